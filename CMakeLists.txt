@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.25)
+project(rnsign VERSION 0.1.0 DESCRIPTION "Batch RSA signing on GPUs and CPUs" LANGUAGES C CXX ASM)
+
+option(RNSIGN_CUDA "Build the GPU engines if nvcc is found" ON)
+option(RNSIGN_TESTS "Build the tests" ON)
+option(RNSIGN_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/Compilers.cmake)
+include(cmake/Dependencies.cmake)
+
+foreach(folder core cpu cuda)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,29 @@
+# The libraries. environment.yml names versions that are known to work together.
+
+find_package(Threads REQUIRED)
+find_package(OpenSSL 3.0 REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(indicators CONFIG REQUIRED)
+
+find_path(GMP_INCLUDE_DIR gmpxx.h REQUIRED)
+find_library(GMP_LIBRARY gmp REQUIRED)
+find_library(GMPXX_LIBRARY gmpxx REQUIRED)
+add_library(GMP::GMP INTERFACE IMPORTED)
+target_include_directories(GMP::GMP INTERFACE ${GMP_INCLUDE_DIR})
+target_link_libraries(GMP::GMP INTERFACE ${GMPXX_LIBRARY} ${GMP_LIBRARY})
+
+if(RNSIGN_CUDA)
+  find_package(CUDAToolkit REQUIRED)
+endif()
+
+if(RNSIGN_TESTS)
+  find_package(Catch2 3 CONFIG REQUIRED)
+  if(RNSIGN_CUDA)
+    find_package(Boost CONFIG REQUIRED COMPONENTS context)
+  endif()
+endif()

@@ -1,0 +1,26 @@
+// Finds the DER objects in a file, however it was saved: binary, PEM or bare base64; UTF-8 or
+// UTF-16; with any line ends or none; indented, quoted or escaped; with other text around them.
+// It knows nothing of what the objects are.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/bytes.h"
+#include "core/secret.h"
+#include "core/status.h"
+
+namespace rnsign {
+
+struct ArmoredObject {
+  std::string label;     // From the BEGIN line; empty without one. Labels can lie.
+  std::string dek_info;  // "CIPHER,IV" if the body is encrypted as in RFC 1421.
+  size_t line = 1;       // Where it starts.
+  // A damaged object carries its error, and does not hide the objects after it.
+  absl::StatusOr<SecretBytes> der;
+};
+
+// Gives: at least one object, in file order.
+absl::StatusOr<std::vector<ArmoredObject>> Unarmor(ByteView file);
+
+}  // namespace rnsign

@@ -1,0 +1,49 @@
+// SHA-1 and SHA-2.
+#pragma once
+
+#include <openssl/sha.h>
+
+#include <array>
+
+#include "core/algorithm.h"
+#include "core/bytes.h"
+
+namespace rnsign {
+
+inline constexpr size_t kMaxDigestBytes = 64;
+
+struct HashInfo {
+  const char* name;  // As OpenSSL and people know it.
+  size_t bytes;
+};
+
+constexpr HashInfo Describe(Hash hash) {
+  constexpr std::array<HashInfo, 5> kHashes = {
+      {{"SHA-1", 20}, {"SHA-224", 28}, {"SHA-256", 32}, {"SHA-384", 48}, {"SHA-512", 64}}};
+  return kHashes.at(static_cast<size_t>(hash));
+}
+
+// Hashes one message after another, and never allocates.
+class Hasher {
+ public:
+  explicit Hasher(Hash hash);
+
+  size_t digest_bytes() const { return Describe(hash_).bytes; }
+
+  Hasher& Update(ByteView bytes);
+  // Ends this message and starts the next. The view is valid until the next `Finish`.
+  ByteView Finish();
+
+ private:
+  void Start();
+
+  Hash hash_;
+  union {
+    SHA_CTX sha1_;
+    SHA256_CTX sha256_;
+    SHA512_CTX sha512_;
+  };
+  std::array<uint8_t, kMaxDigestBytes> digest_{};
+};
+
+}  // namespace rnsign

@@ -1,0 +1,144 @@
+#include "core/key_file.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <absl/strings/match.h>
+#include <openssl/pem.h>
+#include <openssl/pkcs12.h>
+#include <openssl/rsa.h>
+
+#include <algorithm>
+
+#include "core/file.h"
+#include "core/key_material.h"
+#include "core/text.h"
+
+namespace rnsign {
+namespace {
+
+using Keys = std::vector<KeyMaterial>;
+
+bool IsPrivate(const KeyMaterial& key) { return key.private_numbers.has_value(); }
+
+absl::Status CheckStrength(size_t bits, const KeyFileOptions& options) {
+  if (bits >= kMinStrongModulusBits || options.allow_weak_keys) return absl::OkStatus();
+  return Invalid("a modulus of ", bits,
+                 " bits is too weak; use 2048 bits or more, or pass "
+                 "--allow-weak-keys");
+}
+
+// Gives: at least one key.
+absl::StatusOr<Keys> DecodeKeys(ByteView file, const KeyFileOptions& options) {
+  constexpr size_t kMaxObjects = 256;
+  WipeGmpMemoryOnFree();
+  const SecretBytes text = DecodeText(file);
+  const SecretBytes unwrapped = DecodeBase64(AsText(text)).value_or(text);
+  RNSIGN_ASSIGN(Keys keys, DecodeJwk(AsText(unwrapped)));
+  if (!keys.empty()) return keys;
+
+  RNSIGN_ASSIGN(const auto objects, Unarmor(file));
+  if (objects.size() > kMaxObjects) return Invalid("it holds more than ", kMaxObjects, " objects");
+  absl::Status first_error;
+  for (const ArmoredObject& object : objects) {
+    const auto found = DecodeDerKey(object, options.passphrase ? &*options.passphrase : nullptr);
+    if (found.ok()) {
+      keys.insert(keys.end(), found->begin(), found->end());
+    } else if (absl::StrContains(object.label, "PRIVATE KEY")) {
+      return found.status();  // The object that matters; its neighbours may be anything.
+    } else {
+      first_error.Update(found.status());
+    }
+  }
+  if (keys.empty()) return first_error;
+  return keys;
+}
+
+// Picks the private key if there is one, and otherwise the first key.
+absl::StatusOr<KeyMaterial> ChooseKey(ByteView file, const KeyFileOptions& options) {
+  RNSIGN_ASSIGN(Keys keys, DecodeKeys(file, options));
+  std::ranges::stable_partition(keys, IsPrivate);
+  const KeyMaterial& chosen = keys.front();
+  const auto is_rival = [&](const KeyMaterial& key) {
+    return IsPrivate(key) == IsPrivate(chosen) && !key.from_certificate &&
+           key.public_key.modulus() != chosen.public_key.modulus();
+  };
+  if (std::ranges::any_of(keys, is_rival)) {
+    return Invalid("it holds several different keys; put each in a file of its own");
+  }
+  return std::move(keys.front());
+}
+
+template <class Key>
+absl::StatusOr<Key> Load(const std::filesystem::path& path, const KeyFileOptions& options,
+                         absl::StatusOr<Key> (*parse)(ByteView, const KeyFileOptions&)) {
+  RNSIGN_ASSIGN(const SecretBytes file, ReadSmallFile(path));
+  absl::StatusOr<Key> key = parse(file, options);
+  if (key.ok()) return key;
+  return Annotate(key.status(), absl::StrCat("key file ", Quote(path.native())));
+}
+
+}  // namespace
+
+absl::StatusOr<PrivateKey> ParsePrivateKey(ByteView file, const KeyFileOptions& options) {
+  const absl::Cleanup wipe = WipeStack;
+  RNSIGN_ASSIGN(KeyMaterial key, ChooseKey(file, options));
+  if (!key.private_numbers) {
+    return Invalid("it holds ", key.from_certificate ? "a certificate" : "a public key",
+                   ", and signing needs the private key");
+  }
+  RNSIGN_TRY(CheckStrength(key.public_key.bits(), options));
+  return PrivateKey::Create(std::move(key.public_key), *std::move(key.private_numbers));
+}
+
+absl::StatusOr<PublicKey> ParsePublicKey(ByteView file, const KeyFileOptions& options) {
+  const absl::Cleanup wipe = WipeStack;
+  RNSIGN_ASSIGN(KeyMaterial key, ChooseKey(file, options));
+  RNSIGN_TRY(CheckStrength(key.public_key.bits(), options));
+  return std::move(key.public_key);
+}
+
+absl::StatusOr<PrivateKey> LoadPrivateKey(const std::filesystem::path& path,
+                                          const KeyFileOptions& options) {
+  return Load(path, options, ParsePrivateKey);
+}
+
+absl::StatusOr<PublicKey> LoadPublicKey(const std::filesystem::path& path,
+                                        const KeyFileOptions& options) {
+  return Load(path, options, ParsePublicKey);
+}
+
+absl::StatusOr<SecretBytes> LoadPassphrase(const std::filesystem::path& path) {
+  RNSIGN_ASSIGN(const SecretBytes file, ReadSmallFile(path));
+  SecretBytes line = DecodeText(file);
+  line.erase(std::ranges::find_if(line, [](uint8_t c) { return c == '\r' || c == '\n'; }),
+             line.end());
+  return line;
+}
+
+absl::StatusOr<SecretBytes> GenerateKeyFile(size_t bits, const KeyFileOptions& options) {
+  constexpr int kPbkdf2Rounds = 600'000;
+  if (bits < 1024 || bits > kMaxModulusBits || bits % 8 != 0) {
+    return Invalid("the key size must be a multiple of 8 from 2048 to ", kMaxModulusBits, " bits");
+  }
+  RNSIGN_TRY(CheckStrength(bits, options));
+  if (options.passphrase && options.passphrase->empty()) return Invalid("the passphrase is empty");
+
+  const absl::Cleanup wipe = WipeStack;
+  const EvpKey key(EVP_RSA_gen(bits));
+  if (!key) return absl::InternalError("OpenSSL could not generate a key");
+  const Owned<PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free> info(EVP_PKEY2PKCS8(key.get()));
+  const Owned<BIO, BIO_free> memory(BIO_new(BIO_s_secmem()));
+  if (options.passphrase) {
+    const std::string_view phrase = AsText(*options.passphrase);
+    const Owned<X509_SIG, X509_SIG_free> encrypted(
+        PKCS8_encrypt(-1, EVP_aes_256_cbc(), phrase.data(), static_cast<int>(phrase.size()),
+                      nullptr, 0, kPbkdf2Rounds, info.get()));
+    RNSIGN_CHECK(PEM_write_bio_PKCS8(memory.get(), encrypted.get()) == 1);
+  } else {
+    RNSIGN_CHECK(PEM_write_bio_PKCS8_PRIV_KEY_INFO(memory.get(), info.get()) == 1);
+  }
+  char* text = nullptr;
+  const auto length = BIO_get_mem_data(memory.get(), &text);
+  return SecretBytes(text, text + length);
+}
+
+}  // namespace rnsign

@@ -1,0 +1,24 @@
+// Ownership of libcrypto's objects.
+#pragma once
+
+#include <openssl/evp.h>
+
+#include <memory>
+
+namespace rnsign {
+
+template <auto kFree>
+struct FreeWith {
+  template <class T>
+  void operator()(T* object) const {
+    kFree(object);
+  }
+};
+
+template <class T, auto kFree>
+using Owned = std::unique_ptr<T, FreeWith<kFree>>;
+
+using EvpKey = Owned<EVP_PKEY, EVP_PKEY_free>;
+using EvpKeyContext = Owned<EVP_PKEY_CTX, EVP_PKEY_CTX_free>;
+
+}  // namespace rnsign

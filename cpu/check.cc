@@ -1,0 +1,33 @@
+#include "cpu/check.h"
+
+#include <bit>
+
+namespace rnsign::cpu {
+
+Checker::Checker(const Multiplier& multiplier, const PublicKey& key)
+    : modulus_(multiplier, key.modulus()),
+      r_squared_(modulus_.Constant(1, 2)),
+      exponent_(key.exponent()) {}
+
+Verdict Checker::Check(ByteView signature, ByteView input) const {
+  const Limbs s = LoadBigEndian(signature);
+  Limbs base;
+  modulus_.Multiply(base.data(), s.data(), r_squared_.data());
+
+  Limbs power = base;
+  for (int bit = static_cast<int>(std::bit_width(exponent_)) - 2; bit >= 0; --bit) {
+    modulus_.Square(power.data(), power.data());
+    if (bit > 0 && (exponent_ >> bit & 1) != 0)
+      modulus_.Multiply(power.data(), power.data(), base.data());
+  }
+  // As e is odd, the last factor is s. Taken as it is, it also leaves Montgomery's form.
+  Limbs recovered{};
+  modulus_.AddProduct(recovered.data(), power.data(), s.data());
+
+  const size_t n = modulus_.size();
+  const Limb good = MaskIfLess(s.data(), modulus_.modulus(), n) &
+                    MaskIfSame(recovered.data(), LoadBigEndian(input).data(), n);
+  return Declassify(good) ? Verdict::kPassed : Verdict::kFailed;
+}
+
+}  // namespace rnsign::cpu

@@ -1,0 +1,23 @@
+// What this CPU can do.
+#pragma once
+
+namespace rnsign::cpu {
+
+struct Features {
+  bool avx2 = false;
+  bool adx = false;  // With BMI2's MULX.
+};
+
+// Read once, from the CPU itself.
+inline const Features& HostFeatures() {
+#ifdef __x86_64__
+  static const Features features = {
+      .avx2 = __builtin_cpu_supports("avx2") != 0,
+      .adx = __builtin_cpu_supports("adx") != 0 && __builtin_cpu_supports("bmi2") != 0};
+#else
+  static const Features features;
+#endif
+  return features;
+}
+
+}  // namespace rnsign::cpu

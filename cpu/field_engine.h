@@ -1,0 +1,22 @@
+// The engine that makes one signature at a time from a `Field`: a power for each prime, their
+// recombination, and the check.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "core/engine.h"
+#include "cpu/field.h"
+
+namespace rnsign::cpu {
+
+struct FieldMethod {
+  std::function<std::unique_ptr<Field>(const BigInt& prime, const PrivateKey& key)> new_field;
+  // For the work modulo n: recombination and the check.
+  const Multiplier* multiplier;
+  bool takes_irregular_keys = false;
+};
+
+std::shared_ptr<Engine> NewFieldEngine(FieldMethod method);
+
+}  // namespace rnsign::cpu

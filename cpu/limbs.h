@@ -1,0 +1,86 @@
+// Numbers as arrays of 64-bit limbs, least significant first. Only lengths affect branches and
+// addresses. An output may be the same array as an input, unless a comment says otherwise.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "core/bytes.h"
+#include "core/constant_time.h"
+#include "core/public_key.h"
+
+namespace rnsign::cpu {
+
+using Limb = uint64_t;
+using DoubleLimb = __uint128_t;
+
+inline constexpr size_t kLimbBits = 64;
+inline constexpr size_t kMaxLimbs = kMaxModulusBits / kLimbBits;
+
+// Room for any modulus.
+using Limbs = std::array<Limb, kMaxLimbs>;
+
+inline Limb Low(DoubleLimb value) { return static_cast<Limb>(value); }
+inline Limb High(DoubleLimb value) { return static_cast<Limb>(value >> kLimbBits); }
+
+// r = a + b. Returns the carry.
+inline Limb Add(Limb* r, const Limb* a, const Limb* b, size_t n) {
+  Limb carry = 0;
+  for (size_t i = 0; i < n; ++i) {
+    const DoubleLimb sum = DoubleLimb{a[i]} + b[i] + carry;
+    r[i] = Low(sum);
+    carry = High(sum);
+  }
+  return carry;
+}
+
+// r = a - (b & mask). Returns the borrow.
+inline Limb Subtract(Limb* r, const Limb* a, const Limb* b, size_t n, Limb mask = ~Limb{0}) {
+  Limb borrow = 0;
+  for (size_t i = 0; i < n; ++i) {
+    const DoubleLimb difference = DoubleLimb{a[i]} - (b[i] & mask) - borrow;
+    r[i] = Low(difference);
+    borrow = High(difference) & 1;
+  }
+  return borrow;
+}
+
+// r += a * word. Returns the limb that does not fit.
+inline Limb AddProduct(Limb* r, const Limb* a, Limb word, size_t n) {
+  Limb carry = 0;
+  for (size_t i = 0; i < n; ++i) {
+    const DoubleLimb sum = DoubleLimb{a[i]} * word + r[i] + carry;
+    r[i] = Low(sum);
+    carry = High(sum);
+  }
+  return carry;
+}
+
+inline Limb MaskIfLess(const Limb* a, const Limb* b, size_t n) {
+  Limbs difference;
+  return MaskFromBit(Subtract(difference.data(), a, b, n));
+}
+
+inline Limb MaskIfSame(const Limb* a, const Limb* b, size_t n) {
+  Limb difference = 0;
+  for (size_t i = 0; i < n; ++i) difference |= a[i] ^ b[i];
+  return MaskIfEqual(difference, Limb{0});
+}
+
+// Gives: zeros above the number.
+inline Limbs LoadBigEndian(ByteView bytes) {
+  Limbs limbs{};
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    limbs[i / 8] |= Limb{bytes[bytes.size() - 1 - i]} << (i % 8 * 8);
+  }
+  return limbs;
+}
+
+inline void StoreBigEndian(const Limbs& limbs, MutableByteView bytes) {
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    bytes[bytes.size() - 1 - i] = static_cast<uint8_t>(limbs[i / 8] >> (i % 8 * 8));
+  }
+}
+
+}  // namespace rnsign::cpu

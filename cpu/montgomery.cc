@@ -1,0 +1,32 @@
+#include "cpu/montgomery.h"
+
+namespace rnsign::cpu {
+
+Montgomery::Montgomery(const Multiplier& multiplier, const BigInt& modulus)
+    : multiplier_(&multiplier),
+      size_(RoundUp(CeilDiv(BitLength(modulus), kLimbBits), multiplier.limb_multiple)),
+      modulus_(size_ + 1) {
+  RNSIGN_CHECK(size_ <= kMaxLimbs && modulus % 2 == 1);
+  ToWords(modulus, modulus_);
+  modulus_[size_] = NegatedInverse(modulus_[0]);
+}
+
+SecretVector<Limb> Montgomery::Constant(const BigInt& value, size_t power) const {
+  SecretVector<Limb> limbs(size_);
+  ToWords(Mod(value << (power * size_ * kLimbBits), FromWords(std::span(modulus(), size_))), limbs);
+  return limbs;
+}
+
+void Montgomery::AddProduct(Limb* sum, const Limb* a, const Limb* b) const {
+  Limbs product;
+  Multiply(product.data(), a, b);
+  ReduceOnce(product.data(), 0);
+  ReduceOnce(sum, Add(sum, sum, product.data(), size_));
+}
+
+void Montgomery::ReduceOnce(Limb* value, Limb carry) const {
+  Subtract(value, value, modulus(), size_,
+           MaskFromBit(carry) | ~MaskIfLess(value, modulus(), size_));
+}
+
+}  // namespace rnsign::cpu
