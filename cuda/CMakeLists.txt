@@ -1,0 +1,18 @@
+rnsign_library(cuda engines.cc LINK rnsign::core)
+if(NOT RNSIGN_CUDA)
+  return()
+endif()
+
+# Thrust's algorithms, in files that the host compiler builds.
+add_library(rnsign_host_thrust INTERFACE)
+target_include_directories(rnsign_host_thrust SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
+target_compile_definitions(rnsign_host_thrust INTERFACE
+  $<$<COMPILE_LANGUAGE:CXX>:THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP>)
+
+target_sources(rnsign_cuda PRIVATE
+  cuda_device.cu gpu_engine.cc gpu_key.cc kernels.cu launcher.cc row_plan.cc)
+target_compile_definitions(rnsign_cuda PUBLIC RNSIGN_WITH_CUDA)
+target_link_libraries(rnsign_cuda PRIVATE rnsign_host_thrust CUDA::cudart_static)
+if(RNSIGN_WERROR)
+  target_compile_options(rnsign_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
+endif()

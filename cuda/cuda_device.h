@@ -1,0 +1,12 @@
+// A real GPU.
+#pragma once
+
+#include <memory>
+
+#include "cuda/device.h"
+
+namespace rnsign::cuda {
+
+absl::StatusOr<std::shared_ptr<Device>> OpenCudaDevice(int ordinal);
+
+}  // namespace rnsign::cuda

@@ -1,0 +1,60 @@
+// What the GPU engines ask of a GPU. cuda_device.cu gives it by CUDA; the tests give it by running
+// the same kernels on the host.
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "core/bytes.h"
+#include "core/status.h"
+#include "cuda/layout.h"
+
+namespace rnsign::cuda {
+
+struct Kernel {
+  void (*entry)(Launch);
+  uint32_t threads;
+  uint32_t shared_bytes;
+};
+
+// Aligned for any kernel, and wiped when destroyed.
+class Buffer {
+ public:
+  virtual ~Buffer() = default;
+
+  virtual MutableByteView bytes() = 0;
+
+  template <class T>
+  T* as() {
+    return reinterpret_cast<T*>(bytes().data());
+  }
+};
+
+// An ordered queue of work. Only `Wait` blocks, and it reports the stream's first error.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  // Between pinned and device memory, in either direction.
+  virtual void Copy(Buffer& target, Buffer& source, size_t bytes) = 0;
+  virtual void Zero(Buffer& target, size_t bytes) = 0;
+  virtual void Run(const Kernel& kernel, size_t blocks, const Launch& launch) = 0;
+  // See withhold.h.
+  virtual void WithholdFailed(const Launch& launch, size_t rows, size_t row_words) = 0;
+  virtual absl::Status Wait(std::chrono::milliseconds limit) = 0;
+};
+
+enum class Memory : uint8_t { kDevice, kPinned };
+
+// Safe to call from many threads. It must outlive its buffers and streams.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  // Readies a kernel, and returns how many of its blocks the device runs at once.
+  virtual absl::StatusOr<size_t> Load(const Kernel& kernel) = 0;
+  virtual absl::StatusOr<std::unique_ptr<Buffer>> Allocate(Memory memory, size_t bytes) = 0;
+  virtual absl::StatusOr<std::unique_ptr<Stream>> NewStream() = 0;
+};
+
+}  // namespace rnsign::cuda

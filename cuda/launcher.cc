@@ -1,0 +1,142 @@
+#include "cuda/launcher.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "core/random.h"
+#include "cuda/gpu_key.h"
+#include "cuda/team_modulus.h"
+
+namespace rnsign::cuda {
+namespace {
+
+const GpuKey& KeyOf(const Task& task) { return *static_cast<const GpuKey*>(task.key); }
+
+// The last `length` bytes of a row: a modulus may be shorter than its key size.
+MutableByteView NumberInRow(Buffer& rows, size_t row, size_t row_bytes, size_t length) {
+  return rows.bytes().subspan(row * row_bytes, row_bytes).last(length);
+}
+
+}  // namespace
+
+Launcher::Launcher(Device& device, std::unique_ptr<Stream> stream)
+    : device_(device), stream_(std::move(stream)) {}
+
+absl::Status Launcher::Sign(const Program& program, const void* constants,
+                            std::span<const Task> tasks) {
+  for (const Task& task : tasks) std::ranges::fill(task.signatures, 0);
+  const std::vector<Placement> plan = PlanRows(
+      tasks, program.key_group, std::lcm(kTeamsPerBlock, CeilDiv(program.powers_per_block, 2)));
+  if (plan.empty()) return absl::OkStatus();
+  const size_t rows = plan.back().end_row;
+  const size_t used_rows = plan.back().first_row + plan.back().task->verdicts.size();
+  const size_t row_bytes = ModulusBits(KeyOf(tasks.front()).size()) / 8;
+
+  RNSIGN_TRY(Reserve(keys_, rows * sizeof(void*)));
+  RNSIGN_TRY(Reserve(inputs_, rows * row_bytes));
+  RNSIGN_TRY(Reserve(signatures_, rows * row_bytes));
+  RNSIGN_TRY(Reserve(verdicts_, rows));
+  RNSIGN_TRY(Reserve(weights_, Memory::kDevice, rows * 2 * program.channels * sizeof(uint32_t)));
+  RNSIGN_TRY(Stage(plan, row_bytes));
+
+  const absl::Status status = Run(program, constants, rows, used_rows, row_bytes);
+  if (status.ok() && SpotCheckPasses(plan, row_bytes)) {
+    Release(plan, row_bytes);
+  } else {
+    Wipe(signatures_.host->bytes().data(), rows * row_bytes);
+  }
+  return status;
+}
+
+absl::Status Launcher::Reserve(std::unique_ptr<Buffer>& buffer, Memory memory, size_t bytes) {
+  if (buffer && buffer->bytes().size() >= bytes) return absl::OkStatus();
+  // Growing stalls the whole device, so it should be rare.
+  constexpr size_t kLeast = size_t{1} << 16;
+  RNSIGN_ASSIGN(buffer, device_.Allocate(memory, std::bit_ceil(std::max(bytes, kLeast))));
+  return absl::OkStatus();
+}
+
+absl::Status Launcher::Reserve(Mirrored& array, size_t bytes) {
+  RNSIGN_TRY(Reserve(array.host, Memory::kPinned, bytes));
+  return Reserve(array.device, Memory::kDevice, bytes);
+}
+
+absl::Status Launcher::Stage(std::span<const Placement> plan, size_t row_bytes) {
+  for (const auto& [task, first_row, end_row] : plan) {
+    RNSIGN_ASSIGN(const void* image, KeyOf(*task).OnDevice(*stream_));
+    std::fill_n(keys_.host->as<const void*>() + first_row, end_row - first_row, image);
+    std::fill_n(verdicts_.host->as<Verdict>() + first_row, end_row - first_row, Verdict::kFailed);
+
+    const size_t length = KeyOf(*task).public_key().bytes();
+    const size_t count = task->verdicts.size();
+    const size_t first_blank = length == row_bytes ? first_row + count : first_row;
+    std::fill_n(inputs_.host->as<uint8_t>() + first_blank * row_bytes,
+                (end_row - first_blank) * row_bytes, 0);
+    for (size_t i = 0; i < count; ++i) {
+      std::ranges::copy(task->inputs.subspan(i * length, length),
+                        NumberInRow(*inputs_.host, first_row + i, row_bytes, length).begin());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Launcher::Run(const Program& program, const void* constants, size_t rows,
+                           size_t used_rows, size_t row_bytes) {
+  const Launch launch = {.keys = keys_.device->as<const void*>(),
+                         .constants = constants,
+                         .inputs = inputs_.device->as<uint32_t>(),
+                         .weights = weights_->as<uint32_t>(),
+                         .signatures = signatures_.device->as<uint32_t>(),
+                         .verdicts = verdicts_.device->as<Verdict>(),
+                         .channels = program.channels};
+  Stream& stream = *stream_;
+  stream.Copy(*keys_.device, *keys_.host, rows * sizeof(void*));
+  stream.Copy(*inputs_.device, *inputs_.host, rows * row_bytes);
+  stream.Zero(*verdicts_.device, rows);
+  stream.Run(program.power, CeilDiv(2 * used_rows, program.powers_per_block), launch);
+  stream.Run(program.finish, rows / kTeamsPerBlock, launch);
+  stream.Zero(*weights_, rows * 2 * program.channels * sizeof(uint32_t));
+  stream.Run(program.check, rows / kTeamsPerBlock, launch);
+  stream.WithholdFailed(launch, rows, row_bytes / sizeof(uint32_t));
+  stream.Copy(*signatures_.host, *signatures_.device, rows * row_bytes);
+  stream.Copy(*verdicts_.host, *verdicts_.device, rows);
+  return stream.Wait(kLaunchTimeLimit);
+}
+
+// Checks again one of the signatures that the GPU passed. This guards against a GPU that passes
+// everything, and against a copy that went wrong.
+bool Launcher::SpotCheckPasses(std::span<const Placement> plan, size_t row_bytes) {
+  const auto passed = [&](size_t row) {
+    return verdicts_.host->as<Verdict>()[row] == Verdict::kPassed;
+  };
+  const size_t first_task = RandomBelow(plan.size());
+  for (size_t t = 0; t < plan.size(); ++t) {
+    const auto& [task, first_row, end_row] = plan[(first_task + t) % plan.size()];
+    const PublicKey& key = KeyOf(*task).public_key();
+    const size_t count = task->verdicts.size();
+    const size_t first_item = RandomBelow(count);
+    for (size_t step = 0; step < count; ++step) {
+      const size_t i = (first_item + step) % count;
+      if (!passed(first_row + i)) continue;
+      return key.Recovers(NumberInRow(*signatures_.host, first_row + i, row_bytes, key.bytes()),
+                          task->inputs.subspan(i * key.bytes(), key.bytes()));
+    }
+  }
+  return false;
+}
+
+void Launcher::Release(std::span<const Placement> plan, size_t row_bytes) {
+  const Verdict* verdicts = verdicts_.host->as<Verdict>();
+  for (const auto& [task, first_row, end_row] : plan) {
+    const size_t length = KeyOf(*task).public_key().bytes();
+    for (size_t i = 0; i < task->verdicts.size(); ++i) {
+      if (verdicts[first_row + i] != Verdict::kPassed) continue;
+      std::ranges::copy(NumberInRow(*signatures_.host, first_row + i, row_bytes, length),
+                        task->signatures.subspan(i * length).begin());
+      task->verdicts[i] = Verdict::kPassed;
+    }
+  }
+}
+
+}  // namespace rnsign::cuda
