@@ -1,0 +1,59 @@
+// What is asked of a signer, in process or through a server, and what comes back.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <string>
+#include <vector>
+
+#include "core/algorithm.h"
+#include "core/bytes.h"
+
+namespace rnsign {
+
+// So that a reply fits the 4 MiB that a gRPC client accepts by default.
+constexpr size_t MaxBatchItems(size_t modulus_bits) { return modulus_bits <= 4096 ? 4096 : 2048; }
+
+enum class Priority : uint8_t { kBulk, kLatency };
+
+struct SignOptions {
+  std::string key;
+  uint32_t key_version = 0;  // 0 means the active version.
+  Algorithm algorithm = Algorithm::kRs256;
+  Priority priority = Priority::kBulk;
+};
+
+struct ItemError {
+  size_t index;
+  absl::Status status;
+};
+
+struct SignedBatch {
+  size_t size() const { return signature_bytes == 0 ? 0 : signatures.size() / signature_bytes; }
+  // All zeros for an item in `errors`.
+  ByteView signature(size_t index) const {
+    return ByteView(signatures).subspan(index * signature_bytes, signature_bytes);
+  }
+
+  uint32_t key_version = 0;
+  size_t signature_bytes = 0;
+  std::vector<uint8_t> signatures;  // Back to back, in the order of the items.
+  std::vector<ItemError> errors;    // By ascending index.
+};
+
+// A named key. All but `versions` describes the active version.
+struct KeyInfo {
+  std::string name;
+  std::vector<uint32_t> versions;
+  uint32_t active_version = 0;
+  size_t bits = 0;
+  std::vector<Algorithm> algorithms;
+};
+
+struct PublicKeyInfo {
+  std::string pem;
+  uint32_t key_version = 0;
+  size_t bits = 0;
+};
+
+}  // namespace rnsign

@@ -1,0 +1,197 @@
+#include "signer/engine_pool.h"
+
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+
+#include "signer/log.h"
+
+namespace rnsign {
+namespace {
+
+constexpr std::string_view kAuto = "auto";
+
+// One launch running, one being copied in, and one being copied out.
+constexpr size_t kGpuSlots = 3;
+
+// Fewer signatures than this are done before a measurement could pay for itself.
+constexpr size_t kRowsWorthMeasuring = 256;
+
+std::string SizeName(KeySize size) {
+  return size == KeySize::kIrregular ? "irregular keys" : absl::StrCat("RSA-", ModulusBits(size));
+}
+
+}  // namespace
+
+EnginePool::EnginePool(SignerOptions options, Platform platform)
+    : options_(std::move(options)),
+      platform_(std::move(platform)),
+      probation_(platform_.first_retest),
+      scheduler_(*platform_.clock, options_.max_queue,
+                 [this](const Fault& fault) { OnFault(fault); }) {
+  if (options_.engine.empty()) options_.engine = kAuto;
+  if (options_.latency_engine.empty()) options_.latency_engine = options_.engine;
+  if (options_.small_batch_engine.empty()) options_.small_batch_engine = options_.engine;
+  if (options_.threads == 0) options_.threads = AvailableCores();
+}
+
+absl::StatusOr<std::unique_ptr<EnginePool>> EnginePool::Create(SignerOptions options,
+                                                               Platform platform) {
+  std::unique_ptr<EnginePool> pool(new EnginePool(std::move(options), std::move(platform)));
+  pool->Install(ProcessorKind::kCpu, pool->platform_.cpu_engines);
+  RNSIGN_TRY(pool->CheckNamedEngines());
+  return pool;
+}
+
+std::array<std::string_view, 3> EnginePool::Choices() const {
+  return {options_.engine, options_.latency_engine, options_.small_batch_engine};
+}
+
+bool EnginePool::UsesAuto() const { return std::ranges::count(Choices(), kAuto) > 0; }
+
+void EnginePool::Install(ProcessorKind kind, const std::vector<EngineOffer>& offers) {
+  std::vector<Station*> installed;
+  for (const std::scoped_lock lock(mutex_); const auto& [name, engine] : offers) {
+    if (!engine.ok()) {
+      Log(Severity::kInfo, name, " is not in use: ", engine.status().message());
+      unavailable_.push_back({.name = name, .reason = std::string(engine.status().message())});
+    } else if (UsesAuto() || std::ranges::count(Choices(), name) > 0) {
+      installed.push_back(
+          &stations_.emplace_back(stations_.size(), name, kind, *engine, *platform_.clock));
+    } else {
+      Log(Severity::kInfo, name, " is not in use: another engine was named");
+      unavailable_.push_back({.name = name, .reason = "another engine was named"});
+    }
+  }
+  if (kind == ProcessorKind::kCpu) {
+    scheduler_.AddProcessor(kind, options_.threads, std::move(installed));
+  } else if (!installed.empty()) {
+    scheduler_.AddProcessor(kind, kGpuSlots, std::move(installed));
+  }
+}
+
+void EnginePool::InstallGpu() {
+  if (!platform_.gpu_engines) return;
+  std::call_once(gpu_installed_, [&] { Install(ProcessorKind::kGpu, platform_.gpu_engines()); });
+}
+
+absl::Status EnginePool::CheckNamedEngines() {
+  for (const std::string_view name : Choices()) {
+    if (name == kAuto) continue;
+    if (std::ranges::count(platform_.cpu_engines, name, &EngineOffer::name) == 0) InstallGpu();
+    const std::vector<EngineReport> reports = Reports();
+    const auto report = std::ranges::find(reports, name, &EngineReport::name);
+    if (report == reports.end()) {
+      return Invalid("there is no engine ", Quote(name), "; choose auto, ",
+                     absl::StrJoin(EngineNames(), ", "));
+    }
+    if (!report->available) {
+      return absl::FailedPreconditionError(
+          absl::StrCat(name, " cannot run here: ", report->reason));
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::vector<Station*> EnginePool::Stations() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Station*> stations;
+  for (Station& station : stations_) stations.push_back(&station);
+  return stations;
+}
+
+absl::Status EnginePool::Admit(const std::shared_ptr<SigningKey>& key) {
+  for (Station* station : Stations()) {
+    if (std::ranges::count(Choices(), station->name()) == 0) continue;
+    RNSIGN_TRY(Annotate(AdmitOn(*station, key),
+                        absl::StrCat(station->name(), " cannot take ", key->Label())));
+  }
+  size_in_use_[Index(key->size())] = true;
+  if (options_.measure_at_load || submitted_rows_ >= kRowsWorthMeasuring) Measure(key->size());
+  if (!UsesAuto()) return absl::OkStatus();
+
+  // The other engines test the key when they are first given work under it.
+  for (Station* station : Stations()) {
+    if (!station->Serves(*key) || !AdmitOn(*station, key).ok()) continue;
+    if (key->size() == KeySize::kIrregular) {
+      Log(Severity::kWarning, key->Label(), " fits no fast engine, and goes to ", station->name());
+    }
+    return absl::OkStatus();
+  }
+  return absl::InternalError(absl::StrCat(key->Label(), " failed its test on every engine"));
+}
+
+absl::Status EnginePool::AdmitOn(Station& station, const std::shared_ptr<SigningKey>& key) {
+  RNSIGN_TRY(station.engine().CapacityFor(key->size()).status());
+  const auto tables = station.Admit(std::array{key.get()});
+  if (tables.ok() && tables->front()) return absl::OkStatus();
+  OnFault({&station, key, tables.status()});
+  return tables.ok() ? absl::InternalError("it failed to sign and verify") : tables.status();
+}
+
+void EnginePool::Measure(KeySize size) {
+  if (UsesAuto()) InstallGpu();
+  std::call_once(measured_[Index(size)], [&] {
+    for (Station* station : Stations()) {
+      if (!station->engine().CapacityFor(size).ok()) continue;
+      const absl::Status status = station->Test(size, /*thorough=*/true);
+      if (!status.ok()) {
+        probation_.SetAside(*station, size, status);
+      } else if (const auto cost = station->CostFor(size)) {
+        Log(Severity::kInfo,
+            absl::StrFormat("%s is ready for %s: %.2f ms alone, %.0f a second on one %s",
+                            station->name(), SizeName(size), cost->lone.count() * 1e3,
+                            static_cast<double>(cost->capacity.wave) / cost->full_wave.count(),
+                            station->kind() == ProcessorKind::kCpu ? "core" : "stream"));
+      }
+    }
+  });
+}
+
+void EnginePool::MeasureInBackground() {
+  background_ = std::jthread([this] {
+    for (size_t i = 0; i < kKeySizeCount; ++i) {
+      if (size_in_use_[i]) Measure(static_cast<KeySize>(i));
+    }
+  });
+}
+
+void EnginePool::Submit(const std::shared_ptr<Job>& job) {
+  std::string_view engine =
+      job->size() <= kSmallBatchItems ? options_.small_batch_engine : options_.engine;
+  if (job->urgent) engine = options_.latency_engine;
+  if (engine != kAuto) job->engine = engine;
+
+  const size_t before = submitted_rows_.fetch_add(job->size());
+  if (before < kRowsWorthMeasuring && before + job->size() >= kRowsWorthMeasuring &&
+      !options_.measure_at_load) {
+    MeasureInBackground();
+  }
+  scheduler_.Submit(job);
+}
+
+void EnginePool::OnFault(const Fault& fault) {
+  if (fault.processor_error.ok()) {
+    probation_.SetAsideFor(*fault.station, fault.key);
+  } else {
+    probation_.SetAside(*fault.station, fault.key->size(), fault.processor_error);
+  }
+}
+
+std::vector<EngineReport> EnginePool::Reports() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<EngineReport> reports;
+  for (const Station& station : stations_) {
+    const bool available = !station.is_set_aside();
+    reports.push_back({.name = station.name(),
+                       .available = available,
+                       .reason = available ? "" : "it is set aside after a fault",
+                       .signatures = station.signatures(),
+                       .failed_checks = station.failed_checks()});
+  }
+  reports.insert(reports.end(), unavailable_.begin(), unavailable_.end());
+  return reports;
+}
+
+}  // namespace rnsign

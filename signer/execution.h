@@ -1,0 +1,26 @@
+// Carries out an assignment on its engine, and reports what went wrong.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "signer/dispatcher.h"
+
+namespace rnsign {
+
+struct Fault {
+  Station* station;
+  std::shared_ptr<SigningKey> key;
+  absl::Status processor_error;  // OK if only this key's signatures were wrong.
+};
+
+struct Outcome {
+  // For each piece, whether every signature passed. The other pieces are blank again.
+  std::vector<bool> signed_pieces;
+  std::vector<Fault> faults;
+  Time start, end;  // Of the signing alone.
+};
+
+Outcome Execute(const Assignment& assignment, Partner* partner, const Clock& clock);
+
+}  // namespace rnsign

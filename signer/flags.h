@@ -1,0 +1,76 @@
+// The command-line flags that rnsignd, rnsign and rnsign-bench have in common.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include <optional>
+#include <string>
+
+#include "core/key_file.h"
+#include "signer/options.h"
+#include "signer/platform.h"
+
+namespace rnsign {
+
+inline constexpr int kExitFailure = 1;
+inline constexpr int kExitUsage = 2;
+
+inline CLI::Validator EngineName() {
+  std::vector<std::string> names = EngineNames();
+  names.insert(names.begin(), "auto");
+  return CLI::IsMember(names).description("");
+}
+
+inline void AddEngineFlags(CLI::App& app, SignerOptions& options) {
+  const auto add = [&](const char* flag, std::string& target, const std::string& help) {
+    app.add_option(flag, target, help)->check(EngineName())->type_name("NAME");
+  };
+  add("--engine", options.engine, "The engine for all work (default: auto; see `rnsign engines`)");
+  add("--latency-engine", options.latency_engine, "The engine for urgent calls alone");
+  add("--small-batch-engine", options.small_batch_engine,
+      absl::StrCat("The engine for calls of up to ", kSmallBatchItems, " items alone"));
+  app.add_option("--threads", options.threads, "CPU threads that sign (default: one per core)")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->type_name("N");
+}
+
+inline void AddAlgorithmFlag(CLI::App& app, Algorithm& target) {
+  std::map<std::string, Algorithm> by_name;
+  for (const AlgorithmInfo& info : kAlgorithms) by_name.emplace(info.name, info.algorithm);
+  const auto set = [&target, by_name](const std::string& name) { target = by_name.at(name); };
+  app.add_option_function<std::string>("--alg", set,
+                                       "RS256 (default), RS384, RS512, PS256, PS384 or PS512")
+      ->transform(CLI::IsMember(by_name, CLI::ignore_case).description(""))
+      ->type_name("ALG");
+}
+
+struct KeyFileFlags {
+  void AddTo(CLI::App& app) {
+    app.add_option("--passphrase-file", passphrase_file, "Its first line is the key's passphrase")
+        ->type_name("FILE");
+    app.add_flag("--allow-weak-keys", allow_weak_keys, "Accept keys of 1024 to 2046 bits");
+  }
+
+  absl::StatusOr<KeyFileOptions> Load() const {
+    KeyFileOptions options{.allow_weak_keys = allow_weak_keys};
+    if (!passphrase_file.empty()) {
+      RNSIGN_ASSIGN(options.passphrase, LoadPassphrase(passphrase_file));
+    }
+    return options;
+  }
+
+  std::string passphrase_file;
+  bool allow_weak_keys = false;
+};
+
+// Gives the exit status if the program should stop here: after --help, or after wrong usage.
+inline std::optional<int> ParseFlags(CLI::App& app, int argc, char** argv) {
+  try {
+    app.parse(argc, argv);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kExitUsage;
+  }
+}
+
+}  // namespace rnsign

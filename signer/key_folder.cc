@@ -1,0 +1,105 @@
+#include "signer/key_folder.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/text.h"
+#include "signer/log.h"
+
+namespace rnsign {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array<std::string_view, 10> kExtensions = {".pem", ".key", ".der", ".p8",   ".pk8",
+                                                          ".p12", ".pfx", ".jwk", ".json", ".txt"};
+
+using KeyFiles = std::map<std::pair<std::string, uint32_t>, fs::path>;
+
+std::string Extension(const fs::path& file) {
+  return absl::AsciiStrToLower(file.extension().native());
+}
+
+absl::StatusOr<std::vector<fs::path>> VisibleEntries(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
+    if (!it->path().filename().native().starts_with('.')) entries.push_back(it->path());
+  }
+  if (error)
+    return absl::ErrnoToStatus(error.value(),
+                               "cannot read the key folder " + Quote(folder.native()));
+  std::ranges::sort(entries);
+  return entries;
+}
+
+bool IsFolder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+// A text file is as likely to hold notes as a key, so it counts only if it loads.
+bool IsKeyFile(const fs::path& file, const KeyFileOptions& options) {
+  absl::Status status;
+  if (std::ranges::count(kExtensions, Extension(file)) == 0) {
+    status = Invalid(Quote(file.native()), ": key files end in ", absl::StrJoin(kExtensions, ", "));
+  } else if (Extension(file) == ".txt") {
+    status = LoadPrivateKey(file, options).status();
+  }
+  if (!status.ok()) Log(Severity::kWarning, "skipping ", status.message());
+  return status.ok();
+}
+
+absl::Status Note(const std::string& name, uint32_t version, const fs::path& file,
+                  KeyFiles& files) {
+  const auto [entry, is_new] = files.try_emplace({name, version}, file);
+  if (is_new) return absl::OkStatus();
+  return Invalid(Quote(entry->second.native()), " and ", Quote(file.native()), " are both version ",
+                 version, " of key ", Quote(name), "; remove one");
+}
+
+absl::Status NoteVersions(const fs::path& folder, const KeyFileOptions& options, KeyFiles& files) {
+  RNSIGN_ASSIGN(const auto entries, VisibleEntries(folder));
+  for (const fs::path& file : entries) {
+    if (!IsKeyFile(file, options)) continue;
+    uint32_t version = 0;
+    if (!absl::SimpleAtoi(file.stem().native(), &version) || version == 0) {
+      return Invalid(Quote(file.native()),
+                     " must be named for its version, such as 1.pem or 2.pem");
+    }
+    RNSIGN_TRY(Note(folder.filename(), version, file, files));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<NamedKey>> LoadKeyFolder(const fs::path& folder,
+                                                    const KeyFileOptions& options) {
+  RNSIGN_ASSIGN(const auto entries, VisibleEntries(folder));
+  KeyFiles files;
+  for (const fs::path& entry : entries) {
+    if (entry.filename() == "lost+found") continue;  // At the root of a volume, and unreadable.
+    if (IsFolder(entry)) {
+      RNSIGN_TRY(NoteVersions(entry, options, files));
+    } else if (IsKeyFile(entry, options)) {
+      RNSIGN_TRY(Note(entry.stem(), 1, entry, files));
+    }
+  }
+  if (files.empty()) {
+    return absl::NotFoundError(absl::StrCat("there are no key files in ", Quote(folder.native()),
+                                            "; make one with `rnsign keygen`"));
+  }
+  std::vector<NamedKey> keys;
+  for (const auto& [id, file] : files) {
+    RNSIGN_ASSIGN(PrivateKey key, LoadPrivateKey(file, options));
+    keys.push_back({id.first, id.second, std::move(key)});
+  }
+  return keys;
+}
+
+}  // namespace rnsign

@@ -1,0 +1,23 @@
+// A folder of keys: NAME.pem is version 1 of the key NAME, and NAME/2.pem is its version 2.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "core/key_file.h"
+
+namespace rnsign {
+
+struct NamedKey {
+  std::string name;
+  uint32_t version;
+  PrivateKey key;
+};
+
+// Skips hidden entries and follows links, as a Kubernetes Secret volume needs. Skips and logs files
+// without a key file's extension. A key file that does not load is an error, and so is no key.
+absl::StatusOr<std::vector<NamedKey>> LoadKeyFolder(const std::filesystem::path& folder,
+                                                    const KeyFileOptions& options = {});
+
+}  // namespace rnsign

@@ -1,0 +1,33 @@
+#include "signer/log.h"
+
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <array>
+
+namespace rnsign {
+namespace {
+
+spdlog::logger& Logger() {
+  static const std::shared_ptr<spdlog::logger> logger = [] {
+    if (auto registered = spdlog::get("rnsign")) return registered;
+    auto created = spdlog::stderr_logger_mt("rnsign");
+    created->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
+    return created;
+  }();
+  return *logger;
+}
+
+}  // namespace
+
+void WriteLog(Severity severity, std::string_view message) {
+  constexpr std::array kLevels = {spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+  Logger().log(kLevels.at(static_cast<size_t>(severity)), message);
+}
+
+void UseTerseLog(std::string_view program, bool verbose) {
+  Logger().set_pattern(absl::StrCat(program, ": %l: %v"));
+  Logger().set_level(verbose ? spdlog::level::info : spdlog::level::warn);
+}
+
+}  // namespace rnsign

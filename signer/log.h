@@ -1,0 +1,25 @@
+// The library's log: the spdlog logger named "rnsign". Register one of that name first to redirect
+// it; otherwise it goes to standard error.
+#pragma once
+
+#include <absl/strings/str_cat.h>
+
+#include <cstdint>
+#include <string_view>
+
+namespace rnsign {
+
+enum class Severity : uint8_t { kInfo, kWarning, kError };
+
+void WriteLog(Severity severity, std::string_view message);
+
+// Users' text must go through `Quote`.
+template <class... Parts>
+void Log(Severity severity, const Parts&... parts) {
+  WriteLog(severity, absl::StrCat(parts...));
+}
+
+// For command-line tools: warnings and errors only unless `verbose`, and no time stamps.
+void UseTerseLog(std::string_view program, bool verbose);
+
+}  // namespace rnsign

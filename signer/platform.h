@@ -1,0 +1,34 @@
+// The engines and the clock that a signer works with. Tests supply their own.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/engine.h"
+#include "signer/clock.h"
+
+namespace rnsign {
+
+struct Platform {
+  std::vector<EngineOffer> cpu_engines;
+  // Called at most once, and only if a GPU could be of use.
+  std::function<std::vector<EngineOffer>()> gpu_engines;
+  std::shared_ptr<const Clock> clock = std::make_shared<Clock>();
+  // An engine that was set aside is tested after this, and then at doubling intervals.
+  Seconds first_retest{1};
+};
+
+Platform ThisMachine();
+
+// Every engine of this machine, or the reason why it cannot run. Starts the GPU.
+std::vector<EngineOffer> AllEngines();
+
+// Those of every engine, whether or not it can run here.
+std::vector<std::string> EngineNames();
+
+// The cores that this process may use.
+size_t AvailableCores();
+
+}  // namespace rnsign

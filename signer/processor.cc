@@ -1,0 +1,62 @@
+#include "signer/processor.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace rnsign {
+namespace {
+
+// A slot is held about this long at most, which bounds the wait of urgent work for one.
+constexpr Seconds kCpuTurn(0.002);
+constexpr Seconds kGpuTurn(0.008);
+
+// An old observation fades, so that a processor that was once slow is tried again.
+constexpr Seconds kMemory(5);
+
+}  // namespace
+
+Processor::Processor(ProcessorKind kind, size_t slots, std::vector<Station*> stations)
+    : kind_(kind), stations_(std::move(stations)), busy_until_(slots) {}
+
+size_t Processor::FreeSlots() const {
+  return std::ranges::count(busy_until_, std::optional<Time>());
+}
+
+Seconds Processor::Backlog(Time now) const {
+  // A free slot sorts first.
+  const auto until = is_cpu() ? std::ranges::min(busy_until_) : std::ranges::max(busy_until_);
+  return std::max(until.value_or(now), now) - now;
+}
+
+double Processor::Slowdown(Time now) const {
+  return 1 + (slowdown_ - 1) * std::exp(-(std::max(now, last_end_) - last_end_) / kMemory);
+}
+
+Seconds Processor::TimeToFinish(const Cost& cost, size_t rows, Time now) const {
+  return Backlog(now) + cost.For(is_cpu() ? CeilDiv(rows, slots()) : rows) * Slowdown(now);
+}
+
+size_t Processor::Portion(const Cost& cost, size_t rows) const {
+  const size_t wave = cost.capacity.wave;
+  if (is_cpu())
+    return std::min(RoundUp(CeilDiv(rows, slots()), wave), cost.SignaturesWithin(kCpuTurn));
+  return rows <= wave ? wave : std::min(rows / wave * wave, cost.SignaturesWithin(kGpuTurn));
+}
+
+size_t Processor::Occupy(Seconds expected, Time now) {
+  const auto slot = std::ranges::find(busy_until_, std::optional<Time>());
+  RNSIGN_CHECK(slot != busy_until_.end());
+  *slot = After(now, Backlog(now) + expected * Slowdown(now));
+  return slot - busy_until_.begin();
+}
+
+void Processor::Observe(Seconds expected, Time start, Time end) {
+  if (expected <= Seconds::zero()) return;
+  // A launch's wait behind the one before it is backlog, not slowness.
+  if (!is_cpu()) start = std::clamp(last_end_, start, end);
+  const double ratio = std::clamp((end - start) / expected, 0.25, 16.0);
+  slowdown_ = Slowdown(start) + (ratio - Slowdown(start)) / 8;
+  last_end_ = std::max(last_end_, end);
+}
+
+}  // namespace rnsign

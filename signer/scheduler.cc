@@ -1,0 +1,217 @@
+#include "signer/scheduler.h"
+
+#include <utility>
+
+namespace rnsign {
+namespace {
+
+absl::Status ShuttingDown() { return absl::UnavailableError("the signer is shutting down"); }
+
+absl::Status NoEngineLeft(const Job& job) {
+  return absl::InternalError(
+      absl::StrCat(job.engine.empty() ? "every engine" : job.engine, " is set aside for ",
+                   job.key->Label(), " after a failed check or test; no signature was released"));
+}
+
+}  // namespace
+
+// Lends an idle CPU thread to a lone signature.
+class Scheduler::CpuPartner final : public Partner {
+ public:
+  explicit CpuPartner(Scheduler& scheduler) : scheduler_(scheduler) {}
+
+  bool was_used() const { return was_used_; }
+
+  void RunBoth(absl::FunctionRef<void()> first, absl::FunctionRef<void()> second) override {
+    const auto task = std::make_shared<SideTask>(second);
+    if (Worker* helper = Recruit(task)) helper->wake.notify_one();
+    first();
+    task->Join();
+  }
+
+ private:
+  Worker* Recruit(const std::shared_ptr<SideTask>& task) {
+    const std::scoped_lock lock(scheduler_.mutex_);
+    Processor& cpu = scheduler_.dispatcher_.processors().front();
+    if (cpu.FreeSlots() == 0 || scheduler_.stopping_) return nullptr;
+    Worker& helper = scheduler_.workers_.front()[cpu.Occupy({}, scheduler_.clock_.Now())];
+    helper.side_task = task;
+    was_used_ = true;
+    return &helper;
+  }
+
+  Scheduler& scheduler_;
+  bool was_used_ = false;
+};
+
+Scheduler::Scheduler(const Clock& clock, size_t max_queue,
+                     std::function<void(const Fault&)> on_fault)
+    : clock_(clock),
+      max_queue_(max_queue),
+      on_fault_(std::move(on_fault)),
+      watcher_([this] { WatchDeadlines(); }) {}
+
+Scheduler::~Scheduler() {
+  Lock lock(mutex_);
+  stopping_ = true;
+  Answers answers;
+  while (!live_.empty()) Retire(live_.begin()->second, ShuttingDown(), answers);
+  DispatchAndAnswer(std::move(lock), std::move(answers));
+
+  alarm_moved_.notify_one();
+  watcher_.join();
+  for (auto& workers : workers_) {
+    for (Worker& worker : workers) {
+      worker.wake.notify_one();
+      worker.thread.join();
+    }
+  }
+}
+
+void Scheduler::AddProcessor(ProcessorKind kind, size_t slots, std::vector<Station*> stations) {
+  const std::scoped_lock lock(mutex_);
+  RNSIGN_CHECK((kind == ProcessorKind::kCpu) == workers_.empty());
+  const size_t processor = workers_.size();
+  dispatcher_.processors().emplace_back(kind, slots, std::move(stations));
+  workers_.emplace_back();
+  for (size_t slot = 0; slot < slots; ++slot) {
+    Worker& worker = workers_.back().emplace_back();
+    worker.thread =
+        std::thread([this, processor, slot, &worker] { Work(processor, slot, worker); });
+  }
+}
+
+void Scheduler::Submit(const std::shared_ptr<Job>& job) {
+  RNSIGN_CHECK(job->size() > 0);
+  Lock lock(mutex_);
+  Answers answers;
+  if (stopping_) {
+    answers.emplace_back(job, ShuttingDown());
+  } else if (queued_ > 0 && queued_ + job->size() > max_queue_) {
+    answers.emplace_back(job, absl::UnavailableError(absl::StrCat(
+                                  "the queue of ", max_queue_, " signatures is full; try again")));
+  } else {
+    job->ticket = next_ticket_++;
+    job->unsigned_rows = job->size();
+    queued_ += job->size();
+    live_.emplace(std::pair(job->deadline, job->ticket), job);
+    dispatcher_.queue().Push({job, 0, job->size()});
+    if (job->deadline < alarm_) {
+      alarm_ = job->deadline;
+      alarm_moved_.notify_one();
+    }
+  }
+  DispatchAndAnswer(std::move(lock), std::move(answers));
+}
+
+void Scheduler::Cancel(const std::shared_ptr<Job>& job) {
+  Lock lock(mutex_);
+  Answers answers;
+  Retire(job, absl::CancelledError("the call was cancelled"), answers);
+  DispatchAndAnswer(std::move(lock), std::move(answers));
+}
+
+void Scheduler::Poll() { DispatchAndAnswer(Lock(mutex_), {}); }
+
+size_t Scheduler::queued() const {
+  const std::scoped_lock lock(mutex_);
+  return queued_;
+}
+
+void Scheduler::Work(size_t processor, size_t slot, Worker& worker) {
+  while (true) {
+    Lock lock(mutex_);
+    worker.wake.wait(lock, [&] { return worker.assignment || worker.side_task || stopping_; });
+    const std::optional<Assignment> assignment = std::exchange(worker.assignment, std::nullopt);
+    const std::shared_ptr<SideTask> side_task = std::exchange(worker.side_task, nullptr);
+    lock.unlock();
+    if (assignment) {
+      Run(*assignment);
+    } else if (side_task) {
+      side_task->Help();
+      lock.lock();
+      dispatcher_.processors()[processor].Vacate(slot);
+      DispatchAndAnswer(std::move(lock), {});
+    } else {
+      return;
+    }
+  }
+}
+
+void Scheduler::WatchDeadlines() {
+  for (Lock lock(mutex_); !stopping_;) {
+    alarm_ = live_.empty() ? kNever : live_.begin()->first.first;
+    if (alarm_ == kNever) {
+      alarm_moved_.wait(lock);
+      // The job that set the alarm may be gone already. Sleeping until then all the same spares
+      // each later call a wake-up of this thread.
+      if (alarm_ == kNever || stopping_) continue;
+    }
+    alarm_moved_.wait_for(lock, alarm_ - clock_.Now());
+    lock.unlock();
+    Poll();
+    lock.lock();
+  }
+}
+
+void Scheduler::Run(const Assignment& assignment) {
+  const Piece& front = assignment.pieces.front();
+  const bool lone = assignment.pieces.size() == 1 && front.job->size() == 1;
+  CpuPartner partner(*this);
+  const Outcome outcome = Execute(assignment, lone ? &partner : nullptr, clock_);
+  for (const Fault& fault : outcome.faults) on_fault_(fault);
+
+  Lock lock(mutex_);
+  Processor& processor = dispatcher_.processors()[assignment.processor];
+  processor.Vacate(assignment.slot);
+  if (outcome.faults.empty() && !partner.was_used()) {
+    processor.Observe(assignment.expected, outcome.start, outcome.end);
+  }
+  Answers answers;
+  Settle(assignment, outcome, answers);
+  DispatchAndAnswer(std::move(lock), std::move(answers));
+}
+
+void Scheduler::Retire(std::shared_ptr<Job> job, absl::Status status, Answers& answers) {
+  if (live_.erase({job->deadline, job->ticket}) == 0) return;
+  dispatcher_.queue().Remove(*job);
+  queued_ -= job->size();
+  job->unsigned_rows = 0;
+  answers.emplace_back(std::move(job), std::move(status));
+}
+
+void Scheduler::Settle(const Assignment& assignment, const Outcome& outcome, Answers& answers) {
+  for (size_t i = 0; i < assignment.pieces.size(); ++i) {
+    const Piece& piece = assignment.pieces[i];
+    Job& job = *piece.job;
+    if (job.unsigned_rows == 0) continue;  // Answered in the meantime.
+    if (outcome.signed_pieces[i]) {
+      job.unsigned_rows -= piece.count;
+      if (job.unsigned_rows == 0) Retire(piece.job, absl::OkStatus(), answers);
+    } else {
+      dispatcher_.queue().Push(piece);
+    }
+  }
+}
+
+void Scheduler::DispatchAndAnswer(Lock lock, Answers answers) {
+  const Time now = clock_.Now();
+  while (!live_.empty() && live_.begin()->first.first <= now) {
+    Retire(live_.begin()->second,
+           absl::DeadlineExceededError("the deadline passed before signing finished"), answers);
+  }
+  std::vector<Worker*> to_wake;
+  while (std::optional<Assignment> next = dispatcher_.Next(now)) {
+    if (next->station == nullptr) {
+      for (const Piece& piece : next->pieces) Retire(piece.job, NoEngineLeft(*piece.job), answers);
+    } else {
+      to_wake.push_back(&workers_[next->processor][next->slot]);
+      to_wake.back()->assignment = std::move(next);
+    }
+  }
+  lock.unlock();
+  for (Worker* worker : to_wake) worker->wake.notify_one();
+  for (const auto& [job, status] : answers) std::exchange(job->done, nullptr)(*job, status);
+}
+
+}  // namespace rnsign

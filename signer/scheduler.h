@@ -1,0 +1,79 @@
+// Runs jobs: a thread for each slot of each processor, around a `Dispatcher` under one lock.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "signer/dispatcher.h"
+#include "signer/execution.h"
+#include "signer/side_task.h"
+
+namespace rnsign {
+
+// Safe to use from many threads.
+class Scheduler {
+ public:
+  // `on_fault` must set the engine aside before it returns, or the work goes back to it.
+  Scheduler(const Clock& clock, size_t max_queue, std::function<void(const Fault&)> on_fault);
+  // Fails the jobs that are left with UNAVAILABLE.
+  ~Scheduler();
+
+  // Needs: the CPU comes first. The stations outlive the scheduler.
+  void AddProcessor(ProcessorKind kind, size_t slots, std::vector<Station*> stations);
+
+  // Every job is answered through `done`, possibly before this returns. An empty queue takes a job
+  // of any size; otherwise one that would pass `max_queue` signatures gets UNAVAILABLE.
+  // Needs: a job of at least one row.
+  void Submit(const std::shared_ptr<Job>& job);
+  void Cancel(const std::shared_ptr<Job>& job);
+
+  // Fails expired jobs, and starts what can start. This happens by itself; a test calls it after
+  // moving its clock.
+  void Poll();
+
+  // The signatures of the jobs that have not been answered.
+  size_t queued() const;
+
+ private:
+  struct Worker {
+    std::condition_variable wake;
+    std::optional<Assignment> assignment;
+    std::shared_ptr<SideTask> side_task;
+    std::thread thread;
+  };
+  class CpuPartner;
+
+  using Lock = std::unique_lock<std::mutex>;
+  using Answers = std::vector<std::pair<std::shared_ptr<Job>, absl::Status>>;
+
+  void Work(size_t processor, size_t slot, Worker& worker);
+  void WatchDeadlines();
+  void Run(const Assignment& assignment);
+
+  // These need the lock.
+  void Retire(std::shared_ptr<Job> job, absl::Status status, Answers& answers);
+  void Settle(const Assignment& assignment, const Outcome& outcome, Answers& answers);
+  // Also releases the lock, and then delivers the answers.
+  void DispatchAndAnswer(Lock lock, Answers answers);
+
+  const Clock& clock_;
+  const size_t max_queue_;
+  const std::function<void(const Fault&)> on_fault_;
+
+  mutable std::mutex mutex_;  // Guards all that follows.
+  Dispatcher dispatcher_;
+  std::deque<std::deque<Worker>> workers_;                          // By processor and slot.
+  std::map<std::pair<Time, uint64_t>, std::shared_ptr<Job>> live_;  // By deadline and ticket.
+  size_t queued_ = 0;
+  uint64_t next_ticket_ = 1;  // A job that was never accepted keeps ticket 0.
+  bool stopping_ = false;
+  Time alarm_ = kNever;  // When `watcher_` will next wake by itself.
+  std::condition_variable alarm_moved_;
+  std::thread watcher_;
+};
+
+}  // namespace rnsign
