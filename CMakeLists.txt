@@ -8,6 +8,11 @@ option(RNSIGN_WERROR "Treat compiler warnings as errors" OFF)
 include(cmake/Compilers.cmake)
 include(cmake/Dependencies.cmake)
 
-foreach(folder core cpu cuda)
+foreach(folder core cpu cuda signer proto server client bench)
   add_subdirectory(${folder})
 endforeach()
+
+if(RNSIGN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

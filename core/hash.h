@@ -7,6 +7,7 @@
 
 #include "core/algorithm.h"
 #include "core/bytes.h"
+#include "core/status.h"
 
 namespace rnsign {
 
@@ -21,6 +22,16 @@ constexpr HashInfo Describe(Hash hash) {
   constexpr std::array<HashInfo, 5> kHashes = {
       {{"SHA-1", 20}, {"SHA-224", 28}, {"SHA-256", 32}, {"SHA-384", 48}, {"SHA-512", 64}}};
   return kHashes.at(static_cast<size_t>(hash));
+}
+
+constexpr size_t DigestBytes(Algorithm algorithm) {
+  return Describe(Describe(algorithm).hash).bytes;
+}
+
+inline absl::Status CheckDigestLength(Algorithm algorithm, size_t bytes) {
+  const HashInfo hash = Describe(Describe(algorithm).hash);
+  if (bytes == hash.bytes) return absl::OkStatus();
+  return Invalid("the digest has ", bytes, " bytes, and one of ", hash.name, " has ", hash.bytes);
 }
 
 // Hashes one message after another, and never allocates.

@@ -145,6 +145,15 @@ void AppendBase64(ByteView bytes, std::string& out) {
                   static_cast<int>(bytes.size()));
 }
 
+bool IsPrintable(std::string_view text) {
+  while (!text.empty()) {
+    const size_t length = absl::ascii_isprint(text[0]) ? 1 : PrintableUtf8Length(AsBytes(text));
+    if (length == 0) return false;
+    text.remove_prefix(length);
+  }
+  return true;
+}
+
 std::string Quote(std::string_view text) {
   constexpr size_t kMaxBytes = 200;
   std::string quoted = "'";

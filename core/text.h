@@ -37,6 +37,9 @@ SecretBytes DecodeText(ByteView file);
 std::optional<SecretBytes> DecodeBase64(std::string_view text);
 void AppendBase64(ByteView bytes, std::string& out);
 
+// Whether the text is valid UTF-8 with no control characters.
+bool IsPrintable(std::string_view text);
+
 // Puts text in quotes for a log or an error: one line, no control characters, at most 200 bytes of
 // the original.
 std::string Quote(std::string_view text);

@@ -1,0 +1,41 @@
+// The benchmarks of rnsign-bench. Each verifies what it times, and fails if a signature is wrong.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "bench/report.h"
+#include "core/algorithm.h"
+#include "core/key_size.h"
+#include "signer/options.h"
+
+namespace rnsign::bench {
+
+struct EngineBenchmark {
+  std::vector<KeySize> sizes = {KeySize::k2048, KeySize::k3072, KeySize::k4096};
+  std::vector<std::string> engines;  // Empty means all that can run.
+  std::vector<size_t> batches;       // Empty means a few that suit each engine.
+  size_t rounds = 7;
+  double seconds = 0.1;  // For each contender, in each round.
+};
+
+// One core or one GPU stream, with no scheduler.
+absl::StatusOr<std::vector<Row>> Run(const EngineBenchmark& benchmark);
+
+struct ServiceBenchmark {
+  std::string server;  // Empty means one in this process, on loopback, with a test key.
+  std::string key = "bench";
+  KeySize size = KeySize::k2048;
+  SignerOptions signer;
+  bool in_process = false;  // Leave gRPC out.
+  Algorithm algorithm = Algorithm::kRs256;
+  size_t batch = 0;  // 0 means a range of loads, from one urgent call to bulk.
+  size_t callers = 4;
+  bool urgent = false;
+  double seconds = 2;  // For each load.
+};
+
+// A closed loop: each caller sends its next batch when the last is answered.
+absl::StatusOr<std::vector<Row>> Run(const ServiceBenchmark& benchmark);
+
+}  // namespace rnsign::bench

@@ -1,0 +1,30 @@
+// The signers that `rnsign-bench engines` times: our engines, and their peers.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "core/engine.h"
+#include "signer/clock.h"
+
+namespace rnsign::bench {
+
+struct Contender {
+  std::string name;
+  // Makes batches of RS256 signatures from digests, for about that long. Gives the time of one
+  // batch: the thread's CPU time, or on a GPU the wall's. Verifying them is not counted.
+  std::function<absl::StatusOr<Seconds>(size_t batch, Seconds duration)> time_batch;
+};
+
+// All of these sign with `TestKey(size)`.
+Contender EngineContender(const std::string& name, const std::shared_ptr<Engine>& engine,
+                          KeySize size);
+Contender OpenSslContender(KeySize size);
+// CRT over mpz_powm_sec, with no check of the result.
+Contender GmpContender(KeySize size);
+
+// OpenSSL reads OPENSSL_ia32cap only at start-up, so this one runs `rnsign-bench kOpenSslCommand`.
+inline constexpr const char* kOpenSslCommand = "time-openssl";
+Contender OpenSslWithoutIfmaContender(KeySize size);
+
+}  // namespace rnsign::bench

@@ -1,0 +1,119 @@
+// rnsign-bench: the flags of each benchmark.
+#include <iostream>
+
+#include "bench/benchmarks.h"
+#include "bench/contenders.h"
+#include "signer/flags.h"
+#include "signer/log.h"
+
+namespace rnsign::bench {
+namespace {
+
+CLI::Validator KeyBits() {
+  const auto to_index = [](std::string& bits) -> std::string {
+    for (const KeySize size : kRegularKeySizes) {
+      if (bits != absl::StrCat(ModulusBits(size))) continue;
+      bits = absl::StrCat(Index(size));
+      return "";
+    }
+    return "choose 1024, 2048, 3072 or 4096";
+  };
+  return {to_index, ""};
+}
+
+CLI::Validator Within(double least, double most) { return CLI::Range(least, most).description(""); }
+
+CLI::App* Define(CLI::App& app, EngineBenchmark& benchmark) {
+  CLI::App* command = app.add_subcommand(
+      "engines", "Each engine on one core or GPU stream, beside OpenSSL and GMP");
+  command
+      ->add_option("--bits", benchmark.sizes, "1024, 2048, 3072 or 4096 (default: the last three)")
+      ->transform(KeyBits())
+      ->type_name("N");
+  command->add_option("--engine", benchmark.engines, "Default: all that can run")
+      ->check(CLI::IsMember(EngineNames()).description(""))
+      ->type_name("NAME");
+  command->add_option("--batch", benchmark.batches, "Signatures at a time (default: a few sizes)")
+      ->check(Within(1, 1 << 20))
+      ->type_name("N");
+  command->add_option("--rounds", benchmark.rounds, "Interleaved rounds; medians are reported")
+      ->check(Within(1, 1000))
+      ->capture_default_str();
+  command->add_option("--seconds", benchmark.seconds, "For each row, in each round")
+      ->check(Within(0, 600))
+      ->capture_default_str();
+  return command;
+}
+
+CLI::App* Define(CLI::App& app, ServiceBenchmark& benchmark) {
+  CLI::App* command = app.add_subcommand("service", "Rate, p50 and p99 through gRPC");
+  command->add_option("--server", benchmark.server, "Default: one in this process, with a test key")
+      ->type_name("ADDR");
+  command->add_option("--key", benchmark.key, "The key's name on that server")
+      ->needs("--server")
+      ->type_name("NAME");
+  command->add_option("--bits", benchmark.size, "Of the test key (default: 2048)")
+      ->transform(KeyBits())
+      ->excludes("--server")
+      ->type_name("N");
+  command->add_flag("--in-process", benchmark.in_process, "Call the library, without gRPC")
+      ->excludes("--server");
+  AddEngineFlags(*command, benchmark.signer);
+  AddAlgorithmFlag(*command, benchmark.algorithm);
+  command->add_option("--batch", benchmark.batch, "Digests in a call (default: a range of loads)")
+      ->check(Within(1, 4096))
+      ->type_name("N");
+  command->add_option("--callers", benchmark.callers, "Calls in flight")
+      ->check(Within(1, 1024))
+      ->needs("--batch")
+      ->capture_default_str();
+  command->add_flag("--urgent", benchmark.urgent, "Use PRIORITY_LATENCY")->needs("--batch");
+  command->add_option("--seconds", benchmark.seconds, "For each load")
+      ->check(Within(0, 600))
+      ->capture_default_str();
+  return command;
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Times rnsign, and verifies what it times.", "rnsign-bench");
+  app.set_version_flag("--version", "rnsign-bench " RNSIGN_VERSION);
+  app.require_subcommand(1);
+  app.get_formatter()->enable_footer_formatting(false);
+  app.footer(
+      "Examples:\n"
+      "  rnsign-bench engines --bits 2048 --engine cpu-mulx\n"
+      "  rnsign-bench service --batch 4096 --callers 16 --json");
+  EngineBenchmark engines;
+  ServiceBenchmark service;
+  bool json = false;
+  CLI::App* engines_command = Define(app, engines);
+  for (CLI::App* command : {engines_command, Define(app, service)})
+    command->add_flag("--json", json, "Print JSON");
+
+  CLI::App* child = app.add_subcommand(kOpenSslCommand)->group("");
+  child->add_option("bits", service.size)->transform(KeyBits())->required();
+  child->add_option("batch", service.batch)->check(Within(1, 1 << 20))->required();
+  child->add_option("seconds", service.seconds)->required();
+  if (const auto exit_status = ParseFlags(app, argc, argv)) return *exit_status;
+  UseTerseLog("rnsign-bench", /*verbose=*/false);
+
+  absl::Status status;
+  if (child->parsed()) {
+    const Contender openssl = OpenSslContender(service.size);
+    status = openssl.time_batch(1, {}).status();  // Its first signature sets up blinding.
+    const auto time = openssl.time_batch(service.batch, Seconds(service.seconds));
+    status.Update(time.status());
+    if (status.ok()) std::cout << time->count() << '\n';
+  } else {
+    const auto rows = engines_command->parsed() ? Run(engines) : Run(service);
+    status = rows.ok() ? PrintReport(app.get_subcommands().front()->get_name(), *rows, json)
+                       : rows.status();
+  }
+  if (!status.ok()) Log(Severity::kError, status.message());
+  return status.ok() ? 0 : kExitFailure;
+}
+
+}  // namespace
+}  // namespace rnsign::bench
+
+int main(int argc, char** argv) { return rnsign::bench::Main(argc, argv); }

@@ -1,0 +1,78 @@
+#include "bench/report.h"
+
+#include <absl/strings/str_format.h>
+#include <gmp.h>
+#include <openssl/crypto.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+
+#include "core/file.h"
+#include "signer/platform.h"
+
+namespace rnsign::bench {
+namespace {
+
+std::string CpuName() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    if (line.starts_with("model name")) return line.substr(line.find(':') + 2);
+  }
+  return "unknown";
+}
+
+std::string Cell(const Row& value) {
+  if (value.is_null()) return "-";
+  if (value.is_string()) return value.get<std::string>();
+  if (!value.is_number_float()) return value.dump();
+  const auto number = value.get<double>();
+  return absl::StrFormat("%.*f", number >= 100 ? 0 : 2, number);
+}
+
+std::string Table(const std::vector<Row>& rows) {
+  if (rows.empty()) return "Nothing was measured.\n";
+  std::vector<std::string> lines(rows.size() + 1);
+  for (const auto& [name, first] : rows.front().items()) {
+    std::vector<std::string> cells = {name};
+    for (const Row& row : rows) cells.push_back(Cell(row.at(name)));
+    const int width = static_cast<int>(std::ranges::max(cells, {}, &std::string::size).size());
+    for (size_t i = 0; i < cells.size(); ++i) {
+      absl::StrAppendFormat(&lines[i], "%s%*s", lines[i].empty() ? "" : "  ",
+                            first.is_string() ? -width : width, cells[i]);
+    }
+  }
+  std::string table;
+  for (const std::string& line : lines) absl::StrAppend(&table, line, "\n");
+  return table;
+}
+
+}  // namespace
+
+absl::Status PrintReport(std::string_view benchmark, const std::vector<Row>& rows, bool json) {
+  Row report = {{"benchmark", benchmark},
+                {"cpu", CpuName()},
+                {"cores", AvailableCores()},
+                {"openssl", OpenSSL_version(OPENSSL_VERSION_STRING)},
+                {"gmp", gmp_version},
+                {"not_measured", Row::object()},
+                {"results", rows}};
+  std::string text =
+      absl::StrFormat("%s, %d cores; OpenSSL %s; GMP %s\n", CpuName(), AvailableCores(),
+                      OpenSSL_version(OPENSSL_VERSION_STRING), gmp_version);
+  for (const auto& [name, engine] : AllEngines()) {
+    if (engine.ok()) continue;
+    report["not_measured"][name] = engine.status().message();
+    absl::StrAppend(&text, name, " not measured: ", engine.status().message(), "\n");
+  }
+  return File::StandardOutput().Write(
+      AsBytes(json ? report.dump(2) + "\n" : text + "\n" + Table(rows)));
+}
+
+double Quantile(std::vector<double> samples, double fraction) {
+  std::ranges::sort(samples);
+  const auto rank = static_cast<size_t>(std::ceil(fraction * static_cast<double>(samples.size())));
+  return samples.at(std::max<size_t>(rank, 1) - 1);
+}
+
+}  // namespace rnsign::bench

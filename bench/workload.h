@@ -1,0 +1,34 @@
+// The digests that a benchmark signs, and the means to tell that it signed them right.
+#pragma once
+
+#include <vector>
+
+#include "core/public_key.h"
+
+namespace rnsign::bench {
+
+// For one thread.
+class Workload {
+ public:
+  Workload(PublicKey key, Algorithm algorithm, size_t count);
+
+  size_t count() const { return count_; }
+  ByteView digests() const { return digests_; }
+  ByteView digest(size_t index) const;
+
+  // The digests repeat, so each PKCS#1 signature is either verified by OpenSSL or compared with one
+  // that was. PSS signatures never repeat: one of each batch is verified, in turn.
+  absl::Status Verify(ByteView signatures);
+
+ private:
+  static constexpr size_t kDistinct = 61;
+
+  PublicKey key_;
+  Algorithm algorithm_;
+  size_t count_;
+  std::vector<uint8_t> digests_;
+  std::vector<std::vector<uint8_t>> verified_;
+  size_t turn_ = 0;
+};
+
+}  // namespace rnsign::bench

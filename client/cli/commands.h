@@ -1,0 +1,45 @@
+// The subcommands of rnsign, apart from the parsing of their flags.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/cli/digests.h"
+#include "client/client.h"
+#include "core/key_file.h"
+#include "signer/options.h"
+
+namespace rnsign::cli {
+
+// A key file in this process, or a key's name on a server.
+struct KeySource {
+  std::string server;
+  SignOptions options;  // `options.key` is the file or the name.
+  KeyFileOptions key_file;
+  SignerOptions signer;
+};
+
+// Files, or the lines of standard input.
+struct Inputs {
+  std::vector<std::string> files;
+  bool lines = false;
+  LineFormat format = LineFormat::kText;
+};
+
+absl::Status Sign(const KeySource& source, const Inputs& inputs);
+// `signatures` is the file that holds them. If it is empty, each FILE has its FILE.sig.
+absl::Status Verify(const KeySource& source, const Inputs& inputs, const std::string& signatures);
+
+absl::Status GenerateKey(const std::string& path, size_t bits, const KeyFileOptions& options);
+absl::Status PrintPublicKey(const KeySource& source);
+// Of a server, or else of `folder`, or else of the key file.
+absl::Status PrintKeys(const KeySource& source, const std::string& folder, bool json);
+absl::Status PrintEngines(bool json);
+
+// Shared by the commands.
+absl::StatusOr<PublicKey> FetchPublicKey(const KeySource& source);
+inline absl::Status Print(std::string_view text) {
+  return File::StandardOutput().Write(AsBytes(text));
+}
+
+}  // namespace rnsign::cli

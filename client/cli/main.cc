@@ -1,0 +1,184 @@
+// rnsign: the flags of each subcommand.
+#include <csignal>
+
+#include "client/cli/commands.h"
+#include "signer/flags.h"
+#include "signer/log.h"
+
+namespace rnsign::cli {
+namespace {
+
+class Program {
+ public:
+  Program() {
+    app_.set_version_flag("--version", "rnsign " RNSIGN_VERSION);
+    app_.require_subcommand(1);
+    app_.get_formatter()->enable_footer_formatting(false);
+    app_.footer(
+        "Examples:\n"
+        "  rnsign keygen key.pem\n"
+        "  rnsign sign --key key.pem report.pdf\n"
+        "  rnsign verify --key key.pem report.pdf\n"
+        "Exit status: 0 if all succeeded, 1 if anything failed, 2 for wrong usage.");
+    DefineSign();
+    DefineVerify();
+    DefineKeygen();
+    DefinePubkey();
+    DefineKeys();
+    DefineEngines();
+  }
+
+  int Run(int argc, char** argv) {
+    if (const auto exit_status = ParseFlags(app_, argc, argv)) return *exit_status;
+    UseTerseLog("rnsign", verbose_);
+    const absl::Status status = RunCommand();
+    if (!status.ok()) Log(Severity::kError, status.message());
+    return status.ok() ? 0 : kExitFailure;
+  }
+
+ private:
+  absl::Status RunCommand() {
+    RNSIGN_ASSIGN(source_.key_file, key_files_.Load());
+    return actions_.at(app_.get_subcommands().front())();
+  }
+
+  CLI::App& Command(const char* name, const char* summary, const std::string& examples,
+                    std::function<absl::Status()> action) {
+    CLI::App* command = app_.add_subcommand(name, summary);
+    command->footer("Examples:\n" + examples);
+    actions_[command] = std::move(action);
+    return *command;
+  }
+
+  // Call it after the other flags that apply only in process.
+  CLI::Option* AddKeySource(CLI::App& command) {
+    key_files_.AddTo(command);
+    auto* server =
+        command.add_option("--server", source_.server, "A server: HOST:PORT or unix:PATH")
+            ->type_name("ADDR");
+    for (const char* local : {"--passphrase-file", "--engine", "--latency-engine",
+                              "--small-batch-engine", "--threads"}) {
+      if (CLI::Option* option = command.get_option_no_throw(local)) server->excludes(option);
+    }
+    return command
+        .add_option("--key", source_.options.key, "A key file or, with --server, a key's name")
+        ->type_name("KEY");
+  }
+
+  void AddKey(CLI::App& command) {
+    AddKeySource(command)->required();
+    command.add_option("--key-version", source_.options.key_version, "Default: the active one")
+        ->needs("--server")
+        ->type_name("N");
+  }
+
+  void AddInputs(CLI::App& command) {
+    AddAlgorithmFlag(command, source_.options.algorithm);
+    auto* files =
+        command.add_option("FILE", inputs_.files, "Files, or - for standard input")->type_name("");
+    auto* lines =
+        command.add_flag("--lines", inputs_.lines, "A message per line of standard input")
+            ->excludes(files);
+    command.add_flag("--hex", hex_, "The lines are hex")->needs(lines);
+    command.add_flag("--digest", digest_, "The lines are hex digests")->needs(lines);
+    command.parse_complete_callback([this] {
+      if (!inputs_.lines && inputs_.files.empty()) throw CLI::RequiredError("FILE or --lines");
+      if (hex_) inputs_.format = LineFormat::kHexMessage;
+      if (digest_) inputs_.format = LineFormat::kHexDigest;
+    });
+  }
+
+  void DefineSign() {
+    CLI::App& command =
+        Command("sign", "Sign files, or lines of standard input",
+                "  rnsign sign --key key.pem a.txt b.txt      # writes a.txt.sig and b.txt.sig\n"
+                "  rnsign sign --key key.pem --alg PS256 --lines < messages > signatures\n"
+                "  rnsign sign --server 127.0.0.1:50051 --key tokens --lines --digest < digests",
+                [this] { return Sign(source_, inputs_); });
+    AddEngineFlags(command, source_.signer);
+    AddKey(command);
+    AddInputs(command);
+    command.add_flag_callback(
+        "--urgent", [this] { source_.options.priority = Priority::kLatency; },
+        "Go ahead of bulk work");
+    command.add_flag("-v,--verbose", verbose_, "Say which engines are used");
+  }
+
+  void DefineVerify() {
+    CLI::App& command =
+        Command("verify", "Verify signatures, with OpenSSL",
+                "  rnsign verify --key public.pem a.txt       # reads a.txt.sig\n"
+                "  rnsign verify --key public.pem --lines --signatures signatures < messages",
+                [this] { return Verify(source_, inputs_, signatures_); });
+    AddKey(command);
+    AddInputs(command);
+    auto* signatures =
+        command.add_option("--signatures,--signature", signatures_, "Default for a file: FILE.sig")
+            ->type_name("FILE");
+    command.get_option("--lines")->needs(signatures);
+  }
+
+  void DefineKeygen() {
+    CLI::App& command = Command("keygen", "Make a key file; never overwrites one",
+                                "  rnsign keygen key.pem\n"
+                                "  rnsign keygen --bits 3072 --passphrase-file secret keys/ca.pem",
+                                [this] { return GenerateKey(path_, bits_, source_.key_file); });
+    command.add_option("FILE,-o,--out", path_, "Where to write it, with mode 0600")
+        ->required()
+        ->type_name("FILE");
+    command.add_option("--bits", bits_, "The length of the modulus")
+        ->capture_default_str()
+        ->type_name("N");
+    key_files_.AddTo(command);
+  }
+
+  void DefinePubkey() {
+    AddKey(Command("pubkey", "Print a public key as PEM",
+                   "  rnsign pubkey --key key.pem > public.pem\n"
+                   "  rnsign pubkey --server 127.0.0.1:50051 --key tokens",
+                   [this] { return PrintPublicKey(source_); }));
+  }
+
+  void DefineKeys() {
+    CLI::App& command = Command("keys", "List the keys of a server, a folder or a file",
+                                "  rnsign keys --server 127.0.0.1:50051\n"
+                                "  rnsign keys --keys keys --json",
+                                [this] { return PrintKeys(source_, path_, json_); });
+    AddKeySource(command)->excludes("--server")->description("A key file");
+    command.add_option("--keys", path_, "A key folder, as rnsignd reads it")
+        ->excludes("--server", "--key")
+        ->type_name("DIR");
+    command.add_flag("--json", json_, "Print JSON");
+    command.parse_complete_callback([this] {
+      if (source_.server.empty() && source_.options.key.empty() && path_.empty()) {
+        throw CLI::RequiredError("--server, --keys or --key");
+      }
+    });
+  }
+
+  void DefineEngines() {
+    Command("engines", "List the engines, and why any cannot run here", "  rnsign engines --json",
+            [this] { return PrintEngines(json_); })
+        .add_flag("--json", json_, "Print JSON");
+  }
+
+  CLI::App app_{"Makes RSA signatures in bulk, in this process or through rnsignd.", "rnsign"};
+  std::map<const CLI::App*, std::function<absl::Status()>> actions_;
+  KeySource source_;
+  KeyFileFlags key_files_;
+  Inputs inputs_;
+  std::string path_, signatures_;
+  size_t bits_ = 2048;
+  bool hex_ = false, digest_ = false, json_ = false, verbose_ = false;
+};
+
+}  // namespace
+}  // namespace rnsign::cli
+
+int main(int argc, char** argv) {
+  rnsign::HardenProcess();
+  // A closed pipe or a size limit is then an error from `write`, which we report.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  return rnsign::cli::Program().Run(argc, argv);
+}

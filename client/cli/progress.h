@@ -1,0 +1,40 @@
+// Counts a command's items, reports those that fail, and shows progress on a terminal.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/status.h"
+
+namespace rnsign::cli {
+
+class Progress {
+ public:
+  // With no `total`, the bar follows the position in standard input, if that is a file.
+  Progress(std::string noun, std::optional<size_t> total);
+  ~Progress();
+
+  size_t count() const { return count_; }
+
+  void Succeeded();
+  void Failed(const absl::Status& error);
+  // An error if any item failed.
+  absl::Status Summary() const;
+
+ private:
+  struct Bar;
+
+  void Step();
+  void Erase();
+
+  std::string noun_;
+  std::optional<size_t> total_;
+  size_t count_ = 0;
+  size_t failures_ = 0;
+  std::chrono::steady_clock::time_point start_, next_draw_;
+  std::unique_ptr<Bar> bar_;  // Null unless standard error is a terminal.
+};
+
+}  // namespace rnsign::cli

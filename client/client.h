@@ -1,0 +1,61 @@
+// The C++ client: one interface to a server and to a signer in this process.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "signer/batch.h"
+
+namespace rnsign {
+
+class Signer;
+
+struct ClientOptions {
+  // For each call to the server, waiting in its queue included.
+  std::chrono::milliseconds timeout = std::chrono::minutes(5);
+  // How long a batch is tried again while it gets UNAVAILABLE.
+  std::chrono::milliseconds retry_for = std::chrono::seconds(30);
+};
+
+// Safe to use from many threads. Messages are hashed here, so they may have any length.
+class Client {
+ public:
+  using Callback = std::function<void(absl::StatusOr<SignedBatch>)>;
+  // Gives up on a call. It is safe to use after the call has ended.
+  using Canceller = std::function<void()>;
+
+  // `address` is HOST:PORT or unix:PATH. The connection is made by the first call.
+  static std::unique_ptr<Client> Connect(const std::string& address,
+                                         const ClientOptions& options = {});
+  static std::unique_ptr<Client> InProcess(std::shared_ptr<Signer> signer,
+                                           const ClientOptions& options = {});
+  virtual ~Client() = default;
+
+  const ClientOptions& options() const { return options_; }
+
+  absl::StatusOr<std::string> Sign(const SignOptions& options, std::string_view message);
+  // Any number of messages, all under one version of the key. To stream them, see `Pipeline`.
+  absl::StatusOr<std::vector<std::string>> SignMany(const SignOptions& options,
+                                                    std::span<const std::string> messages);
+
+  virtual absl::StatusOr<PublicKeyInfo> GetPublicKey(const std::string& key, uint32_t version) = 0;
+  virtual absl::StatusOr<std::vector<KeyInfo>> ListKeys() = 0;
+
+  // Starts one batch, with no retries. `digests` lie back to back, and are read before this
+  // returns. `done` is called exactly once, on any thread, and must not block.
+  virtual Canceller SubmitDigests(const SignOptions& options, ByteView digests, Callback done) = 0;
+
+ protected:
+  explicit Client(const ClientOptions& options) : options_(options) {}
+
+ private:
+  ClientOptions options_;
+};
+
+}  // namespace rnsign

@@ -1,0 +1,72 @@
+// Signs any number of items in bounded memory: it cuts them into batches, keeps several in flight,
+// and hands back the results in order.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <future>
+
+#include "client/client.h"
+#include "core/hash.h"
+
+namespace rnsign {
+
+// For one thread. All items are signed by the key version that signs the first batch. A batch that
+// gets UNAVAILABLE is sent again. Any other failure of a batch, or an error from the sink, ends the
+// pipeline: every later call returns it.
+class Pipeline {
+ public:
+  // Called once per item, from within the calls below. The view lasts for the call.
+  using Sink = std::function<absl::Status(const absl::StatusOr<ByteView>& signature)>;
+
+  Pipeline(Client& client, SignOptions options, Sink sink);
+  Pipeline(const Pipeline&) = delete;
+  Pipeline& operator=(const Pipeline&) = delete;
+  // Cancels what is in flight.
+  ~Pipeline();
+
+  // These three wait while too much is in flight.
+  absl::Status AddMessage(ByteView message);
+  absl::Status AddDigest(ByteView digest);
+  // Holds the place of an item that could not be read. The sink gets `error` in its turn.
+  absl::Status AddFailure(absl::Status error);
+
+  // Sends the items added so far, and delivers those that are signed within `wait`.
+  absl::Status Flush(std::chrono::milliseconds wait = {});
+  // Sends and delivers everything.
+  absl::Status Finish();
+
+  // Whether the sink has had every item.
+  bool idle() const { return open_.items == 0 && in_flight_.empty(); }
+
+ private:
+  using TimePoint = std::chrono::steady_clock::time_point;
+
+  struct Batch {
+    size_t items = 0;
+    std::vector<uint8_t> digests;
+    std::vector<ItemError> failures;
+    std::future<absl::StatusOr<SignedBatch>> result;
+    Client::Canceller cancel;
+    TimePoint sent;
+  };
+
+  absl::Status Added();
+  absl::Status SendOpenBatch();
+  void Send(Batch& batch);
+  absl::StatusOr<SignedBatch> Await(Batch& batch);
+  absl::Status DeliverOldest();
+  void Adapt(const Batch& batch, const SignedBatch& reply);
+
+  Client& client_;
+  SignOptions options_;
+  Sink sink_;
+  Hasher hasher_;
+  absl::Status status_;
+  Batch open_;
+  std::deque<Batch> in_flight_;
+  size_t batch_items_;
+  size_t window_ = 1;  // Batches in flight. It stays 1 until the first reply names the version.
+};
+
+}  // namespace rnsign

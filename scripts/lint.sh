@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Checks all code, tests included. Run it as `./dev lint`, which sets up the tools and build/.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+readonly env=$PWD/.toolchain/env
+readonly cuda=$env/targets/x86_64-linux
+
+sources() { git ls-files --cached --others --exclude-standard -z -- "$@"; }
+
+if [[ ${1:-} == --fix ]]; then
+  sources '*.h' '*.cc' '*.cu' '*.proto' | xargs -0 clang-format -i
+  exit
+fi
+
+echo "clang-format"
+sources '*.h' '*.cc' '*.cu' '*.proto' | xargs -0 clang-format --dry-run --Werror
+
+echo "shellcheck"
+sources '*.sh' dev .ci/run | xargs -0 shellcheck
+
+echo "clang-tidy"
+sources '*.cc' | xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet -p build --extra-arg="-isystem$env/include"
+
+# Clang cannot read nvcc's flags, and its CUDA headers include one from cuRAND, which we do not use.
+mkdir -p build/lint
+touch build/lint/curand_mtgp32_kernel.h
+sources '*.cu' | xargs -0 -I{} -P "$(nproc)" clang-tidy --quiet {} -- \
+  -x cuda -std=c++20 -DNDEBUG -I. -Ibuild/lint --cuda-host-only --cuda-path="$cuda" \
+  --cuda-gpu-arch=sm_90 -nocudalib -Wno-unknown-cuda-version \
+  -isystem "$cuda/include" -isystem "$cuda/include/cccl" -isystem "$env/include"
