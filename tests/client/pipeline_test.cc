@@ -1,0 +1,102 @@
+#include "client/pipeline.h"
+
+#include <catch2/generators/catch_generators.hpp>
+
+#include "tests/support/programs.h"
+
+namespace rnsign::testing {
+namespace {
+
+// Answers at once, with each digest as its own signature.
+class EchoClient final : public Client {
+ public:
+  EchoClient() : Client({.retry_for = std::chrono::seconds(30)}) {}
+
+  absl::StatusOr<PublicKeyInfo> GetPublicKey(const std::string& /*key*/,
+                                             uint32_t /*version*/) override {
+    return PublicKeyInfo{};
+  }
+  absl::StatusOr<std::vector<KeyInfo>> ListKeys() override { return std::vector<KeyInfo>(); }
+
+  Canceller SubmitDigests(const SignOptions& options, ByteView digests, Callback done) override {
+    versions.push_back(options.key_version);
+    largest = std::max(largest, digests.size() / 32);
+    if (versions.size() == failing_call) {
+      done(failure);
+    } else {
+      done(SignedBatch{
+          .key_version = 7, .signature_bytes = 32, .signatures = {digests.begin(), digests.end()}});
+    }
+    return [] {};
+  }
+
+  std::vector<uint32_t> versions;
+  size_t largest = 0;
+  size_t failing_call = 0;
+  absl::Status failure;
+};
+
+TEST_CASE("Items come back in order, under one version, around failures and retries", "[client]") {
+  EchoClient client;
+  client.failing_call = 3;
+  client.failure = absl::UnavailableError("busy");
+  const auto is_bad = [](size_t i) { return i % 1000 == 0 || (i > 64 && i < 300); };
+  size_t delivered = 0;
+  size_t wrong = 0;
+  Pipeline pipeline(client, {}, [&](const absl::StatusOr<ByteView>& signature) {
+    const size_t i = delivered++;
+    const bool right =
+        is_bad(i)
+            ? !signature.ok()
+            : std::ranges::equal(signature.value(), DigestOf(Algorithm::kRs256, std::to_string(i)));
+    wrong += right ? 0 : 1;
+    return absl::OkStatus();
+  });
+  absl::Status status;
+  for (size_t i = 0; i < 50'000; ++i) {
+    status.Update(is_bad(i) ? pipeline.AddDigest(AsBytes("short"))
+                            : pipeline.AddMessage(AsBytes(std::to_string(i))));
+  }
+  status.Update(pipeline.Finish());
+  REQUIRE_OK(status);
+  CHECK(delivered == 50'000);
+  CHECK(wrong == 0);
+  CHECK(client.largest <= 4096);
+  CHECK(std::cmp_equal(std::ranges::count(client.versions, 7), client.versions.size() - 1));
+}
+
+TEST_CASE("A failed batch ends the pipeline with no gap in its output", "[client]") {
+  EchoClient client;
+  client.failing_call = 2;
+  client.failure = absl::InternalError("broken");
+  size_t delivered = 0;
+  Pipeline pipeline(client, {},
+                    [&](const auto& /*signature*/) { return (++delivered, absl::OkStatus()); });
+  for (int i = 0; i < 1000; ++i) pipeline.AddMessage({}).IgnoreError();
+  CHECK(pipeline.Finish() == client.failure);
+  CHECK(delivered == client.largest);
+}
+
+TEST_CASE("The library signs more than a batch through a server with a small queue", "[client]") {
+  const TempFolder folder;
+  WriteFile(folder / "k.pem", ReadFile(DataFile("keys/rsa1024.pem")));
+  const Daemon daemon(folder, "--keys . --allow-weak-keys --max-queue 200");
+  const auto client = Client::Connect(daemon.address());
+  std::vector<std::string> messages = {std::string(size_t{5} << 20, 'x')};
+  while (messages.size() < 5000) messages.push_back(std::to_string(messages.size()));
+
+  const auto signatures =
+      Must(client->SignMany({.key = "k", .algorithm = Algorithm::kPs384}, messages));
+  REQUIRE(signatures.size() == messages.size());
+  const PublicKey key = DataKey("rsa1024.pem").public_key();
+  for (size_t i = 0; i < messages.size(); ++i) {
+    REQUIRE(key.Verifies(Algorithm::kPs384, DigestOf(Algorithm::kPs384, messages[i]),
+                         AsBytes(signatures[i])));
+  }
+  CHECK(Must(client->Sign({.key = "k"}, "m")) ==
+        AsText(OpenSslSignature(folder / "k.pem", Algorithm::kRs256, "m")));
+  CHECK(absl::IsNotFound(client->Sign({.key = "other"}, "m").status()));
+}
+
+}  // namespace
+}  // namespace rnsign::testing

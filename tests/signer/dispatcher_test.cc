@@ -1,0 +1,147 @@
+// The scheduler's choices, with no threads and no real time.
+#include "signer/dispatcher.h"
+
+#include "core/test_keys.h"
+#include "tests/support/fakes.h"
+
+namespace rnsign::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Machine {
+  // Two cores with a slow and a fast engine, and a GPU with one for latency and one for rate.
+  Machine() {
+    dispatcher.processors().emplace_back(ProcessorKind::kCpu, 2,
+                                         std::vector{Add("slow", 1, 3ms), Add("fast", 1, 500us)});
+    dispatcher.processors().emplace_back(
+        ProcessorKind::kGpu, 2,
+        std::vector{Add("gpu-quick", 16, 700us), Add("gpu-wide", 100, 3ms)});
+  }
+
+  Station* Add(const std::string& name, size_t wave, Seconds wave_time) {
+    const auto engine = std::make_shared<FakeEngine>();
+    engine->capacity.wave = wave;
+    engine->clock = clock;
+    engine->wave_time = wave_time;
+    Station& station =
+        stations.emplace_back(stations.size(), name, ProcessorKind::kCpu, engine, *clock);
+    REQUIRE_OK(station.Test(KeySize::k1024, /*thorough=*/false));
+    return &station;
+  }
+
+  static std::shared_ptr<SigningKey> NewKey() {
+    return std::make_shared<SigningKey>("k", 1, TestKey(KeySize::k1024));
+  }
+
+  std::shared_ptr<Job> Push(size_t rows, bool urgent = false,
+                            const std::shared_ptr<SigningKey>& under = nullptr) {
+    auto job = std::make_shared<Job>(under ? under : key, rows);
+    job->urgent = urgent;
+    job->ticket = ++tickets;
+    dispatcher.queue().Push({job, 0, rows});
+    return job;
+  }
+
+  // "ENGINE:ROWS", or "wait".
+  std::string Next() {
+    last = dispatcher.Next(clock->Now());
+    if (!last) return "wait";
+    size_t rows = 0;
+    for (const Piece& piece : last->pieces) rows += piece.count;
+    return absl::StrCat(last->station != nullptr ? last->station->name() : "none", ":", rows);
+  }
+
+  void FinishLast() { dispatcher.processors()[last->processor].Vacate(last->slot); }
+
+  std::shared_ptr<FakeClock> clock = std::make_shared<FakeClock>();
+  std::deque<Station> stations;
+  std::shared_ptr<SigningKey> key = NewKey();
+  Dispatcher dispatcher;
+  std::optional<Assignment> last;
+  uint64_t tickets = 0;
+};
+
+TEST_CASE_METHOD(Machine, "Work goes where it will finish first", "[signer]") {
+  for (const auto& [rows, expected] :
+       {std::pair{1, "fast:1"}, {12, "gpu-quick:12"}, {100, "gpu-wide:100"}}) {
+    Push(rows);
+    CHECK(Next() == expected);
+    CHECK(Next() == "wait");
+    FinishLast();
+  }
+}
+
+TEST_CASE_METHOD(Machine,
+                 "Launches are whole waves, and work waits for a busy GPU that is still quicker",
+                 "[signer]") {
+  Push(1050);
+  CHECK(Next() == "gpu-wide:200");
+  CHECK(Next() == "gpu-wide:200");
+  CHECK(Next() == "wait");
+}
+
+TEST_CASE_METHOD(Machine, "Calls under several keys merge into one launch", "[signer]") {
+  for (int i = 0; i < 10; ++i) Push(10, false, i % 2 == 0 ? key : NewKey());
+  CHECK(Next() == "gpu-wide:100");
+  CHECK(last->pieces.size() == 10);
+}
+
+TEST_CASE_METHOD(Machine, "Urgent work stays on the CPU, in short turns", "[signer]") {
+  Push(100, /*urgent=*/true);
+  CHECK(Next() == "fast:4");
+  CHECK(Next() == "fast:4");
+  CHECK(Next() == "wait");
+}
+
+TEST_CASE_METHOD(Machine, "Urgent work goes first, and bulk work still advances", "[signer]") {
+  dispatcher.processors().pop_back();
+  Push(1000);
+  Push(1000, /*urgent=*/true);
+  std::string turns;
+  for (int i = 0; i < 16; ++i) {
+    Next();
+    turns += last->pieces.front().job->urgent ? 'u' : 'b';
+    FinishLast();
+  }
+  CHECK(turns == "uuuuuuubuuuuuuub");
+}
+
+TEST_CASE_METHOD(Machine, "Keys take turns", "[signer]") {
+  dispatcher.processors().pop_back();
+  Push(1000);
+  const auto late = Push(4, false, NewKey());
+  Next();
+  Next();
+  CHECK(last->pieces.front().job == late);
+}
+
+TEST_CASE_METHOD(Machine, "An engine that is set aside gets no work", "[signer]") {
+  stations[2].SetAside();
+  stations[3].SetAside();
+  key->SetAside(stations[1].index());
+  Push(1);
+  CHECK(Next() == "slow:1");
+  Push(1, false, NewKey());
+  CHECK(Next() == "fast:1");
+  stations[0].SetAside();
+  Push(5);
+  CHECK(Next() == "none:5");
+}
+
+TEST_CASE_METHOD(Machine, "Estimates follow what is observed, and forget it in time", "[signer]") {
+  for (int i = 0; i < 20; ++i) {
+    const Time start = clock->Now();
+    clock->Advance(5ms);
+    dispatcher.processors()[0].Observe(500us, start, clock->Now());
+  }
+  Push(1);
+  CHECK(Next() == "gpu-quick:1");
+  FinishLast();
+  clock->Advance(60s);
+  Push(1);
+  CHECK(Next() == "fast:1");
+}
+
+}  // namespace
+}  // namespace rnsign::testing

@@ -1,0 +1,233 @@
+#include "signer/signer.h"
+
+#include <catch2/generators/catch_generators.hpp>
+
+#include "core/test_keys.h"
+#include "tests/support/fakes.h"
+
+namespace rnsign::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using absl::StatusCode;
+
+// Two engines on a fake clock, of which "fast" is the one to use.
+struct Rig {
+  void Start(SignerOptions options = {}, Seconds first_retest = 1h) {
+    fast->clock = spare->clock = clock;
+    fast->wave_time = 100us;
+    spare->wave_time = 1ms;
+    if (options.threads == 0) options.threads = 1;
+    signer = Must(Signer::Create(options, {.cpu_engines = {{"fast", fast}, {"spare", spare}},
+                                           .clock = clock,
+                                           .first_retest = first_retest}));
+    REQUIRE_OK(signer->AddKey("k", 1, key));
+  }
+
+  Call Sign(size_t count, Time deadline = kNever) const {
+    return {*signer, {.key = "k"}, count, deadline};
+  }
+
+  const PrivateKey& key = TestKey(KeySize::k1024);
+  std::shared_ptr<FakeClock> clock = std::make_shared<FakeClock>();
+  std::shared_ptr<FakeEngine> fast = std::make_shared<FakeEngine>();
+  std::shared_ptr<FakeEngine> spare = std::make_shared<FakeEngine>();
+  std::unique_ptr<Signer> signer;
+};
+
+TEST_CASE_METHOD(Rig, "A lone call starts at once, and those behind it merge", "[signer]") {
+  Start();
+  Held held(*fast);
+  std::vector<Call> calls = {Sign(1)};
+  REQUIRE(fast->Batches(1) == std::vector<size_t>{1});
+  for (int i = 0; i < 5; ++i) calls.push_back(Sign(2));
+  held.Release();
+  for (const Call& call : calls) call.RequireSignedBy(key.public_key());
+  CHECK(fast->Batches() == std::vector<size_t>{1, 10});
+  CHECK(ReportOf(*signer, "spare").signatures == 0);
+}
+
+TEST_CASE_METHOD(Rig, "A full queue refuses, and has room again afterwards", "[signer]") {
+  Start({.max_queue = 10});
+  Held held(*fast);
+  const Call first = Sign(8);
+  CHECK(Sign(3).code() == StatusCode::kUnavailable);
+  const Call second = Sign(2);
+  held.Release();
+  CHECK(first.code() == StatusCode::kOk);
+  CHECK(second.code() == StatusCode::kOk);
+  CHECK(Sign(25).code() == StatusCode::kOk);  // An empty queue takes any one call.
+}
+
+TEST_CASE_METHOD(Rig, "Expired and cancelled work is dropped while the engines are busy",
+                 "[signer]") {
+  Start();
+  Held held(*fast);
+  const Call running = Sign(1);
+  fast->Batches(1);
+  CHECK(Sign(4, clock->Now()).code() == StatusCode::kDeadlineExceeded);
+  const Call expiring = Sign(5, After(clock->Now(), 5ms));
+  const Call cancelled = Sign(6);
+  const Call kept = Sign(7, After(clock->Now(), 1h));
+  CHECK_FALSE(expiring.answered());
+  clock->Advance(5ms);
+  CHECK(expiring.code() == StatusCode::kDeadlineExceeded);
+  signer->Cancel(cancelled.ticket);
+  CHECK(cancelled.code() == StatusCode::kCancelled);
+  signer->Cancel(running.ticket);
+  CHECK(running.code() == StatusCode::kCancelled);
+
+  held.Release();
+  kept.RequireSignedBy(key.public_key());
+  signer->Cancel(kept.ticket);
+  CHECK(fast->Batches() == std::vector<size_t>{1, 7});
+}
+
+TEST_CASE_METHOD(Rig, "Under auto, a fault is counted and the work is redone elsewhere",
+                 "[signer]") {
+  Start();
+  const std::string fault = GENERATE("one half", "zeroed tables", "skipped check", "lost device");
+  CAPTURE(fault);
+  const auto regions = fast->last_tables.load()->SecretRegions();
+  if (fault == "one half") regions.front()[3] ^= std::byte{4};
+  if (fault == "zeroed tables")
+    std::ranges::for_each(regions, [](auto region) { Wipe(region.data(), region.size()); });
+  fast->skips_check = fault == "skipped check";
+  fast->is_lost = fault == "lost device";
+
+  Sign(5).RequireSignedBy(key.public_key());
+  Sign(2).RequireSignedBy(key.public_key());
+  CHECK(ReportOf(*signer, "fast").signatures == 0);
+  CHECK(ReportOf(*signer, "fast").failed_checks == (fast->is_lost ? 0 : 5));
+  CHECK(ReportOf(*signer, "spare").signatures == 7);
+
+  // Other keys stay on the engine, unless it fails its known-answer test too.
+  const bool engine_is_bad = fast->skips_check || fast->is_lost;
+  CHECK(Eventually([&] { return ReportOf(*signer, "fast").available != engine_is_bad; }));
+  REQUIRE_OK(signer->AddKey("other", 1, key));
+  Call(*signer, {.key = "other"}, 1).RequireSignedBy(key.public_key());
+  CHECK(ReportOf(*signer, "fast").signatures == (engine_is_bad ? 0 : 1));
+}
+
+TEST_CASE_METHOD(Rig, "An engine comes back once it passes again", "[signer]") {
+  Start({}, /*first_retest=*/2ms);
+  fast->skips_check = true;
+  CHECK(Sign(1).code() == StatusCode::kOk);
+  CHECK(Eventually([&] { return !ReportOf(*signer, "fast").available; }));
+  fast->skips_check = false;
+  CHECK(Eventually([&] {
+    return Sign(1).code() == StatusCode::kOk && ReportOf(*signer, "fast").signatures > 0;
+  }));
+}
+
+TEST_CASE_METHOD(Rig, "With a named engine, or none left, a fault fails the call", "[signer]") {
+  const bool named = GENERATE(true, false);
+  Start({.engine = named ? "fast" : "auto"});
+  fast->skips_check = true;
+  spare->skips_check = !named;
+  CHECK(Sign(3).code() == StatusCode::kInternal);
+  CHECK(ReportOf(*signer, "spare").signatures == 0);
+}
+
+TEST_CASE_METHOD(Rig, "An engine that fails its known-answer test never serves", "[signer]") {
+  fast->skips_check = true;
+  Start();
+  Sign(2).RequireSignedBy(key.public_key());
+  CHECK_FALSE(ReportOf(*signer, "fast").available);
+  CHECK(FailedChecks(*signer) == 0);
+}
+
+TEST_CASE_METHOD(Rig, "An engine can be named for one class of calls", "[signer]") {
+  const bool latency = GENERATE(true, false);
+  Start(latency ? SignerOptions{.latency_engine = "spare"}
+                : SignerOptions{.small_batch_engine = "spare"});
+  CHECK(Call(*signer, {.key = "k", .priority = Priority::kLatency}, 1).code() == StatusCode::kOk);
+  CHECK(Sign(kSmallBatchItems).code() == StatusCode::kOk);
+  CHECK(Sign(kSmallBatchItems + 1).code() == StatusCode::kOk);
+  CHECK(ReportOf(*signer, "spare").signatures == (latency ? 1 : kSmallBatchItems));
+}
+
+TEST_CASE("A named engine that cannot run, or cannot take a key, is an error", "[signer]") {
+  CHECK(Mentions(Signer::Create({.engine = "cpu-magic"}).status(), "no engine 'cpu-magic'"));
+  CHECK(Mentions(
+      Signer::Create({.engine = "cpu-mulx"}, {.cpu_engines = cpu::OfferEngines({})}).status(),
+      "lacks MULX"));
+  if (!cpu::HostFeatures().adx) SKIP("this CPU lacks MULX and ADX");
+  CHECK(Mentions(
+      Must(Signer::Create({.engine = "cpu-mulx"}))->AddKey("k", 1, DataKey("three-primes.pem")),
+      "two primes"));
+}
+
+TEST_CASE("The two halves of a lone signature run on two threads", "[signer]") {
+  // Its first half waits for its second, which only another thread can bring about.
+  struct Rendezvous final : Partner {
+    void RunBoth(absl::FunctionRef<void()> first, absl::FunctionRef<void()> second) override {
+      std::atomic<bool> second_ran = false;
+      real->RunBoth([&] { *met = Eventually([&] { return second_ran.load(); }), first(); },
+                    [&] { second(), second_ran = true; });
+    }
+    Partner* real = nullptr;
+    std::atomic<bool>* met = nullptr;
+  };
+  struct Watched final : Engine {
+    absl::StatusOr<Capacity> CapacityFor(KeySize size) const override {
+      return real.CapacityFor(size);
+    }
+    std::unique_ptr<KeyTables> Prepare(const PrivateKey& key) const override {
+      return real.Prepare(key);
+    }
+    absl::Status Sign(std::span<const Task> tasks, Partner* partner) override {
+      Rendezvous rendezvous;
+      rendezvous.real = partner;
+      rendezvous.met = &met;
+      return real.Sign(tasks, partner != nullptr ? &rendezvous : nullptr);
+    }
+    FakeEngine real;
+    std::atomic<bool> met = false;
+  };
+  const auto engine = std::make_shared<Watched>();
+  const auto signer = Must(Signer::Create({.threads = 2}, {.cpu_engines = {{"watched", engine}}}));
+  REQUIRE_OK(signer->AddKey("k", 1, TestKey(KeySize::k1024)));
+  Call(*signer, {.key = "k", .priority = Priority::kLatency}, 1)
+      .RequireSignedBy(TestKey(KeySize::k1024).public_key());
+  CHECK(engine->met);
+}
+
+TEST_CASE("The GPU is not started for a little work", "[signer]") {
+  std::atomic<bool> started = false;
+  Platform platform = ThisMachine();
+  platform.gpu_engines = [&] { return (started = true, std::vector<EngineOffer>()); };
+  const auto signer = Must(Signer::Create({.measure_at_load = false}, platform));
+  REQUIRE_OK(signer->AddKey("k", 1, TestKey(KeySize::k1024)));
+  CHECK(Call(*signer, {.key = "k"}, 10).code() == StatusCode::kOk);
+  CHECK_FALSE(started);
+  CHECK(Call(*signer, {.key = "k"}, 300).code() == StatusCode::kOk);
+  CHECK(Eventually([&] { return started.load(); }));
+}
+
+TEST_CASE("Every call is answered, whatever the mix of keys, sizes and cancellations", "[signer]") {
+  auto signer = Must(Signer::Create({.threads = 3}));
+  const std::vector<PrivateKey> keys = {DataKey("rsa1024.pem"), DataKey("pkcs1.pem"),
+                                        DataKey("three-primes.pem")};
+  for (size_t i = 0; i < keys.size(); ++i) REQUIRE_OK(signer->AddKey("k", i + 1, keys[i]));
+  Random random;
+  std::vector<Call> calls;
+  for (uint32_t i = 0; i < 150; ++i) {
+    const SignOptions options{"k", i % 3 + 1, kAlgorithms[i % 5].algorithm,
+                              i % 4 == 0 ? Priority::kLatency : Priority::kBulk};
+    calls.emplace_back(*signer, options, 1 + random.Below(6).get_ui());
+    if (i % 7 == 3) signer->Cancel(calls[i - 3].ticket);
+  }
+  for (uint32_t i = 0; i < calls.size(); ++i) {
+    if (i % 7 == 0 && calls[i].code() == StatusCode::kCancelled) continue;
+    calls[i].RequireSignedBy(keys[i % 3].public_key(), kAlgorithms[i % 5].algorithm);
+  }
+  CHECK(FailedChecks(*signer) == 0);
+
+  const Call unfinished(*signer, {.key = "k"}, 4096);
+  signer.reset();
+  CHECK(unfinished.code() == StatusCode::kUnavailable);
+}
+
+}  // namespace
+}  // namespace rnsign::testing

@@ -1,0 +1,25 @@
+// Registers one test for each engine: the CPU's, the GPU's on the host, and the GPU's on a device.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/engine.h"
+
+namespace rnsign::testing {
+
+struct Subject {
+  // On the host a GPU kernel is a thousand times slower, so it gets less work.
+  size_t Amount(size_t usual, size_t emulated) const { return is_emulated ? emulated : usual; }
+
+  std::string name;
+  std::shared_ptr<Engine> engine;
+  bool is_emulated = false;
+};
+
+// Define one at namespace scope. The test is skipped, with the reason, where its engine cannot run.
+struct OnEveryEngine {
+  OnEveryEngine(const char* title, void (*test)(const Subject&)) noexcept;
+};
+
+}  // namespace rnsign::testing

@@ -1,0 +1,12 @@
+// Runs a kernel's own source on the host. Each GPU thread is a fiber, and fibers meet at barriers,
+// shuffles and ballots. This supplies the functions that cuda/simt.h declares.
+#pragma once
+
+#include "cuda/device.h"
+
+namespace rnsign::testing {
+
+// Aborts if the lanes of a warp, or the warps of a block, fail to meet.
+void RunOnFibers(const cuda::Kernel& kernel, size_t blocks, const cuda::Launch& launch);
+
+}  // namespace rnsign::testing

@@ -1,0 +1,81 @@
+#include "tests/support/host_device.h"
+
+#include <thrust/execution_policy.h>
+
+#include <algorithm>
+
+#include "cuda/gpu_engine.h"
+#include "cuda/method_list.h"
+#include "cuda/withhold.h"
+#include "tests/support/fibers.h"
+
+namespace rnsign::testing {
+namespace {
+
+using cuda::Buffer;
+
+class HostBuffer final : public Buffer {
+ public:
+  explicit HostBuffer(size_t size) : bytes_(size) {}
+  MutableByteView bytes() override { return bytes_; }
+
+ private:
+  SecretBytes bytes_;
+};
+
+class HostStream final : public cuda::Stream {
+ public:
+  explicit HostStream(HostDevice& device) : device_(device) {}
+
+  void Copy(Buffer& target, Buffer& source, size_t bytes) override {
+    std::ranges::copy(Front(source, bytes), Front(target, bytes).begin());
+  }
+  void Zero(Buffer& target, size_t bytes) override { std::ranges::fill(Front(target, bytes), 0); }
+
+  void Run(const cuda::Kernel& kernel, size_t blocks, const cuda::Launch& launch) override {
+    if (device_.broken || (device_.before_kernel && !device_.before_kernel(kernel, launch))) return;
+    RunOnFibers(kernel, blocks, launch);
+  }
+
+  void WithholdFailed(const cuda::Launch& launch, size_t rows, size_t row_words) override {
+    cuda::WithholdFailedRows(thrust::host, launch, rows, row_words);
+  }
+
+  absl::Status Wait(std::chrono::milliseconds /*limit*/) override {
+    return device_.broken ? absl::InternalError("the stand-in device is broken") : absl::OkStatus();
+  }
+
+ private:
+  static MutableByteView Front(Buffer& buffer, size_t bytes) {
+    RNSIGN_CHECK(bytes <= buffer.bytes().size());
+    return buffer.bytes().first(bytes);
+  }
+
+  HostDevice& device_;
+};
+
+}  // namespace
+
+absl::StatusOr<size_t> HostDevice::Load(const cuda::Kernel& /*kernel*/) { return 1; }
+
+absl::StatusOr<std::unique_ptr<Buffer>> HostDevice::Allocate(cuda::Memory /*memory*/,
+                                                             size_t bytes) {
+  return std::make_unique<HostBuffer>(bytes);
+}
+
+absl::StatusOr<std::unique_ptr<cuda::Stream>> HostDevice::NewStream() {
+  return std::make_unique<HostStream>(*this);
+}
+
+const cuda::Method& HostMethod(std::string_view name) {
+  static const std::vector<cuda::Method> methods = cuda::ListMethods<HostEntry>();
+  const auto method = std::ranges::find(methods, name, &cuda::Method::name);
+  RNSIGN_CHECK(method != methods.end());
+  return *method;
+}
+
+std::shared_ptr<Engine> NewHostEngine(std::string_view name, std::shared_ptr<HostDevice> device) {
+  return cuda::NewGpuEngine(std::move(device), HostMethod(name)).value();
+}
+
+}  // namespace rnsign::testing
