@@ -15,8 +15,7 @@ namespace rnsign {
 namespace {
 
 absl::StatusOr<SignedBatch> ReadBatch(const v1::SignBatchResponse& reply, size_t count) {
-  const absl::Status malformed =
-      absl::InternalError("the server's reply does not match the request");
+  absl::Status malformed = absl::InternalError("the server's reply does not match the request");
   if (std::cmp_not_equal(reply.signatures_size(), count)) return malformed;
   SignedBatch batch{.key_version = reply.key_version(), .signature_bytes = 1};
   for (const auto& signature : reply.signatures()) {

@@ -96,6 +96,13 @@ absl::Status CheckDerivedNumbers(const PublicKey& key, const PrivateNumbers& num
   return absl::OkStatus();
 }
 
+// Moves a number to locked memory.
+SecretBytes Stow(const BigInt& value) {
+  SecretBytes bytes(CeilDiv(BitLength(value), 8));
+  ToBigEndian(value, bytes);
+  return bytes;
+}
+
 }  // namespace
 
 absl::StatusOr<PrivateKey> PrivateKey::Create(PublicKey public_key, PrivateNumbers numbers) {
@@ -122,7 +129,9 @@ PrivateKey::PrivateKey(PublicKey public_key, const std::vector<BigInt>& primes)
   size_t longest = 0;
   for (const BigInt& prime : primes) {
     longest = std::max(longest, BitLength(prime));
-    ToBigEndian(prime, primes_.emplace_back(CeilDiv(BitLength(prime), 8)));
+    const BigInt others = public_key_.modulus() / prime;
+    factors_.push_back({Stow(prime), Stow(Inverse(public_key_.exponent(), prime - 1)),
+                        Stow(others * Inverse(others, prime))});
   }
   const auto* fit = std::ranges::find_if(kRegularKeySizes,
                                          [&](KeySize size) { return longest <= PrimeBits(size); });
@@ -130,11 +139,8 @@ PrivateKey::PrivateKey(PublicKey public_key, const std::vector<BigInt>& primes)
 }
 
 PrimeFactor PrivateKey::Factor(size_t index) const {
-  const BigInt prime = FromBigEndian(primes_.at(index));
-  const BigInt others = public_key_.modulus() / prime;
-  return {.prime = prime,
-          .exponent = Inverse(public_key_.exponent(), prime - 1),
-          .idempotent = others * Inverse(others, prime)};
+  const auto& [prime, exponent, idempotent] = factors_.at(index);
+  return {FromBigEndian(prime), FromBigEndian(exponent), FromBigEndian(idempotent)};
 }
 
 std::vector<std::string> PrivateKey::Warnings() const {

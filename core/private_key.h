@@ -28,7 +28,7 @@ struct PrimeFactor {
   BigInt idempotent;
 };
 
-// Immutable. Only the primes are kept: the rest follows from them.
+// Immutable. Of a file's numbers only the primes are used: the rest is derived from them, once.
 class PrivateKey {
  public:
   // Checks every given number against the others. Recovers the primes if they are missing.
@@ -37,7 +37,7 @@ class PrivateKey {
 
   const PublicKey& public_key() const { return public_key_; }
   KeySize size() const { return size_; }
-  size_t prime_count() const { return primes_.size(); }
+  size_t prime_count() const { return factors_.size(); }
   PrimeFactor Factor(size_t index) const;
 
   // What is unusual about the key, for its owner to read.
@@ -48,7 +48,7 @@ class PrivateKey {
 
   PublicKey public_key_;
   KeySize size_ = KeySize::kIrregular;
-  std::vector<SecretBytes> primes_;
+  std::vector<std::array<SecretBytes, 3>> factors_;  // Each `PrimeFactor`, big-endian.
 };
 
 }  // namespace rnsign

@@ -15,7 +15,7 @@ Verdict Checker::Check(ByteView signature, ByteView input) const {
   modulus_.Multiply(base.data(), s.data(), r_squared_.data());
 
   Limbs power = base;
-  for (int bit = static_cast<int>(std::bit_width(exponent_)) - 2; bit >= 0; --bit) {
+  for (int bit = 63 - std::countl_zero(exponent_) - 1; bit >= 0; --bit) {
     modulus_.Square(power.data(), power.data());
     if (bit > 0 && (exponent_ >> bit & 1) != 0)
       modulus_.Multiply(power.data(), power.data(), base.data());

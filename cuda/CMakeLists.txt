@@ -10,7 +10,7 @@ target_compile_definitions(rnsign_host_thrust INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP>)
 
 target_sources(rnsign_cuda PRIVATE
-  cuda_device.cu gpu_engine.cc gpu_key.cc kernels.cu launcher.cc row_plan.cc)
+  cuda_device.cu gpu_engine.cc guarded_device.cc kernels.cu key_cache.cc launcher.cc row_plan.cc)
 target_compile_definitions(rnsign_cuda PUBLIC RNSIGN_WITH_CUDA)
 target_link_libraries(rnsign_cuda PRIVATE rnsign_host_thrust CUDA::cudart_static)
 if(RNSIGN_WERROR)

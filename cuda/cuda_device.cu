@@ -1,13 +1,10 @@
 #include <cuda_runtime.h>
-#include <thrust/device_vector.h>
 #include <thrust/execution_policy.h>
-#include <thrust/host_vector.h>
-#include <thrust/mr/allocator.h>
 #include <thrust/system/cuda/memory_resource.h>
 
 #include <atomic>
 #include <exception>
-#include <thread>
+#include <type_traits>
 
 #include "core/secret.h"
 #include "cuda/cuda_device.h"
@@ -15,14 +12,6 @@
 
 namespace rnsign::cuda {
 namespace {
-
-using namespace std::chrono_literals;
-
-using DeviceVector = thrust::device_vector<uint8_t>;
-using PinnedVector =
-    thrust::host_vector<uint8_t,
-                        thrust::mr::stateless_resource_allocator<
-                            uint8_t, thrust::system::cuda::universal_host_pinned_memory_resource>>;
 
 absl::Status ToStatus(cudaError_t error) {
   if (error == cudaSuccess) return absl::OkStatus();
@@ -52,7 +41,6 @@ class Gpu {
     return ToStatus(cudaSetDevice(ordinal_));
   }
 
-  // From now on nothing may wait for this GPU, and that includes freeing its memory.
   void MarkHung() { hung_ = true; }
 
  private:
@@ -60,35 +48,38 @@ class Gpu {
   std::atomic<bool> hung_ = false;
 };
 
-template <class Vector>
+// Thrust's memory resources, and not its vectors, which would wait for a kernel to fill them.
+template <Memory kMemory>
 class ThrustBuffer final : public Buffer {
  public:
-  ThrustBuffer(const Gpu& gpu, size_t size) : gpu_(gpu), vector_(std::make_unique<Vector>(size)) {}
+  ThrustBuffer(const Gpu& gpu, size_t size)
+      : gpu_(gpu), size_(size), data_(resource_.allocate(size)) {}
 
   ~ThrustBuffer() override {
     const MutableByteView memory = bytes();
-    bool usable = gpu_.Select().ok();
-    if constexpr (std::is_same_v<Vector, PinnedVector>) {
-      Wipe(memory.data(), memory.size());
-    } else {
-      usable = usable && cudaMemset(memory.data(), 0, memory.size()) == cudaSuccess;
-    }
-    // On a failed GPU, freeing would block or throw. The driver reclaims the memory at exit.
-    if (!usable || cudaStreamSynchronize(nullptr) != cudaSuccess) std::ignore = vector_.release();
+    if (kMemory == Memory::kPinned) Wipe(memory.data(), size_);
+    if (!gpu_.Select().ok()) return;
+    if (kMemory == Memory::kDevice) cudaMemset(memory.data(), 0, size_);
+    // After an error Thrust would end the process. The driver reclaims the memory at exit.
+    if (cudaStreamSynchronize(nullptr) == cudaSuccess) resource_.deallocate(data_, size_);
   }
 
-  MutableByteView bytes() override {
-    return {thrust::raw_pointer_cast(vector_->data()), vector_->size()};
-  }
+  MutableByteView bytes() override { return {static_cast<uint8_t*>(data_.get()), size_}; }
 
  private:
+  using Resource = std::conditional_t<kMemory == Memory::kPinned,
+                                      thrust::system::cuda::universal_host_pinned_memory_resource,
+                                      thrust::system::cuda::memory_resource>;
+
   const Gpu& gpu_;
-  std::unique_ptr<Vector> vector_;
+  size_t size_;
+  Resource resource_;
+  typename Resource::pointer data_;
 };
 
 class CudaStream final : public Stream {
  public:
-  CudaStream(Gpu& gpu, cudaStream_t stream) : gpu_(gpu), stream_(stream) {}
+  CudaStream(const Gpu& gpu, cudaStream_t stream) : gpu_(gpu), stream_(stream) {}
   ~CudaStream() override {
     if (gpu_.Select().ok()) cudaStreamDestroy(stream_);
   }
@@ -119,21 +110,13 @@ class CudaStream final : public Stream {
     }));
   }
 
-  // Polls, because CUDA's own waits have no time limit. It spins only for as long as a launch that
-  // is made for latency takes.
-  absl::Status Wait(std::chrono::milliseconds limit) override {
+  absl::StatusOr<bool> Poll() override {
     RNSIGN_TRY(gpu_.Select());
-    const auto start = std::chrono::steady_clock::now();
-    while (true) {
-      const cudaError_t state = cudaStreamQuery(stream_);
-      if (state != cudaErrorNotReady) return status_.ok() ? ToStatus(state) : status_;
-      const auto waited = std::chrono::steady_clock::now() - start;
-      if (waited > limit) {
-        gpu_.MarkHung();
-        return absl::InternalError(absl::StrCat("a launch took over ", limit.count(), " ms"));
-      }
-      if (waited > 1500us) std::this_thread::sleep_for(50us);
-    }
+    const cudaError_t state = cudaStreamQuery(stream_);
+    if (state == cudaErrorNotReady) return false;
+    status_.Update(ToStatus(state));
+    RNSIGN_TRY(status_);
+    return true;
   }
 
  private:
@@ -142,7 +125,7 @@ class CudaStream final : public Stream {
     return status_.ok();
   }
 
-  Gpu& gpu_;
+  const Gpu& gpu_;
   cudaStream_t stream_;
   absl::Status status_;  // The first error. Nothing more is queued after it.
 };
@@ -169,13 +152,11 @@ class CudaDevice final : public Device {
     std::unique_ptr<Buffer> buffer;
     RNSIGN_TRY(Catching([&] {
       if (memory == Memory::kPinned) {
-        buffer = std::make_unique<ThrustBuffer<PinnedVector>>(gpu_, bytes);
+        buffer = std::make_unique<ThrustBuffer<Memory::kPinned>>(gpu_, bytes);
       } else {
-        buffer = std::make_unique<ThrustBuffer<DeviceVector>>(gpu_, bytes);
+        buffer = std::make_unique<ThrustBuffer<Memory::kDevice>>(gpu_, bytes);
       }
     }));
-    // Thrust zeroes a new vector on the default stream, which ours do not wait for.
-    RNSIGN_TRY(ToStatus(cudaStreamSynchronize(nullptr)));
     return buffer;
   }
 
@@ -185,6 +166,8 @@ class CudaDevice final : public Device {
     RNSIGN_TRY(ToStatus(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)));
     return std::make_unique<CudaStream>(gpu_, stream);
   }
+
+  void Abandon() override { gpu_.MarkHung(); }
 
  private:
   Gpu gpu_;

@@ -2,7 +2,6 @@
 // the same kernels on the host.
 #pragma once
 
-#include <chrono>
 #include <memory>
 
 #include "core/bytes.h"
@@ -17,7 +16,7 @@ struct Kernel {
   uint32_t shared_bytes;
 };
 
-// Aligned for any kernel, and wiped when destroyed.
+// Aligned for any kernel, and wiped when destroyed. That waits for all the device's work.
 class Buffer {
  public:
   virtual ~Buffer() = default;
@@ -30,7 +29,7 @@ class Buffer {
   }
 };
 
-// An ordered queue of work. Only `Wait` blocks, and it reports the stream's first error.
+// An ordered queue of work. Nothing here blocks.
 class Stream {
  public:
   virtual ~Stream() = default;
@@ -41,7 +40,8 @@ class Stream {
   virtual void Run(const Kernel& kernel, size_t blocks, const Launch& launch) = 0;
   // See withhold.h.
   virtual void WithholdFailed(const Launch& launch, size_t rows, size_t row_words) = 0;
-  virtual absl::Status Wait(std::chrono::milliseconds limit) = 0;
+  // Whether all of it is done. Gives the stream's first error once it is.
+  virtual absl::StatusOr<bool> Poll() = 0;
 };
 
 enum class Memory : uint8_t { kDevice, kPinned };
@@ -55,6 +55,8 @@ class Device {
   virtual absl::StatusOr<size_t> Load(const Kernel& kernel) = 0;
   virtual absl::StatusOr<std::unique_ptr<Buffer>> Allocate(Memory memory, size_t bytes) = 0;
   virtual absl::StatusOr<std::unique_ptr<Stream>> NewStream() = 0;
+  // After a hang. From now on every call fails at once, and memory is left to the driver.
+  virtual void Abandon() = 0;
 };
 
 }  // namespace rnsign::cuda

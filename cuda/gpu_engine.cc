@@ -13,15 +13,17 @@ namespace {
 struct LoadedProgram {
   Program program;
   Capacity capacity;
-  std::unique_ptr<Buffer> constants;
+  GuardedBuffer constants;
 };
 
-absl::StatusOr<LoadedProgram> LoadProgram(Device& device, const Program& program) {
+absl::StatusOr<LoadedProgram> LoadProgram(GuardedDevice& guarded, const Program& program) {
+  Device& device = guarded.device();
   RNSIGN_ASSIGN(const size_t blocks, device.Load(program.power));
   RNSIGN_TRY(device.Load(program.finish).status());
   RNSIGN_TRY(device.Load(program.check).status());
   RNSIGN_ASSIGN(const auto stream, device.NewStream());
-  RNSIGN_ASSIGN(auto constants, Upload(device, *stream, program.constants()));
+  GuardedBuffer staging;
+  RNSIGN_ASSIGN(auto constants, guarded.Upload(*stream, staging, program.constants()));
   const size_t wave = std::max<size_t>(blocks * program.powers_per_block / 2, 1);
   return LoadedProgram{
       program, {.wave = wave, .key_group = program.key_group}, std::move(constants)};
@@ -29,8 +31,11 @@ absl::StatusOr<LoadedProgram> LoadProgram(Device& device, const Program& program
 
 class GpuEngine final : public Engine {
  public:
-  GpuEngine(std::shared_ptr<Device> device, std::vector<absl::StatusOr<LoadedProgram>> programs)
-      : device_(std::move(device)), programs_(std::move(programs)) {}
+  GpuEngine(std::shared_ptr<GuardedDevice> device,
+            std::vector<absl::StatusOr<LoadedProgram>> programs, size_t cache_bytes)
+      : device_(std::move(device)),
+        cache_(std::make_shared<KeyCache>(device_, cache_bytes)),
+        programs_(std::move(programs)) {}
 
   absl::StatusOr<Capacity> CapacityFor(KeySize size) const override {
     RNSIGN_TRY(RequireRegularSize(size));
@@ -39,7 +44,7 @@ class GpuEngine final : public Engine {
   }
 
   std::unique_ptr<KeyTables> Prepare(const PrivateKey& key) const override {
-    return std::make_unique<GpuKey>(device_, programs_.at(Index(key.size())).value().program, key);
+    return std::make_unique<GpuKey>(cache_, programs_.at(Index(key.size())).value().program, key);
   }
 
   absl::Status Sign(std::span<const Task> tasks, Partner* /*partner*/) override {
@@ -60,11 +65,12 @@ class GpuEngine final : public Engine {
       idle_.pop_back();
       return launcher;
     }
-    RNSIGN_ASSIGN(auto stream, device_->NewStream());
+    RNSIGN_ASSIGN(auto stream, device_->device().NewStream());
     return std::make_unique<Launcher>(*device_, std::move(stream));
   }
 
-  std::shared_ptr<Device> device_;
+  std::shared_ptr<GuardedDevice> device_;
+  std::shared_ptr<KeyCache> cache_;
   std::vector<absl::StatusOr<LoadedProgram>> programs_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Launcher>> idle_;  // Guarded by `mutex_`.
@@ -72,15 +78,15 @@ class GpuEngine final : public Engine {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Engine>> NewGpuEngine(std::shared_ptr<Device> device,
-                                                     const Method& method) {
+absl::StatusOr<std::shared_ptr<Engine>> NewGpuEngine(std::shared_ptr<GuardedDevice> device,
+                                                     const Method& method, size_t cache_bytes) {
   std::vector<absl::StatusOr<LoadedProgram>> programs;
   programs.reserve(method.programs.size());
   for (const Program& program : method.programs) programs.push_back(LoadProgram(*device, program));
   if (std::ranges::none_of(programs, &absl::StatusOr<LoadedProgram>::ok)) {
     return programs.front().status();
   }
-  return std::make_shared<GpuEngine>(std::move(device), std::move(programs));
+  return std::make_shared<GpuEngine>(std::move(device), std::move(programs), cache_bytes);
 }
 
 }  // namespace rnsign::cuda

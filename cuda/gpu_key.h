@@ -1,40 +1,54 @@
-// A key's tables for one GPU engine: built on the host, and copied to the device at first use.
+// A key's tables for one GPU engine: built on the host, and copied to the device when needed.
 #pragma once
 
 #include <memory>
-#include <mutex>
 
 #include "core/engine.h"
+#include "cuda/key_cache.h"
 #include "cuda/method.h"
 
 namespace rnsign::cuda {
 
-// No launch should come near this. One that passes it has hung.
-inline constexpr std::chrono::milliseconds kLaunchTimeLimit{10'000};
-
-// Copies through pinned memory of our own, because the driver's staging buffers are never wiped.
-absl::StatusOr<std::unique_ptr<Buffer>> Upload(Device& device, Stream& stream, ByteView bytes);
-
 class GpuKey final : public KeyTables {
  public:
-  GpuKey(std::shared_ptr<Device> device, const Program& program, const PrivateKey& key);
+  GpuKey(std::shared_ptr<KeyCache> cache, const Program& program, const PrivateKey& key)
+      : cache_(std::move(cache)),
+        public_key_(key.public_key()),
+        size_(key.size()),
+        public_bytes_(program.public_bytes),
+        image_(program.key_image(key)) {
+    WipeStack();
+  }
+  GpuKey(const GpuKey&) = delete;
+  GpuKey& operator=(const GpuKey&) = delete;
+  ~GpuKey() override { cache_->Erase(this); }
 
   const PublicKey& public_key() const { return public_key_; }
   KeySize size() const { return size_; }
 
-  // The address of the key's image on the device, valid while this object lives.
-  absl::StatusOr<const void*> OnDevice(Stream& stream) const;
+  // The key's image on the device. Holding it pins it there.
+  absl::StatusOr<GuardedBuffer> OnDevice(GuardedDevice& device, Stream& stream,
+                                         GuardedBuffer& staging) const {
+    if (GuardedBuffer cached = cache_->Find(this)) return cached;
+    RNSIGN_ASSIGN(GuardedBuffer uploaded, device.Upload(stream, staging, image_));
+    cache_->Insert(this, uploaded);
+    return uploaded;
+  }
 
-  std::vector<std::span<std::byte>> SecretRegions() override;
+  // In quarters, so that a simulated fault can strike one prime and spare the other.
+  std::vector<std::span<std::byte>> SecretRegions() override {
+    const auto secret = std::as_writable_bytes(std::span(image_)).subspan(public_bytes_);
+    const size_t quarter = secret.size() / 4;
+    return {secret.first(quarter), secret.subspan(quarter, quarter),
+            secret.subspan(2 * quarter, quarter), secret.subspan(3 * quarter)};
+  }
 
  private:
-  std::shared_ptr<Device> device_;
+  std::shared_ptr<KeyCache> cache_;
   PublicKey public_key_;
   KeySize size_;
   size_t public_bytes_;
   SecretBytes image_;
-  mutable std::mutex mutex_;
-  mutable std::unique_ptr<Buffer> on_device_;  // Guarded by `mutex_`.
 };
 
 }  // namespace rnsign::cuda

@@ -1,8 +1,8 @@
 #include "cuda/launcher.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
+#include <utility>
 
 #include "core/random.h"
 #include "cuda/gpu_key.h"
@@ -20,7 +20,7 @@ MutableByteView NumberInRow(Buffer& rows, size_t row, size_t row_bytes, size_t l
 
 }  // namespace
 
-Launcher::Launcher(Device& device, std::unique_ptr<Stream> stream)
+Launcher::Launcher(GuardedDevice& device, std::unique_ptr<Stream> stream)
     : device_(device), stream_(std::move(stream)) {}
 
 absl::Status Launcher::Sign(const Program& program, const void* constants,
@@ -37,11 +37,17 @@ absl::Status Launcher::Sign(const Program& program, const void* constants,
   RNSIGN_TRY(Reserve(inputs_, rows * row_bytes));
   RNSIGN_TRY(Reserve(signatures_, rows * row_bytes));
   RNSIGN_TRY(Reserve(verdicts_, rows));
-  RNSIGN_TRY(Reserve(weights_, Memory::kDevice, rows * 2 * program.channels * sizeof(uint32_t)));
-  RNSIGN_TRY(Stage(plan, row_bytes));
+  RNSIGN_TRY(
+      device_.Reserve(weights_, Memory::kDevice, rows * 2 * program.channels * sizeof(uint32_t)));
+  RNSIGN_ASSIGN(const std::vector<GuardedBuffer> images, Stage(plan, row_bytes));
 
-  const absl::Status status = Run(program, constants, rows, used_rows, row_bytes);
-  if (status.ok() && SpotCheckPasses(plan, row_bytes)) {
+  absl::Status status =
+      device_.Run(*stream_, [&] { Enqueue(program, constants, rows, used_rows, row_bytes); });
+  if (status.ok() && !SpotCheckPasses(plan, row_bytes)) {
+    // Its check is what everything else relies on, and no later test could restore that trust.
+    status = device_.Condemn(absl::InternalError("the GPU passed a wrong signature"));
+  }
+  if (status.ok()) {
     Release(plan, row_bytes);
   } else {
     Wipe(signatures_.host->bytes().data(), rows * row_bytes);
@@ -49,22 +55,20 @@ absl::Status Launcher::Sign(const Program& program, const void* constants,
   return status;
 }
 
-absl::Status Launcher::Reserve(std::unique_ptr<Buffer>& buffer, Memory memory, size_t bytes) {
-  if (buffer && buffer->bytes().size() >= bytes) return absl::OkStatus();
-  // Growing stalls the whole device, so it should be rare.
-  constexpr size_t kLeast = size_t{1} << 16;
-  RNSIGN_ASSIGN(buffer, device_.Allocate(memory, std::bit_ceil(std::max(bytes, kLeast))));
-  return absl::OkStatus();
-}
-
 absl::Status Launcher::Reserve(Mirrored& array, size_t bytes) {
-  RNSIGN_TRY(Reserve(array.host, Memory::kPinned, bytes));
-  return Reserve(array.device, Memory::kDevice, bytes);
+  RNSIGN_TRY(device_.Reserve(array.host, Memory::kPinned, bytes));
+  return device_.Reserve(array.device, Memory::kDevice, bytes);
 }
 
-absl::Status Launcher::Stage(std::span<const Placement> plan, size_t row_bytes) {
+absl::StatusOr<std::vector<GuardedBuffer>> Launcher::Stage(std::span<const Placement> plan,
+                                                           size_t row_bytes) {
+  std::vector<GuardedBuffer> images;
+  const KeyTables* last_key = nullptr;
   for (const auto& [task, first_row, end_row] : plan) {
-    RNSIGN_ASSIGN(const void* image, KeyOf(*task).OnDevice(*stream_));
+    if (std::exchange(last_key, task->key) != task->key) {
+      RNSIGN_ASSIGN(images.emplace_back(), KeyOf(*task).OnDevice(device_, *stream_, staging_));
+    }
+    const void* image = images.back()->as<void>();
     std::fill_n(keys_.host->as<const void*>() + first_row, end_row - first_row, image);
     std::fill_n(verdicts_.host->as<Verdict>() + first_row, end_row - first_row, Verdict::kFailed);
 
@@ -78,11 +82,11 @@ absl::Status Launcher::Stage(std::span<const Placement> plan, size_t row_bytes) 
                         NumberInRow(*inputs_.host, first_row + i, row_bytes, length).begin());
     }
   }
-  return absl::OkStatus();
+  return images;
 }
 
-absl::Status Launcher::Run(const Program& program, const void* constants, size_t rows,
-                           size_t used_rows, size_t row_bytes) {
+void Launcher::Enqueue(const Program& program, const void* constants, size_t rows, size_t used_rows,
+                       size_t row_bytes) {
   const Launch launch = {.keys = keys_.device->as<const void*>(),
                          .constants = constants,
                          .inputs = inputs_.device->as<uint32_t>(),
@@ -101,7 +105,6 @@ absl::Status Launcher::Run(const Program& program, const void* constants, size_t
   stream.WithholdFailed(launch, rows, row_bytes / sizeof(uint32_t));
   stream.Copy(*signatures_.host, *signatures_.device, rows * row_bytes);
   stream.Copy(*verdicts_.host, *verdicts_.device, rows);
-  return stream.Wait(kLaunchTimeLimit);
 }
 
 // Checks again one of the signatures that the GPU passed. This guards against a GPU that passes
@@ -123,7 +126,7 @@ bool Launcher::SpotCheckPasses(std::span<const Placement> plan, size_t row_bytes
                           task->inputs.subspan(i * key.bytes(), key.bytes()));
     }
   }
-  return false;
+  return true;  // Nothing passed, so nothing will be released.
 }
 
 void Launcher::Release(std::span<const Placement> plan, size_t row_bytes) {

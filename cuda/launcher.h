@@ -6,6 +6,7 @@
 #include <span>
 
 #include "core/engine.h"
+#include "cuda/guarded_device.h"
 #include "cuda/method.h"
 #include "cuda/row_plan.h"
 
@@ -13,7 +14,7 @@ namespace rnsign::cuda {
 
 class Launcher {
  public:
-  Launcher(Device& device, std::unique_ptr<Stream> stream);
+  Launcher(GuardedDevice& device, std::unique_ptr<Stream> stream);
 
   // As `Engine::Sign`. `constants` are the program's, on the device.
   absl::Status Sign(const Program& program, const void* constants, std::span<const Task> tasks);
@@ -21,21 +22,22 @@ class Launcher {
  private:
   // One array, on both sides of the bus.
   struct Mirrored {
-    std::unique_ptr<Buffer> host, device;
+    GuardedBuffer host, device;
   };
 
-  absl::Status Reserve(std::unique_ptr<Buffer>& buffer, Memory memory, size_t bytes);
   absl::Status Reserve(Mirrored& array, size_t bytes);
-  absl::Status Stage(std::span<const Placement> plan, size_t row_bytes);
-  absl::Status Run(const Program& program, const void* constants, size_t rows, size_t used_rows,
-                   size_t row_bytes);
+  // Gives the keys' images, which must be held until the launch is over.
+  absl::StatusOr<std::vector<GuardedBuffer>> Stage(std::span<const Placement> plan,
+                                                   size_t row_bytes);
+  void Enqueue(const Program& program, const void* constants, size_t rows, size_t used_rows,
+               size_t row_bytes);
   bool SpotCheckPasses(std::span<const Placement> plan, size_t row_bytes);
   void Release(std::span<const Placement> plan, size_t row_bytes);
 
-  Device& device_;
+  GuardedDevice& device_;
   std::unique_ptr<Stream> stream_;
   Mirrored keys_, inputs_, signatures_, verdicts_;
-  std::unique_ptr<Buffer> weights_;
+  GuardedBuffer weights_, staging_;
 };
 
 }  // namespace rnsign::cuda

@@ -4,6 +4,7 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "signer/log.h"
 
@@ -18,8 +19,15 @@ constexpr size_t kGpuSlots = 3;
 // Fewer signatures than this are done before a measurement could pay for itself.
 constexpr size_t kRowsWorthMeasuring = 256;
 
-std::string SizeName(KeySize size) {
-  return size == KeySize::kIrregular ? "irregular keys" : absl::StrCat("RSA-", ModulusBits(size));
+constexpr int kMeasuringRounds = 4;
+
+void LogCost(const Station& station, KeySize size) {
+  const Cost cost = station.CostFor(size).value();
+  Log(Severity::kInfo, station.name(), " is ready for ",
+      size == KeySize::kIrregular ? "irregular keys" : absl::StrCat("RSA-", ModulusBits(size)),
+      absl::StrFormat(": %.2f ms alone, %.0f a second on one %s", cost.lone.count() * 1e3,
+                      static_cast<double>(cost.capacity.wave) / cost.full_wave.count(),
+                      station.kind() == ProcessorKind::kCpu ? "core" : "stream"));
 }
 
 }  // namespace
@@ -97,6 +105,7 @@ absl::Status EnginePool::CheckNamedEngines() {
 std::vector<Station*> EnginePool::Stations() {
   const std::scoped_lock lock(mutex_);
   std::vector<Station*> stations;
+  stations.reserve(stations_.size());
   for (Station& station : stations_) stations.push_back(&station);
   return stations;
 }
@@ -111,8 +120,18 @@ absl::Status EnginePool::Admit(const std::shared_ptr<SigningKey>& key) {
   if (options_.measure_at_load || submitted_rows_ >= kRowsWorthMeasuring) Measure(key->size());
   if (!UsesAuto()) return absl::OkStatus();
 
-  // The other engines test the key when they are first given work under it.
+  // Building tables is not constant-time, so it is done here, and not at some caller's bidding, for
+  // every engine that takes whole waves and for the quickest of the rest. The others serve only
+  // after a fault.
+  std::vector<std::pair<Seconds, Station*>> by_speed;
   for (Station* station : Stations()) {
+    const std::optional<Cost> cost = station->CostFor(key->size());
+    if (cost && cost->capacity.wave > 1) key->SeatAt(station->index(), station->engine());
+    const bool timed_cpu = cost && station->kind() == ProcessorKind::kCpu;
+    by_speed.emplace_back(timed_cpu ? cost->lone : Seconds::max(), station);
+  }
+  std::ranges::stable_sort(by_speed, {}, [](const auto& entry) { return entry.first; });
+  for (Station* station : std::views::values(by_speed)) {
     if (!station->Serves(*key) || !AdmitOn(*station, key).ok()) continue;
     if (key->size() == KeySize::kIrregular) {
       Log(Severity::kWarning, key->Label(), " fits no fast engine, and goes to ", station->name());
@@ -133,19 +152,18 @@ absl::Status EnginePool::AdmitOn(Station& station, const std::shared_ptr<Signing
 void EnginePool::Measure(KeySize size) {
   if (UsesAuto()) InstallGpu();
   std::call_once(measured_[Index(size)], [&] {
-    for (Station* station : Stations()) {
-      if (!station->engine().CapacityFor(size).ok()) continue;
-      const absl::Status status = station->Test(size, /*thorough=*/true);
-      if (!status.ok()) {
-        probation_.SetAside(*station, size, status);
-      } else if (const auto cost = station->CostFor(size)) {
-        Log(Severity::kInfo,
-            absl::StrFormat("%s is ready for %s: %.2f ms alone, %.0f a second on one %s",
-                            station->name(), SizeName(size), cost->lone.count() * 1e3,
-                            static_cast<double>(cost->capacity.wave) / cost->full_wave.count(),
-                            station->kind() == ProcessorKind::kCpu ? "core" : "stream"));
-      }
+    std::vector<Station*> stations = Stations();
+    std::erase_if(stations,
+                  [&](Station* station) { return !station->engine().CapacityFor(size).ok(); });
+    // In interleaved rounds, so that a busy moment does not count against one engine alone.
+    for (int round = 0; round < kMeasuringRounds; ++round) {
+      std::erase_if(stations, [&](Station* station) {
+        const absl::Status status = station->Test(size);
+        if (!status.ok()) probation_.SetAside(*station, size, status);
+        return !status.ok();
+      });
     }
+    for (const Station* station : stations) LogCost(*station, size);
   });
 }
 

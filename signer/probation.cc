@@ -55,7 +55,7 @@ bool Probation::Hear(Case& current) {
   if (current.step == Case::Step::kRetestKey) {
     const std::shared_ptr<SigningKey> key = current.key.lock();
     if (!key) return true;
-    key->SetTables(station.index(), nullptr);
+
     const auto tables = station.Admit(std::array{key.get()});
     if (!tables.ok() || !tables->front()) return false;
     Log(Severity::kInfo, station.name(), " has passed again, and serves ", key->Label());
@@ -63,7 +63,7 @@ bool Probation::Hear(Case& current) {
     return true;
   }
 
-  const absl::Status verdict = station.Test(current.size, /*thorough=*/false);
+  const absl::Status verdict = station.Test(current.size);
   if (current.step == Case::Step::kDiagnose) {
     if (!verdict.ok()) SetAside(station, current.size, verdict);
     current.step = Case::Step::kRetestKey;

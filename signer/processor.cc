@@ -25,7 +25,9 @@ size_t Processor::FreeSlots() const {
 Seconds Processor::Backlog(Time now) const {
   // A free slot sorts first.
   const auto until = is_cpu() ? std::ranges::min(busy_until_) : std::ranges::max(busy_until_);
-  return std::max(until.value_or(now), now) - now;
+  // Work that is overdue is taken to need as long again, so a stalled processor stops attracting
+  // it.
+  return std::chrono::abs(until.value_or(now) - now);
 }
 
 double Processor::Slowdown(Time now) const {

@@ -5,6 +5,10 @@
 namespace rnsign {
 namespace {
 
+// While there is work, choices are reviewed this often even if nothing happens: an engine may
+// stall.
+constexpr Seconds kReviewInterval(0.1);
+
 absl::Status ShuttingDown() { return absl::UnavailableError("the signer is shutting down"); }
 
 absl::Status NoEngineLeft(const Job& job) {
@@ -96,8 +100,8 @@ void Scheduler::Submit(const std::shared_ptr<Job>& job) {
     queued_ += job->size();
     live_.emplace(std::pair(job->deadline, job->ticket), job);
     dispatcher_.queue().Push({job, 0, job->size()});
-    if (job->deadline < alarm_) {
-      alarm_ = job->deadline;
+    if (const Time due = NextAlarm(); due < alarm_) {
+      alarm_ = due;
       alarm_moved_.notify_one();
     }
   }
@@ -109,13 +113,6 @@ void Scheduler::Cancel(const std::shared_ptr<Job>& job) {
   Answers answers;
   Retire(job, absl::CancelledError("the call was cancelled"), answers);
   DispatchAndAnswer(std::move(lock), std::move(answers));
-}
-
-void Scheduler::Poll() { DispatchAndAnswer(Lock(mutex_), {}); }
-
-size_t Scheduler::queued() const {
-  const std::scoped_lock lock(mutex_);
-  return queued_;
 }
 
 void Scheduler::Work(size_t processor, size_t slot, Worker& worker) {
@@ -138,9 +135,14 @@ void Scheduler::Work(size_t processor, size_t slot, Worker& worker) {
   }
 }
 
+Time Scheduler::NextAlarm() const {
+  if (live_.empty()) return kNever;
+  return std::min(live_.begin()->first.first, After(clock_.Now(), kReviewInterval));
+}
+
 void Scheduler::WatchDeadlines() {
   for (Lock lock(mutex_); !stopping_;) {
-    alarm_ = live_.empty() ? kNever : live_.begin()->first.first;
+    alarm_ = NextAlarm();
     if (alarm_ == kNever) {
       alarm_moved_.wait(lock);
       // The job that set the alarm may be gone already. Sleeping until then all the same spares
@@ -148,9 +150,8 @@ void Scheduler::WatchDeadlines() {
       if (alarm_ == kNever || stopping_) continue;
     }
     alarm_moved_.wait_for(lock, alarm_ - clock_.Now());
-    lock.unlock();
-    Poll();
-    lock.lock();
+    DispatchAndAnswer(std::move(lock), {});
+    lock = Lock(mutex_);
   }
 }
 

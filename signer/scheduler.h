@@ -31,13 +31,6 @@ class Scheduler {
   void Submit(const std::shared_ptr<Job>& job);
   void Cancel(const std::shared_ptr<Job>& job);
 
-  // Fails expired jobs, and starts what can start. This happens by itself; a test calls it after
-  // moving its clock.
-  void Poll();
-
-  // The signatures of the jobs that have not been answered.
-  size_t queued() const;
-
  private:
   struct Worker {
     std::condition_variable wake;
@@ -55,6 +48,7 @@ class Scheduler {
   void Run(const Assignment& assignment);
 
   // These need the lock.
+  Time NextAlarm() const;
   void Retire(std::shared_ptr<Job> job, absl::Status status, Answers& answers);
   void Settle(const Assignment& assignment, const Outcome& outcome, Answers& answers);
   // Also releases the lock, and then delivers the answers.
@@ -64,7 +58,7 @@ class Scheduler {
   const size_t max_queue_;
   const std::function<void(const Fault&)> on_fault_;
 
-  mutable std::mutex mutex_;  // Guards all that follows.
+  std::mutex mutex_;  // Guards all that follows.
   Dispatcher dispatcher_;
   std::deque<std::deque<Worker>> workers_;                          // By processor and slot.
   std::map<std::pair<Time, uint64_t>, std::shared_ptr<Job>> live_;  // By deadline and ticket.

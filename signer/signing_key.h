@@ -29,15 +29,22 @@ class SigningKey {
 
   std::string Label() const { return absl::StrCat("key ", Quote(name_), " version ", version_); }
 
-  // Null until the key has passed its test there. The pointer pins the tables while they are used.
-  std::shared_ptr<const KeyTables> Tables(size_t station) const {
+  struct Seat {
+    std::shared_ptr<const KeyTables> tables;  // A copy pins them while they are used.
+    bool has_passed = false;
+  };
+
+  // Builds the tables on `engine` unless they exist.
+  Seat SeatAt(size_t station, const Engine& engine) {
     const std::scoped_lock lock(mutex_);
-    return tables_.at(station);
+    Seat& seat = seats_.at(station);
+    if (!seat.tables) seat = {engine.Prepare(key_)};
+    return seat;
   }
 
-  void SetTables(size_t station, std::shared_ptr<const KeyTables> tables) {
+  void SetSeat(size_t station, Seat seat) {
     const std::scoped_lock lock(mutex_);
-    tables_.at(station).swap(tables);
+    std::swap(seats_.at(station), seat);
   }
 
   bool IsSetAside(size_t station) const { return set_aside_.at(station); }
@@ -45,7 +52,7 @@ class SigningKey {
   // Drops the tables, which may be what is faulty. Returns false if it was set aside already.
   bool SetAside(size_t station) {
     const bool was_serving = !set_aside_.at(station).exchange(true);
-    SetTables(station, nullptr);
+    SetSeat(station, {});
     return was_serving;
   }
 
@@ -55,8 +62,8 @@ class SigningKey {
   std::string name_;
   uint32_t version_;
   PrivateKey key_;
-  mutable std::mutex mutex_;
-  std::array<std::shared_ptr<const KeyTables>, kMaxStations> tables_;  // Guarded by `mutex_`.
+  std::mutex mutex_;
+  std::array<Seat, kMaxStations> seats_;  // Guarded by `mutex_`.
   std::array<std::atomic<bool>, kMaxStations> set_aside_{};
 };
 

@@ -29,55 +29,54 @@ std::optional<Cost> Station::CostFor(KeySize size) const {
   return costs_[Index(size)];
 }
 
-absl::Status Station::Test(KeySize size, bool thorough) {
+absl::Status Station::Test(KeySize size) {
   const PrivateKey& key = TestKey(size);
   const std::unique_ptr<KeyTables> tables = engine_->Prepare(key);
-  const int rounds = thorough ? 3 : 1;
-  Cost cost;
-  RNSIGN_ASSIGN(cost.capacity, engine_->CapacityFor(size));
-  RNSIGN_ASSIGN(cost.lone, TimeKnownAnswers(key.public_key(), *tables, 1, rounds));
-  cost.full_wave = cost.lone;
-  if (cost.capacity.wave > 1) {
-    RNSIGN_ASSIGN(cost.full_wave,
-                  TimeKnownAnswers(key.public_key(), *tables, cost.capacity.wave, rounds));
-    cost.lone = std::min(cost.lone, cost.full_wave);
+  RNSIGN_ASSIGN(const Capacity capacity, engine_->CapacityFor(size));
+  if (kind_ == ProcessorKind::kGpu) {
+    // The first launch also pays for uploading the tables.
+    RNSIGN_TRY(TimeKnownAnswers(key.public_key(), *tables, 1).status());
   }
+  RNSIGN_ASSIGN(const Seconds lone, TimeKnownAnswers(key.public_key(), *tables, 1));
+  RNSIGN_ASSIGN(
+      const Seconds full_wave,
+      capacity.wave == 1 ? lone : TimeKnownAnswers(key.public_key(), *tables, capacity.wave));
+
   const std::scoped_lock lock(mutex_);
-  if (thorough || !costs_[Index(size)]) costs_[Index(size)] = cost;
+  const Cost best = costs_[Index(size)].value_or(Cost{capacity, lone, full_wave});
+  costs_[Index(size)] = {.capacity = capacity,
+                         .lone = std::min({best.lone, lone, full_wave}),
+                         .full_wave = std::min(best.full_wave, full_wave)};
   return absl::OkStatus();
 }
 
-// Gives the shortest round: interference only ever adds time.
 absl::StatusOr<Seconds> Station::TimeKnownAnswers(const PublicKey& key, const KeyTables& tables,
-                                                  size_t count, int rounds) {
+                                                  size_t count) {
   const auto read_clock = [&]() -> Seconds {
     return kind_ == ProcessorKind::kCpu ? clock_.ThreadTime() : clock_.Now().time_since_epoch();
   };
   KnownAnswers answers(key, count);
-  Seconds shortest = Seconds::max();
-  for (int round = 0; round < rounds; ++round) {
-    const Task task = answers.NewTask(tables);
-    const Seconds start = read_clock();
-    RNSIGN_TRY(engine_->Sign({&task, 1}, nullptr));
-    shortest = std::min(shortest, read_clock() - start);
-    if (!answers.Solved()) return absl::InternalError("it failed its known-answer test");
-  }
-  return shortest;
+  const Task task = answers.NewTask(tables);
+  const Seconds start = read_clock();
+  RNSIGN_TRY(engine_->Sign({&task, 1}, nullptr));
+  const Seconds time = read_clock() - start;
+  if (!answers.Solved()) return absl::InternalError("it failed its known-answer test");
+  return time;
 }
 
 absl::StatusOr<std::vector<std::shared_ptr<const KeyTables>>> Station::Admit(
     std::span<SigningKey* const> keys) {
   if (!keys.empty() && !CostFor(keys.front()->size())) {
-    RNSIGN_TRY(Test(keys.front()->size(), /*thorough=*/false));
+    RNSIGN_TRY(Test(keys.front()->size()));
   }
   std::vector<std::shared_ptr<const KeyTables>> tables(keys.size());
   std::vector<size_t> newcomers;
   std::deque<KnownAnswers> answers;
   std::vector<Task> tests;
   for (size_t i = 0; i < keys.size(); ++i) {
-    tables[i] = keys[i]->Tables(index_);
-    if (tables[i]) continue;
-    tables[i] = engine_->Prepare(keys[i]->private_key());
+    const SigningKey::Seat seat = keys[i]->SeatAt(index_, *engine_);
+    tables[i] = seat.tables;
+    if (seat.has_passed) continue;
     newcomers.push_back(i);
     tests.push_back(answers.emplace_back(keys[i]->public_key(), 1).NewTask(*tables[i]));
   }
@@ -85,7 +84,7 @@ absl::StatusOr<std::vector<std::shared_ptr<const KeyTables>>> Station::Admit(
   for (size_t test = 0; test < tests.size(); ++test) {
     const size_t i = newcomers[test];
     if (!answers[test].Solved()) tables[i] = nullptr;
-    keys[i]->SetTables(index_, tables[i]);
+    keys[i]->SetSeat(index_, {.tables = tables[i], .has_passed = tables[i] != nullptr});
   }
   return tables;
 }

@@ -32,9 +32,9 @@ class Station {
   // Empty until the first known-answer test at that size.
   std::optional<Cost> CostFor(KeySize size) const;
 
-  // The known-answer test, timed. `thorough` runs it often and large enough to trust the time.
+  // The known-answer test, timed. The best time so far is kept: interference only ever adds.
   // Needs: the engine takes that size.
-  absl::Status Test(KeySize size, bool thorough);
+  absl::Status Test(KeySize size);
 
   // Returns each key's tables, or null for a key that fails to sign and verify. Makes tables and
   // runs tests, the engine's included, only where that has not been done.
@@ -56,7 +56,7 @@ class Station {
 
  private:
   absl::StatusOr<Seconds> TimeKnownAnswers(const PublicKey& key, const KeyTables& tables,
-                                           size_t count, int rounds);
+                                           size_t count);
 
   size_t index_;
   std::string name_;

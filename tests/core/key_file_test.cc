@@ -133,7 +133,8 @@ TEST_CASE("A damaged key never loads as another key", "[core]") {
   Random random;
   for (int round = 0; round < 200; ++round) {
     std::string damaged = der;
-    damaged[random.Below(der.size()).get_ui()] ^= static_cast<char>(1 << random.Below(8).get_ui());
+    char& byte = damaged[random.Below(der.size()).get_ui()];
+    byte = static_cast<char>(byte ^ (1 << random.Below(8).get_ui()));
     const auto key = Parse(damaged);
     REQUIRE((!key.ok() || (key->public_key().modulus() == reference.public_key().modulus() &&
                            key->public_key().exponent() == 65537)));

@@ -83,7 +83,9 @@ TEST_CASE("The host catches a GPU that passes wrong signatures", "[cuda]") {
     }
     return false;
   });
-  REQUIRE(rig.Sign() == std::vector(3, kFailed));
+  REQUIRE(rig.Sign(absl::StatusCode::kInternal) == std::vector(3, kFailed));
+  rig.device->before_kernel = nullptr;  // It is not trusted again.
+  REQUIRE(rig.Sign(absl::StatusCode::kInternal) == std::vector(3, kFailed));
 }
 
 TEST_CASE("A device error releases nothing", "[cuda]") {

@@ -26,7 +26,7 @@ struct Machine {
     engine->wave_time = wave_time;
     Station& station =
         stations.emplace_back(stations.size(), name, ProcessorKind::kCpu, engine, *clock);
-    REQUIRE_OK(station.Test(KeySize::k1024, /*thorough=*/false));
+    REQUIRE_OK(station.Test(KeySize::k1024));
     return &station;
   }
 
@@ -79,6 +79,15 @@ TEST_CASE_METHOD(Machine,
   CHECK(Next() == "gpu-wide:200");
   CHECK(Next() == "gpu-wide:200");
   CHECK(Next() == "wait");
+}
+
+TEST_CASE_METHOD(Machine, "Work stops waiting for a GPU that has stalled", "[signer]") {
+  Push(500);
+  CHECK(Next() == "gpu-wide:200");
+  CHECK(Next() == "gpu-wide:200");
+  CHECK(Next() == "wait");
+  clock->Advance(100ms);
+  CHECK(Next() == "fast:4");
 }
 
 TEST_CASE_METHOD(Machine, "Calls under several keys merge into one launch", "[signer]") {

@@ -41,8 +41,9 @@ class HostStream final : public cuda::Stream {
     cuda::WithholdFailedRows(thrust::host, launch, rows, row_words);
   }
 
-  absl::Status Wait(std::chrono::milliseconds /*limit*/) override {
-    return device_.broken ? absl::InternalError("the stand-in device is broken") : absl::OkStatus();
+  absl::StatusOr<bool> Poll() override {
+    if (device_.broken) return absl::InternalError("the stand-in device is broken");
+    return !device_.hung;
   }
 
  private:
@@ -75,7 +76,9 @@ const cuda::Method& HostMethod(std::string_view name) {
 }
 
 std::shared_ptr<Engine> NewHostEngine(std::string_view name, std::shared_ptr<HostDevice> device) {
-  return cuda::NewGpuEngine(std::move(device), HostMethod(name)).value();
+  return cuda::NewGpuEngine(std::make_shared<cuda::GuardedDevice>(std::move(device)),
+                            HostMethod(name))
+      .value();
 }
 
 }  // namespace rnsign::testing

@@ -16,11 +16,14 @@ class HostDevice final : public cuda::Device {
   absl::StatusOr<std::unique_ptr<cuda::Buffer>> Allocate(cuda::Memory memory,
                                                          size_t bytes) override;
   absl::StatusOr<std::unique_ptr<cuda::Stream>> NewStream() override;
+  void Abandon() override { broken = true; }
 
   // Called before each kernel. It may tamper with the launch's memory, or return false to skip it.
   std::function<bool(const cuda::Kernel&, const cuda::Launch&)> before_kernel;
   // While set, every wait fails.
   std::atomic<bool> broken = false;
+  // While set, no work ends.
+  std::atomic<bool> hung = false;
 };
 
 template <class Body>

@@ -1,0 +1,80 @@
+#include "cuda/guarded_device.h"
+
+#include <algorithm>
+#include <bit>
+#include <thread>
+
+#include "core/secret.h"
+
+namespace rnsign::cuda {
+
+using namespace std::chrono_literals;
+
+absl::StatusOr<GuardedBuffer> GuardedDevice::Allocate(Memory memory, size_t bytes) {
+  RNSIGN_ASSIGN(auto buffer, device_->Allocate(memory, bytes));
+  return GuardedBuffer(buffer.release(), [this](Buffer* unused) {
+    const std::scoped_lock ahead_of_new_launches(turnstile_);
+    const std::scoped_lock after_running_ones(in_use_);
+    delete unused;
+  });
+}
+
+absl::Status GuardedDevice::Reserve(GuardedBuffer& buffer, Memory memory, size_t bytes) {
+  if (buffer && buffer->bytes().size() >= bytes) return absl::OkStatus();
+  // Growing stalls the whole device, so it should be rare.
+  constexpr size_t kLeast = size_t{1} << 16;
+  RNSIGN_ASSIGN(buffer, Allocate(memory, std::bit_ceil(std::max(bytes, kLeast))));
+  return absl::OkStatus();
+}
+
+absl::Status GuardedDevice::Run(Stream& stream, absl::FunctionRef<void()> enqueue) {
+  std::unique_lock turn(turnstile_);
+  const std::shared_lock running(in_use_);
+  turn.unlock();
+  RNSIGN_TRY(Standing());
+  enqueue();
+  RNSIGN_TRY(Await(stream));
+  return Standing();
+}
+
+// Polls, because CUDA's own waits have no time limit. It spins only for as long as a launch that is
+// made for latency takes.
+absl::Status GuardedDevice::Await(Stream& stream) {
+  const auto start = std::chrono::steady_clock::now();
+  while (true) {
+    // Read before the poll, so that a pause of this process is not taken for a hang.
+    const auto waited = std::chrono::steady_clock::now() - start;
+    RNSIGN_ASSIGN(const bool done, stream.Poll());
+    if (done) return absl::OkStatus();
+    if (waited > time_limit_) {
+      device_->Abandon();
+      return Condemn(
+          absl::InternalError(absl::StrCat("a launch hung for ", time_limit_.count(), " ms")));
+    }
+    if (waited > 1500us) std::this_thread::sleep_for(50us);
+  }
+}
+
+absl::StatusOr<GuardedBuffer> GuardedDevice::Upload(Stream& stream, GuardedBuffer& staging,
+                                                    ByteView bytes) {
+  RNSIGN_TRY(Reserve(staging, Memory::kPinned, bytes.size()));
+  RNSIGN_ASSIGN(GuardedBuffer buffer, Allocate(Memory::kDevice, bytes.size()));
+  std::ranges::copy(bytes, staging->bytes().begin());
+  const absl::Status status = Run(stream, [&] { stream.Copy(*buffer, *staging, bytes.size()); });
+  Wipe(staging->bytes().data(), bytes.size());
+  RNSIGN_TRY(status);
+  return buffer;
+}
+
+absl::Status GuardedDevice::Condemn(absl::Status cause) {
+  const std::scoped_lock lock(mutex_);
+  standing_.Update(std::move(cause));
+  return standing_;
+}
+
+absl::Status GuardedDevice::Standing() {
+  const std::scoped_lock lock(mutex_);
+  return standing_;
+}
+
+}  // namespace rnsign::cuda

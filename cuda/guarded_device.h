@@ -1,0 +1,57 @@
+// A device that is shared by engines, and that nothing waits on for ever.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+
+#include "cuda/device.h"
+
+namespace rnsign::cuda {
+
+// No launch should come near this. One that passes it has hung.
+inline constexpr std::chrono::milliseconds kLaunchTimeLimit{10'000};
+
+using GuardedBuffer = std::shared_ptr<Buffer>;
+
+// Safe to use from many threads. It must outlive its buffers.
+class GuardedDevice {
+ public:
+  explicit GuardedDevice(std::shared_ptr<Device> device,
+                         std::chrono::milliseconds time_limit = kLaunchTimeLimit)
+      : device_(std::move(device)), time_limit_(time_limit) {}
+
+  Device& device() { return *device_; }
+
+  // Freeing waits for the whole device, with no limit. So a buffer is freed only between calls to
+  // `Run`, which has one.
+  absl::StatusOr<GuardedBuffer> Allocate(Memory memory, size_t bytes);
+  // Replaces the buffer if it is too small. Its contents are lost.
+  absl::Status Reserve(GuardedBuffer& buffer, Memory memory, size_t bytes);
+
+  // Waits for what `enqueue` puts on the stream. Needs: `enqueue` frees no buffer.
+  absl::Status Run(Stream& stream, absl::FunctionRef<void()> enqueue);
+
+  // Copies through the caller's pinned `staging`, because the driver never wipes its own.
+  absl::StatusOr<GuardedBuffer> Upload(Stream& stream, GuardedBuffer& staging, ByteView bytes);
+
+  // Takes the device out of service for good: every `Run` ends with `cause`, which it returns.
+  absl::Status Condemn(absl::Status cause);
+
+ private:
+  absl::Status Standing();
+  absl::Status Await(Stream& stream);
+
+  std::shared_ptr<Device> device_;
+  std::chrono::milliseconds time_limit_;
+  std::mutex turnstile_;      // Lets a thread that frees get in between overlapping launches.
+  std::shared_mutex in_use_;  // Shared by launches; exclusive while freeing.
+  std::mutex mutex_;
+  absl::Status standing_;  // Guarded by `mutex_`.
+};
+
+}  // namespace rnsign::cuda
