@@ -27,15 +27,19 @@ struct ServiceBenchmark {
   std::string key = "bench";
   KeySize size = KeySize::k2048;
   SignerOptions signer;
+  size_t keys = 1;          // Calls take turns with this many copies of the test key.
+  bool copy_only = false;   // See copy_server.h.
   bool in_process = false;  // Leave gRPC out.
   Algorithm algorithm = Algorithm::kRs256;
   size_t batch = 0;  // 0 means a range of loads, from one urgent call to bulk.
   size_t callers = 4;
   bool urgent = false;
+  double rate = 0;     // Signatures a second to offer; 0 means as many as are answered.
   double seconds = 2;  // For each load.
 };
 
-// A closed loop: each caller sends its next batch when the last is answered.
+// Each caller sends its next batch when the last is answered. With a rate it also waits until the
+// batch is due, and latency counts from then, so that falling behind is not hidden.
 absl::StatusOr<std::vector<Row>> Run(const ServiceBenchmark& benchmark);
 
 }  // namespace rnsign::bench

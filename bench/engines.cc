@@ -28,7 +28,7 @@ absl::StatusOr<std::vector<Series>> LineUp(const EngineBenchmark& benchmark, Key
   std::vector<Series> all = {{OpenSslContender(size), 1}};
   if (OpenSslCanUseIfma()) all.push_back({OpenSslWithoutIfmaContender(size), 1});
   all.push_back({GmpContender(size), 1});
-  for (const auto& [name, engine] : offers) {
+  for (const auto& [name, engine, gpu] : offers) {
     const bool named = std::ranges::count(benchmark.engines, name) > 0;
     const auto capacity = engine.ok() ? (*engine)->CapacityFor(size) : engine.status();
     if (named) RNSIGN_TRY(Annotate(capacity.status(), name));

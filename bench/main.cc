@@ -58,6 +58,17 @@ CLI::App* Define(CLI::App& app, ServiceBenchmark& benchmark) {
       ->type_name("N");
   command->add_flag("--in-process", benchmark.in_process, "Call the library, without gRPC")
       ->excludes("--server");
+  command->add_option("--keys", benchmark.keys, "Spread the calls over this many keys")
+      ->check(Within(1, 10'000))
+      ->excludes("--server")
+      ->type_name("N");
+  command
+      ->add_flag("--copy-only", benchmark.copy_only,
+                 "The host's ceiling: an engine that only copies")
+      ->excludes("--server", "--in-process", "--keys");
+  command->add_option("--rate", benchmark.rate, "Offer this many signatures a second")
+      ->check(Within(0, 1e9))
+      ->type_name("N");
   AddEngineFlags(*command, benchmark.signer);
   AddAlgorithmFlag(*command, benchmark.algorithm);
   command->add_option("--batch", benchmark.batch, "Digests in a call (default: a range of loads)")

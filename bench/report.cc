@@ -60,7 +60,7 @@ absl::Status PrintReport(std::string_view benchmark, const std::vector<Row>& row
   std::string text =
       absl::StrFormat("%s, %d cores; OpenSSL %s; GMP %s\n", CpuName(), AvailableCores(),
                       OpenSSL_version(OPENSSL_VERSION_STRING), gmp_version);
-  for (const auto& [name, engine] : AllEngines()) {
+  for (const auto& [name, engine, gpu] : AllEngines()) {
     if (engine.ok()) continue;
     report["not_measured"][name] = engine.status().message();
     absl::StrAppend(&text, name, " not measured: ", engine.status().message(), "\n");

@@ -1,6 +1,10 @@
+#include <sys/resource.h>
+
 #include <future>
+#include <thread>
 
 #include "bench/benchmarks.h"
+#include "bench/copy_server.h"
 #include "bench/workload.h"
 #include "client/client.h"
 #include "core/key_file.h"
@@ -20,6 +24,7 @@ struct Load {
 struct Target {
   std::shared_ptr<Signer> signer;
   std::unique_ptr<server::Server> server;
+  std::unique_ptr<CopyServer> copy_server;
   std::string address;  // Empty in process.
 
   std::unique_ptr<Client> NewClient() const {
@@ -29,67 +34,111 @@ struct Target {
 
 absl::StatusOr<Target> SetUp(const ServiceBenchmark& benchmark) {
   Target target{.address = benchmark.server};
+  if (benchmark.copy_only) {
+    RNSIGN_ASSIGN(target.copy_server, CopyServer::Start(benchmark.key, benchmark.size));
+    target.address = target.copy_server->address();
+  }
   if (!target.address.empty()) return target;
   RNSIGN_ASSIGN(target.signer, Signer::Create(benchmark.signer));
-  RNSIGN_TRY(target.signer->AddKey(benchmark.key, 1, TestKey(benchmark.size)));
+  // Each version has tables of its own, so it costs what another key would.
+  for (uint32_t version = 1; version <= benchmark.keys; ++version) {
+    RNSIGN_TRY(target.signer->AddKey(benchmark.key, version, TestKey(benchmark.size)));
+  }
   if (benchmark.in_process) return target;
   RNSIGN_ASSIGN(target.server, server::Server::Start(*target.signer, "127.0.0.1:0"));
   target.address = target.server->address();
   return target;
 }
 
-// Gives the latency of each call, in milliseconds.
-absl::StatusOr<std::vector<double>> Call(Client& client, const SignOptions& options,
-                                         Workload workload, Time until) {
-  std::vector<double> latencies;
-  for (const Clock clock; latencies.empty() || clock.Now() < until;) {
+// One connection, with one call in flight.
+struct Caller {
+  absl::Status Call(size_t turn) {
+    if (benchmark.keys > 1) options.key_version = 1 + turn % benchmark.keys;
     const auto promise = std::make_shared<std::promise<absl::StatusOr<SignedBatch>>>();
-    const Time start = clock.Now();
-    client.SubmitDigests(options, workload.digests(), [promise](absl::StatusOr<SignedBatch> reply) {
-      promise->set_value(std::move(reply));
-    });
+    client->SubmitDigests(
+        options, workload.digests(),
+        [promise](absl::StatusOr<SignedBatch> reply) { promise->set_value(std::move(reply)); });
     RNSIGN_ASSIGN(const SignedBatch batch, promise->get_future().get());
-    latencies.push_back(1e3 * Seconds(clock.Now() - start).count());
-    RNSIGN_TRY(workload.Verify(batch.signatures));
+    answered = Clock().Now();
+    return benchmark.copy_only ? workload.VerifyCopies(batch.signatures)
+                               : workload.Verify(batch.signatures);
   }
-  return latencies;
+
+  // Takes every `stride`th turn. Gives the latency of each call, in milliseconds.
+  absl::StatusOr<std::vector<double>> Run(size_t first_turn, size_t stride, Time start) {
+    const Time until = After(start, Seconds(benchmark.seconds));
+    std::vector<double> latencies;
+    for (size_t turn = first_turn;; turn += stride) {
+      const Time due = benchmark.rate == 0
+                           ? Clock().Now()
+                           : After(start, Seconds(static_cast<double>(turn * workload.count()) /
+                                                  benchmark.rate));
+      if (!latencies.empty() && std::max(due, Clock().Now()) >= until) return latencies;
+      std::this_thread::sleep_until(due);
+      RNSIGN_TRY(Call(turn));
+      latencies.push_back(1e3 * Seconds(answered - due).count());
+    }
+  }
+
+  const ServiceBenchmark& benchmark;
+  std::unique_ptr<Client> client;
+  SignOptions options;
+  Workload workload;
+  Time answered;
+};
+
+double PeakMegabytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<double>(usage.ru_maxrss) / 1024;
 }
 
 absl::StatusOr<Row> Measure(const ServiceBenchmark& benchmark, const Target& target,
                             const Load& load) {
-  // A connection each. Fetching the key opens it before the clock starts.
-  std::vector<std::unique_ptr<Client>> clients;
-  PublicKeyInfo info;
-  for (size_t i = 0; i < load.callers; ++i) {
-    RNSIGN_ASSIGN(info, clients.emplace_back(target.NewClient())->GetPublicKey(benchmark.key, 0));
-  }
+  RNSIGN_ASSIGN(const PublicKeyInfo info, target.NewClient()->GetPublicKey(benchmark.key, 0));
   RNSIGN_ASSIGN(const PublicKey key, ParsePublicKey(AsBytes(info.pem), {.allow_weak_keys = true}));
   const Workload workload(key, benchmark.algorithm, load.batch);
   const SignOptions options{benchmark.key, info.key_version, benchmark.algorithm,
                             load.urgent ? Priority::kLatency : Priority::kBulk};
+  std::vector<Caller> callers;
+  for (size_t i = 0; i < load.callers; ++i) {
+    callers.push_back({benchmark, target.NewClient(), options, workload});
+    RNSIGN_TRY(callers.back().client->GetPublicKey(benchmark.key, 0).status());  // Connects.
+  }
+  // A key's first call on an engine also tests and uploads it.
+  for (size_t turn = 0; turn < benchmark.keys; ++turn) RNSIGN_TRY(callers.front().Call(turn));
 
+  const auto server_cpu = [&] {
+    return target.copy_server ? target.copy_server->CpuTime() : Seconds();
+  };
+  const Seconds cpu_before = server_cpu();
   const Time start = Clock().Now();
-  std::vector<std::future<absl::StatusOr<std::vector<double>>>> callers;
-  callers.reserve(clients.size());
-  for (const auto& client : clients) {
-    callers.push_back(std::async(std::launch::async, Call, std::ref(*client), options, workload,
-                                 After(start, Seconds(benchmark.seconds))));
+  std::vector<std::future<absl::StatusOr<std::vector<double>>>> running;
+  running.reserve(callers.size());
+  for (size_t i = 0; i < callers.size(); ++i) {
+    running.push_back(
+        std::async(std::launch::async, &Caller::Run, &callers[i], i, callers.size(), start));
   }
   std::vector<double> latencies;
-  for (auto& caller : callers) {
+  for (auto& caller : running) {
     RNSIGN_ASSIGN(const std::vector<double> own, caller.get());
     latencies.insert(latencies.end(), own.begin(), own.end());
   }
   const Seconds elapsed = Clock().Now() - start;
+  const auto items = static_cast<double>(latencies.size() * load.batch);
   return Row{{"algorithm", Describe(benchmark.algorithm).name},
              {"bits", key.bits()},
+             {"keys", benchmark.keys},
              {"batch", load.batch},
              {"callers", load.callers},
              {"urgent", load.urgent},
              {"calls", latencies.size()},
-             {"per_second", static_cast<double>(latencies.size() * load.batch) / elapsed.count()},
+             {"per_second", items / elapsed.count()},
              {"p50_ms", Quantile(latencies, 0.5)},
-             {"p99_ms", Quantile(latencies, 0.99)}};
+             {"p99_ms", Quantile(latencies, 0.99)},
+             {"server_cpu_us",
+              target.copy_server ? Row(1e6 * (server_cpu() - cpu_before).count() / items) : Row()},
+             {"peak_host_mb", target.signer ? Row(PeakMegabytes()) : Row()}};
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/hash.h"
+#include "core/padding.h"
 
 namespace rnsign::bench {
 
@@ -17,6 +18,21 @@ Workload::Workload(PublicKey key, Algorithm algorithm, size_t count)
 
 ByteView Workload::digest(size_t index) const {
   return digests().subspan(index * DigestBytes(algorithm_), DigestBytes(algorithm_));
+}
+
+absl::Status Workload::VerifyCopies(ByteView rows) {
+  const AlgorithmInfo& info = Describe(algorithm_);
+  std::vector<uint8_t> expected(key_.bytes());
+  const size_t i = turn_++ % count_;
+  if (info.padding == Padding::kPss) {
+    expected = {0xbc};  // The rest depends on the salt.
+  } else {
+    EncodePkcs1(info.hash, digest(i), expected);
+  }
+  const bool right =
+      rows.size() == count_ * key_.bytes() &&
+      std::ranges::equal(rows.first((i + 1) * key_.bytes()).last(expected.size()), expected);
+  return right ? absl::OkStatus() : absl::InternalError("a copy was wrong");
 }
 
 absl::Status Workload::Verify(ByteView signatures) {

@@ -20,6 +20,9 @@ class Workload {
   // that was. PSS signatures never repeat: one of each batch is verified, in turn.
   absl::Status Verify(ByteView signatures);
 
+  // For an engine that only copies: one item of each batch, in turn, must be its own padding.
+  absl::Status VerifyCopies(ByteView rows);
+
  private:
   static constexpr size_t kDistinct = 61;
 

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -48,6 +49,8 @@ struct Capacity {
   size_t wave = 1;
   // The signatures of a key take up room in multiples of this.
   size_t key_group = 1;
+  // Whether a `Partner` halves the time of a lone signature.
+  bool uses_partner = false;
 };
 
 // Safe to call from many threads.
@@ -72,6 +75,7 @@ class Engine {
 struct EngineOffer {
   std::string name;
   absl::StatusOr<std::shared_ptr<Engine>> engine;
+  std::optional<int> gpu;  // Its CUDA device number.
 };
 
 inline absl::Status RequireRegularSize(KeySize size) {

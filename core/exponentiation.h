@@ -31,8 +31,8 @@ struct Schedule {
 //   Square()       accumulator *= accumulator
 //
 // Secret: the digits, the accumulator and the table.
-template <class Machine>
-RNSIGN_DEVICE void Exponentiate(Machine& machine, Schedule schedule, const uint8_t* digits) {
+template <class Machine, class Digits>
+RNSIGN_DEVICE void Exponentiate(Machine& machine, Schedule schedule, Digits digits) {
   const uint32_t base = 1 - schedule.lowest_power;
   machine.Store(base);
   RNSIGN_NO_UNROLL
@@ -44,7 +44,7 @@ RNSIGN_DEVICE void Exponentiate(Machine& machine, Schedule schedule, const uint8
   machine.Load(digits[0]);
   RNSIGN_NO_UNROLL
   for (uint32_t i = 1; i < schedule.digits(); ++i) {
-    const uint32_t digit = digits[i];
+    const auto digit = digits[i];
     RNSIGN_NO_UNROLL
     for (uint32_t bit = 0; bit < schedule.window_bits; ++bit) machine.Square();
     machine.Multiply(digit);

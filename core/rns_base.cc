@@ -2,8 +2,8 @@
 
 namespace rnsign {
 
-RnsBase::RnsBase(size_t bits, size_t count, size_t skip) : bits_(bits) {
-  const uint32_t top = uint32_t{1} << bits;
+RnsBase::RnsBase(size_t bits, size_t count, size_t skip, uint32_t least_gap) : bits_(bits) {
+  const uint32_t top = (uint32_t{1} << bits) - least_gap;
   for (uint32_t m = top - 1; moduli_.size() < skip + count; m -= 2) {
     RNSIGN_CHECK(top - m < kMaxModulusGap);
     // GMP's test has no false positives below 2^64.

@@ -17,13 +17,14 @@ inline const BigInt& ChannelRadix() {
   return radix;
 }
 
-// Every modulus lies within this distance below a power of two.
+// The moduli of a base lie within this distance of its ceiling.
 inline constexpr uint32_t kMaxModulusGap = 1 << 13;
 
 class RnsBase {
  public:
-  // The primes below 2^bits, from the largest down: `count` of them after skipping `skip`.
-  RnsBase(size_t bits, size_t count, size_t skip = 0);
+  // The primes below 2^bits - least_gap, from the largest down: `count` of them after skipping
+  // `skip`.
+  RnsBase(size_t bits, size_t count, size_t skip = 0, uint32_t least_gap = 0);
 
   size_t bits() const { return bits_; }
   size_t size() const { return moduli_.size(); }

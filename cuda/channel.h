@@ -38,7 +38,7 @@ struct Channel {
 
 // Kawamura's estimate of alpha = floor(sum of weight / m), for a number in the lower half of the
 // range. With eight bits dropped, 256 weights below 2m add up within a word. That and taking each
-// modulus for 2^30 lose less than 2^-7 in all, which the added half covers.
+// modulus for 2^30 lose less than 2^-5 in all, which the added half covers.
 inline constexpr uint32_t kAlphaDroppedBits = 8;
 
 RNSIGN_DEVICE uint32_t AlphaShare(uint32_t weight) { return weight >> kAlphaDroppedBits; }

@@ -137,8 +137,17 @@ class CudaDevice final : public Device {
   absl::StatusOr<size_t> Load(const Kernel& kernel) override {
     const auto* entry = reinterpret_cast<const void*>(kernel.entry);
     int processors = 0;
+    int shared_bytes = 0;
     int blocks = 0;
+    cudaFuncAttributes compiled{};
     RNSIGN_TRY(gpu_.Select());
+    RNSIGN_TRY(ToStatus(cudaFuncGetAttributes(&compiled, entry)));
+    RNSIGN_TRY(ToStatus(cudaDeviceGetAttribute(
+        &shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu_.ordinal())));
+    // What counts is the architecture that the loaded code was compiled for, which may be older.
+    RNSIGN_TRY(kernel.CheckFit({compiled.ptxVersion, static_cast<size_t>(shared_bytes)}));
+    RNSIGN_TRY(ToStatus(cudaFuncSetAttribute(entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                             static_cast<int>(kernel.shared_bytes))));
     RNSIGN_TRY(ToStatus(
         cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, gpu_.ordinal())));
     RNSIGN_TRY(ToStatus(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
@@ -160,10 +169,11 @@ class CudaDevice final : public Device {
     return buffer;
   }
 
-  absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {
+  absl::StatusOr<std::unique_ptr<Stream>> NewStream(bool urgent) override {
     RNSIGN_TRY(gpu_.Select());
     cudaStream_t stream = nullptr;
-    RNSIGN_TRY(ToStatus(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)));
+    RNSIGN_TRY(
+        ToStatus(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, urgent ? -1 : 0)));
     return std::make_unique<CudaStream>(gpu_, stream);
   }
 
@@ -174,6 +184,11 @@ class CudaDevice final : public Device {
 };
 
 }  // namespace
+
+int CudaDeviceCount() {
+  int count = 0;
+  return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+}
 
 absl::StatusOr<std::shared_ptr<Device>> OpenCudaDevice(int ordinal) {
   // With no driver at all, CUDA reports one that is too old.

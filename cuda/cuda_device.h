@@ -7,6 +7,7 @@
 
 namespace rnsign::cuda {
 
+int CudaDeviceCount();
 absl::StatusOr<std::shared_ptr<Device>> OpenCudaDevice(int ordinal);
 
 }  // namespace rnsign::cuda

@@ -10,10 +10,28 @@
 
 namespace rnsign::cuda {
 
+struct DeviceTraits {
+  int architecture;
+  size_t shared_bytes;  // The most that a block can have.
+};
+
 struct Kernel {
+  absl::Status CheckFit(const DeviceTraits& device) const {
+    if (device.architecture < architectures.first || device.architecture > architectures.last) {
+      return absl::FailedPreconditionError(absl::StrCat("it needs sm_", architectures.first,
+                                                        ", and this GPU runs code for sm_",
+                                                        device.architecture));
+    }
+    if (shared_bytes <= device.shared_bytes) return absl::OkStatus();
+    return absl::FailedPreconditionError(absl::StrCat("at this key size it needs ", shared_bytes,
+                                                      " bytes of shared memory, and this GPU has ",
+                                                      device.shared_bytes));
+  }
+
   void (*entry)(Launch);
   uint32_t threads;
   uint32_t shared_bytes;
+  Architectures architectures;
 };
 
 // Aligned for any kernel, and wiped when destroyed. That waits for all the device's work.
@@ -54,7 +72,8 @@ class Device {
   // Readies a kernel, and returns how many of its blocks the device runs at once.
   virtual absl::StatusOr<size_t> Load(const Kernel& kernel) = 0;
   virtual absl::StatusOr<std::unique_ptr<Buffer>> Allocate(Memory memory, size_t bytes) = 0;
-  virtual absl::StatusOr<std::unique_ptr<Stream>> NewStream() = 0;
+  // The blocks of an urgent stream start ahead of any others that are waiting.
+  virtual absl::StatusOr<std::unique_ptr<Stream>> NewStream(bool urgent) = 0;
   // After a hang. From now on every call fails at once, and memory is left to the driver.
   virtual void Abandon() = 0;
 };

@@ -11,10 +11,13 @@ namespace rnsign::cuda {
 
 inline constexpr std::string_view kJeljeliName = "gpu-jeljeli";
 inline constexpr std::string_view kKawamuraName = "gpu-kawamura";
-inline constexpr std::array kEngineNames = {kJeljeliName, kKawamuraName};
+inline constexpr std::string_view kTensorName = "gpu-tensor";
+inline constexpr std::array kEngineNames = {kJeljeliName, kKawamuraName, kTensorName};
 
-// Every GPU engine, on the first GPU, or with the reason why it cannot run. Starting CUDA can take
-// a second.
-std::vector<EngineOffer> OfferEngines();
+inline constexpr int kMaxGpus = 16;
+
+// Every GPU engine on each of those GPUs, or with the reason why it cannot run. An empty list means
+// all of them. Starting CUDA can take a second.
+std::vector<EngineOffer> OfferEngines(const std::vector<int>& gpus);
 
 }  // namespace rnsign::cuda

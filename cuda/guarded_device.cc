@@ -44,12 +44,17 @@ absl::Status GuardedDevice::Await(Stream& stream) {
   while (true) {
     // Read before the poll, so that a pause of this process is not taken for a hang.
     const auto waited = std::chrono::steady_clock::now() - start;
-    RNSIGN_ASSIGN(const bool done, stream.Poll());
-    if (done) return absl::OkStatus();
+    const absl::StatusOr<bool> done = stream.Poll();
+    if (!done.ok()) {
+      RNSIGN_TRY(Standing());  // If another launch hung, that is the cause.
+      return done.status();
+    }
+    if (*done) return absl::OkStatus();
     if (waited > time_limit_) {
-      device_->Abandon();
-      return Condemn(
+      absl::Status cause = Condemn(
           absl::InternalError(absl::StrCat("a launch hung for ", time_limit_.count(), " ms")));
+      device_->Abandon();
+      return cause;
     }
     if (waited > 1500us) std::this_thread::sleep_for(50us);
   }

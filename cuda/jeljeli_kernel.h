@@ -27,6 +27,7 @@ class JeljeliKernel {
   static constexpr uint32_t kMinBlocks = 1;
   static constexpr uint32_t kPowersPerBlock = 1;
   static constexpr uint32_t kKeyGroup = 1;
+  static constexpr Architectures kArchitectures{};
 
   using Builder = JeljeliBuilder<kSize, kChannelBits, kChannels>;
   using Constants = JeljeliConstants<kChannels>;

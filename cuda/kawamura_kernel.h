@@ -30,6 +30,7 @@ class KawamuraKernel {
   static constexpr uint32_t kMinBlocks = kChannels <= 36 ? 3 : 2;
   static constexpr uint32_t kPowersPerBlock = kThreads / kMembers;
   static constexpr uint32_t kKeyGroup = 1;
+  static constexpr Architectures kArchitectures{};
 
   using Builder = KawamuraBuilder<kSize, kChannelBits, kChannels>;
   using Constants = KawamuraConstants<kChannels>;
@@ -52,7 +53,7 @@ class KawamuraKernel {
     uint32_t minus_b[kChannels];
   };
 
-  using Table = LocalTable<kSchedule.entries(), 2 * kSlots>;
+  using Table = WindowTable<LocalWords<kSchedule.entries(), 2 * kSlots>>;
 
  public:
   static constexpr uint32_t kSharedBytes = sizeof(Shared);

@@ -30,7 +30,8 @@ absl::Status Launcher::Sign(const Program& program, const void* constants,
       tasks, program.key_group, std::lcm(kTeamsPerBlock, CeilDiv(program.powers_per_block, 2)));
   if (plan.empty()) return absl::OkStatus();
   const size_t rows = plan.back().end_row;
-  const size_t used_rows = plan.back().first_row + plan.back().task->verdicts.size();
+  const size_t used_rows =
+      RoundUp(plan.back().first_row + plan.back().task->verdicts.size(), program.key_group);
   const size_t row_bytes = ModulusBits(KeyOf(tasks.front()).size()) / 8;
 
   RNSIGN_TRY(Reserve(keys_, rows * sizeof(void*)));

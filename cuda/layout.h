@@ -19,6 +19,12 @@ inline constexpr uint32_t kChannelBits = 30;
 template <KeySize kSize>
 inline constexpr uint32_t kWords = ModulusBits(kSize) / 32;
 
+// The compute capabilities that a kernel runs on, such as 90 for sm_90.
+struct Architectures {
+  int first = 75;
+  int last = 9999;
+};
+
 // Made from the public key alone.
 template <KeySize kSize>
 struct alignas(16) PublicTables {

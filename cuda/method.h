@@ -12,7 +12,7 @@
 
 namespace rnsign::cuda {
 
-// The method at one key size.
+// The method in one shape, at one key size.
 struct Program {
   Kernel power, finish, check;
   uint32_t channels;
@@ -25,7 +25,9 @@ struct Program {
 
 struct Method {
   std::string_view name;
-  std::array<Program, kRegularKeySizes.size()> programs;
+  // For each size, the best first. A device takes the first that fits it.
+  std::array<std::vector<Program>, kRegularKeySizes.size()> programs;
+  bool for_latency = false;
 };
 
 // The methods of method_list.h, compiled by nvcc.

@@ -96,6 +96,15 @@ RNSIGN_DEVICE uint32_t SubtractWord(uint32_t& word, uint32_t subtrahend, uint32_
 #endif
 }
 
+// Returns the low half of `high` above the low half of `low`.
+RNSIGN_DEVICE uint32_t JoinLowHalves(uint32_t low, uint32_t high) {
+#ifdef __CUDA_ARCH__
+  return __byte_perm(low, high, 0x5410);
+#else
+  return high << 16 | (low & 0xffff);
+#endif
+}
+
 RNSIGN_DEVICE uint32_t SwapBytes(uint32_t word) {
 #ifdef __CUDA_ARCH__
   return __byte_perm(word, 0, 0x0123);

@@ -18,6 +18,7 @@ struct TeamKernel {
   static constexpr uint32_t kThreads = kTeamsPerBlock * kTeamLanes;
   static constexpr uint32_t kMinBlocks = 2;
   static constexpr uint32_t kSharedBytes = 0;
+  static constexpr Architectures kArchitectures{};
 
   static RNSIGN_DEVICE uint32_t Row() {
     return simt::Block() * kTeamsPerBlock + simt::Thread() / kTeamLanes;

@@ -2,28 +2,62 @@
 #pragma once
 
 #include "core/constant_time.h"
+#include "cuda/simt.h"
 
 namespace rnsign::cuda {
 
-// Too large for registers, so it lies in local memory, where lanes interleave and reads coalesce.
-// Local memory outlives the kernel, hence the wipe.
-template <uint32_t kEntries, uint32_t kEntryWords>
-class LocalTable {
+// In local memory, where lanes interleave and reads coalesce.
+template <uint32_t kEntryCount, uint32_t kWordCount>
+class LocalWords {
  public:
-  RNSIGN_DEVICE LocalTable() { Wipe(); }
-  LocalTable(const LocalTable&) = delete;
-  LocalTable& operator=(const LocalTable&) = delete;
-  RNSIGN_DEVICE ~LocalTable() { Wipe(); }
+  static constexpr uint32_t kEntries = kEntryCount;
+  static constexpr uint32_t kEntryWords = kWordCount;
 
-  // `entry` is public.
   RNSIGN_DEVICE uint32_t& At(uint32_t entry, uint32_t word) { return words_[entry][word]; }
 
-  // Reads that word of every entry. Secret: `digit`.
-  RNSIGN_DEVICE uint32_t Select(uint32_t digit, uint32_t word) const {
+ private:
+  alignas(16) uint32_t words_[kEntries][kEntryWords];
+};
+
+// In the block's shared memory, interleaved in pairs of words so that no banks conflict.
+template <uint32_t kEntryCount, uint32_t kWordCount, uint32_t kThreads>
+class SharedWords {
+ public:
+  static constexpr uint32_t kEntries = kEntryCount;
+  static constexpr uint32_t kEntryWords = kWordCount;
+
+  struct alignas(16) Memory {
+    uint32_t words[kEntries][kEntryWords / 2][kThreads][2];
+  };
+
+  RNSIGN_DEVICE explicit SharedWords(Memory& memory) : memory_(memory) {}
+
+  RNSIGN_DEVICE uint32_t& At(uint32_t entry, uint32_t word) {
+    return memory_.words[entry][word / 2][simt::Thread()][word % 2];
+  }
+
+ private:
+  Memory& memory_;
+};
+
+// `At` takes a public entry. Both kinds of memory outlive the kernel, hence the wipe.
+template <class Words>
+class WindowTable : public Words {
+ public:
+  template <class... Place>
+  RNSIGN_DEVICE explicit WindowTable(Place&... place) : Words(place...) {
+    Wipe();
+  }
+  WindowTable(const WindowTable&) = delete;
+  WindowTable& operator=(const WindowTable&) = delete;
+  RNSIGN_DEVICE ~WindowTable() { Wipe(); }
+
+  // Reads that word of every entry, and gives 0 if `digit` names none. Secret: `digit`.
+  RNSIGN_DEVICE uint32_t Select(uint32_t digit, uint32_t word) {
     uint32_t found = 0;
     RNSIGN_UNROLL
-    for (uint32_t entry = 0; entry < kEntries; ++entry) {
-      found |= words_[entry][word] & MaskIfEqual(entry, digit);
+    for (uint32_t entry = 0; entry < Words::kEntries; ++entry) {
+      found |= this->At(entry, word) & MaskIfEqual(entry, digit);
     }
     return found;
   }
@@ -31,13 +65,13 @@ class LocalTable {
  private:
   RNSIGN_DEVICE void Wipe() {
     RNSIGN_NO_UNROLL
-    for (auto& entry : words_) {
+    for (uint32_t entry = 0; entry < Words::kEntries; ++entry) {
       RNSIGN_UNROLL
-      for (volatile uint32_t& word : entry) word = 0;
+      for (uint32_t word = 0; word < Words::kEntryWords; ++word) {
+        static_cast<volatile uint32_t&>(this->At(entry, word)) = 0;
+      }
     }
   }
-
-  alignas(16) uint32_t words_[kEntries][kEntryWords];
 };
 
 }  // namespace rnsign::cuda

@@ -52,7 +52,7 @@ absl::Status Serve(const Flags& flags) {
   server->Shutdown(kGrace);
   for (const EngineReport& engine : signer->Engines()) {
     if (engine.signatures + engine.failed_checks == 0) continue;
-    Log(Severity::kInfo, engine.name, " made ", engine.signatures, " signatures, with ",
+    Log(Severity::kInfo, engine.Label(), " made ", engine.signatures, " signatures, with ",
         engine.failed_checks, " failed checks");
   }
   return absl::OkStatus();

@@ -15,6 +15,12 @@ inline Time After(Time start, Seconds delay) {
   return start + std::chrono::duration_cast<Time::duration>(delay);
 }
 
+inline Seconds ReadClock(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 class Clock {
  public:
   virtual ~Clock() = default;
@@ -22,11 +28,7 @@ class Clock {
   virtual Time Now() const { return std::chrono::steady_clock::now(); }
 
   // The processor time of the calling thread, which other programs' load does not inflate.
-  virtual Seconds ThreadTime() const {
-    timespec time{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-  }
+  virtual Seconds ThreadTime() const { return ReadClock(CLOCK_THREAD_CPUTIME_ID); }
 };
 
 }  // namespace rnsign

@@ -31,7 +31,7 @@ class Dispatcher {
   // Lines that one launch could hold, the leader first.
   struct Group {
     std::vector<const Line*> lines;
-    size_t rows = 0;
+    size_t rows = 0;  // Each line's, rounded up to the engine's key group.
   };
 
   struct Choice {
@@ -43,8 +43,12 @@ class Dispatcher {
   };
 
   std::optional<Assignment> NextOf(bool urgent, Time now);
-  Choice Choose(const Line& line, Time now) const;
-  Group Gather(const Line& leader, const Station& station) const;
+  // The rows that this line's key needs to fill a block of an engine that takes one key to a block.
+  // 0 if there is no such engine, or no choice.
+  size_t BlockRows(const Line& line) const;
+  Choice Choose(const Line& line, size_t block_rows, Time now) const;
+  Group Gather(const Line& leader, const Station& station, size_t key_group,
+               size_t block_rows) const;
   Assignment Assign(const Choice& choice, Time now);
 
   WorkQueue queue_;

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
+#include "cuda/engines.h"
 #include "signer/log.h"
 
 namespace rnsign {
@@ -13,8 +15,8 @@ namespace {
 
 constexpr std::string_view kAuto = "auto";
 
-// One launch running, one being copied in, and one being copied out.
-constexpr size_t kGpuSlots = 3;
+// One launch running, one being copied in, one being copied out, and one for urgent work.
+constexpr size_t kGpuSlots = 4;
 
 // Fewer signatures than this are done before a measurement could pay for itself.
 constexpr size_t kRowsWorthMeasuring = 256;
@@ -23,11 +25,11 @@ constexpr int kMeasuringRounds = 4;
 
 void LogCost(const Station& station, KeySize size) {
   const Cost cost = station.CostFor(size).value();
-  Log(Severity::kInfo, station.name(), " is ready for ",
+  Log(Severity::kInfo, station.Label(), " is ready for ",
       size == KeySize::kIrregular ? "irregular keys" : absl::StrCat("RSA-", ModulusBits(size)),
       absl::StrFormat(": %.2f ms alone, %.0f a second on one %s", cost.lone.count() * 1e3,
                       static_cast<double>(cost.capacity.wave) / cost.full_wave.count(),
-                      station.kind() == ProcessorKind::kCpu ? "core" : "stream"));
+                      station.gpu() ? "stream" : "core"));
 }
 
 }  // namespace
@@ -47,7 +49,8 @@ EnginePool::EnginePool(SignerOptions options, Platform platform)
 absl::StatusOr<std::unique_ptr<EnginePool>> EnginePool::Create(SignerOptions options,
                                                                Platform platform) {
   std::unique_ptr<EnginePool> pool(new EnginePool(std::move(options), std::move(platform)));
-  pool->Install(ProcessorKind::kCpu, pool->platform_.cpu_engines);
+  pool->Install(std::nullopt, pool->platform_.cpu_engines);
+  RNSIGN_TRY(pool->CheckNamedGpus());
   RNSIGN_TRY(pool->CheckNamedEngines());
   return pool;
 }
@@ -58,39 +61,66 @@ std::array<std::string_view, 3> EnginePool::Choices() const {
 
 bool EnginePool::UsesAuto() const { return std::ranges::count(Choices(), kAuto) > 0; }
 
-void EnginePool::Install(ProcessorKind kind, const std::vector<EngineOffer>& offers) {
+void EnginePool::Install(std::optional<int> gpu, const std::vector<EngineOffer>& offers) {
   std::vector<Station*> installed;
-  for (const std::scoped_lock lock(mutex_); const auto& [name, engine] : offers) {
-    if (!engine.ok()) {
-      Log(Severity::kInfo, name, " is not in use: ", engine.status().message());
-      unavailable_.push_back({.name = name, .reason = std::string(engine.status().message())});
-    } else if (UsesAuto() || std::ranges::count(Choices(), name) > 0) {
+  for (const std::scoped_lock lock(mutex_); const auto& [name, engine, place] : offers) {
+    if (place != gpu) continue;
+    if (engine.ok() && (UsesAuto() || std::ranges::count(Choices(), name) > 0)) {
       installed.push_back(
-          &stations_.emplace_back(stations_.size(), name, kind, *engine, *platform_.clock));
+          &stations_.emplace_back(stations_.size(), name, gpu, *engine, *platform_.clock));
     } else {
-      Log(Severity::kInfo, name, " is not in use: another engine was named");
-      unavailable_.push_back({.name = name, .reason = "another engine was named"});
+      const std::string reason(engine.ok() ? "another engine was named"
+                                           : engine.status().message());
+      Log(Severity::kInfo, EngineLabel(name, gpu), " is not in use: ", reason);
+      unavailable_.push_back({.name = name, .reason = reason, .gpu = gpu});
     }
   }
-  if (kind == ProcessorKind::kCpu) {
-    scheduler_.AddProcessor(kind, options_.threads, std::move(installed));
+  if (!gpu) {
+    scheduler_.AddProcessor(ProcessorKind::kCpu, options_.threads, std::move(installed));
   } else if (!installed.empty()) {
-    scheduler_.AddProcessor(kind, kGpuSlots, std::move(installed));
+    scheduler_.AddProcessor(ProcessorKind::kGpu, kGpuSlots, std::move(installed));
   }
 }
 
-void EnginePool::InstallGpu() {
-  if (!platform_.gpu_engines) return;
-  std::call_once(gpu_installed_, [&] { Install(ProcessorKind::kGpu, platform_.gpu_engines()); });
+void EnginePool::InstallGpus() {
+  if (!platform_.gpu_engines || (options_.gpus && options_.gpus->empty())) return;
+  std::call_once(gpu_installed_, [&] {
+    const std::vector<EngineOffer> offers =
+        platform_.gpu_engines(options_.gpus.value_or(std::vector<int>()));
+    std::set<std::optional<int>> gpus;
+    for (const EngineOffer& offer : offers) gpus.insert(offer.gpu);
+    for (const std::optional<int> gpu : gpus) Install(gpu, offers);
+  });
+}
+
+absl::Status EnginePool::CheckNamedGpus() {
+  if (!options_.gpus) return absl::OkStatus();
+  const std::vector<int>& gpus = *options_.gpus;
+  if (std::set(gpus.begin(), gpus.end()).size() != gpus.size() || gpus.size() > cuda::kMaxGpus) {
+    return Invalid("name at most ", cuda::kMaxGpus, " GPUs, and each only once");
+  }
+  InstallGpus();
+  const std::vector<EngineReport> reports = Reports();  // Those in service come first.
+  for (const int gpu : gpus) {
+    const auto report = std::ranges::find(reports, std::optional(gpu), &EngineReport::gpu);
+    if (report == reports.end() || !report->available) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "GPU ", gpu,
+          " cannot be used: ", report == reports.end() ? "it has no engine" : report->reason));
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status EnginePool::CheckNamedEngines() {
   for (const std::string_view name : Choices()) {
     if (name == kAuto) continue;
-    if (std::ranges::count(platform_.cpu_engines, name, &EngineOffer::name) == 0) InstallGpu();
+    if (std::ranges::count(platform_.cpu_engines, name, &EngineOffer::name) == 0) InstallGpus();
     const std::vector<EngineReport> reports = Reports();
     const auto report = std::ranges::find(reports, name, &EngineReport::name);
     if (report == reports.end()) {
+      if (std::ranges::count(cuda::kEngineNames, name) > 0)
+        return Invalid(name, " needs a GPU, and none was chosen");
       return Invalid("there is no engine ", Quote(name), "; choose auto, ",
                      absl::StrJoin(EngineNames(), ", "));
     }
@@ -114,7 +144,7 @@ absl::Status EnginePool::Admit(const std::shared_ptr<SigningKey>& key) {
   for (Station* station : Stations()) {
     if (std::ranges::count(Choices(), station->name()) == 0) continue;
     RNSIGN_TRY(Annotate(AdmitOn(*station, key),
-                        absl::StrCat(station->name(), " cannot take ", key->Label())));
+                        absl::StrCat(station->Label(), " cannot take ", key->Label())));
   }
   size_in_use_[Index(key->size())] = true;
   if (options_.measure_at_load || submitted_rows_ >= kRowsWorthMeasuring) Measure(key->size());
@@ -127,7 +157,7 @@ absl::Status EnginePool::Admit(const std::shared_ptr<SigningKey>& key) {
   for (Station* station : Stations()) {
     const std::optional<Cost> cost = station->CostFor(key->size());
     if (cost && cost->capacity.wave > 1) key->SeatAt(station->index(), station->engine());
-    const bool timed_cpu = cost && station->kind() == ProcessorKind::kCpu;
+    const bool timed_cpu = cost && !station->gpu();
     by_speed.emplace_back(timed_cpu ? cost->lone : Seconds::max(), station);
   }
   std::ranges::stable_sort(by_speed, {}, [](const auto& entry) { return entry.first; });
@@ -150,7 +180,7 @@ absl::Status EnginePool::AdmitOn(Station& station, const std::shared_ptr<Signing
 }
 
 void EnginePool::Measure(KeySize size) {
-  if (UsesAuto()) InstallGpu();
+  if (UsesAuto()) InstallGpus();
   std::call_once(measured_[Index(size)], [&] {
     std::vector<Station*> stations = Stations();
     std::erase_if(stations,
@@ -192,8 +222,15 @@ void EnginePool::Submit(const std::shared_ptr<Job>& job) {
 void EnginePool::OnFault(const Fault& fault) {
   if (fault.processor_error.ok()) {
     probation_.SetAsideFor(*fault.station, fault.key);
-  } else {
-    probation_.SetAside(*fault.station, fault.key->size(), fault.processor_error);
+    return;
+  }
+  // A GPU's engines fail together. Each is tested again at a size that it takes.
+  for (Station* station : Stations()) {
+    if (station != fault.station && (!station->gpu() || station->gpu() != fault.station->gpu()))
+      continue;
+    const KeySize size =
+        station->engine().CapacityFor(fault.key->size()).ok() ? fault.key->size() : KeySize::k1024;
+    probation_.SetAside(*station, size, fault.processor_error);
   }
 }
 
@@ -206,7 +243,8 @@ std::vector<EngineReport> EnginePool::Reports() const {
                        .available = available,
                        .reason = available ? "" : "it is set aside after a fault",
                        .signatures = station.signatures(),
-                       .failed_checks = station.failed_checks()});
+                       .failed_checks = station.failed_checks(),
+                       .gpu = station.gpu()});
   }
   reports.insert(reports.end(), unavailable_.begin(), unavailable_.end());
   return reports;

@@ -31,8 +31,10 @@ class EnginePool {
 
   std::array<std::string_view, 3> Choices() const;
   bool UsesAuto() const;
-  void Install(ProcessorKind kind, const std::vector<EngineOffer>& offers);
-  void InstallGpu();
+  // Makes a processor of the offers that are on that GPU, or on the CPU.
+  void Install(std::optional<int> gpu, const std::vector<EngineOffer>& offers);
+  void InstallGpus();
+  absl::Status CheckNamedGpus();
   absl::Status CheckNamedEngines();
   absl::Status AdmitOn(Station& station, const std::shared_ptr<SigningKey>& key);
   std::vector<Station*> Stations();

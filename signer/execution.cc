@@ -49,7 +49,7 @@ Outcome Execute(const Assignment& assignment, Partner* partner, const Clock& clo
       piece_of_task.push_back(i);
     } else {
       station.Count(0, 1);
-      Log(Severity::kError, key->Label(), " failed its test on ", station.name());
+      Log(Severity::kError, key->Label(), " failed its test on ", station.Label());
       outcome.faults.push_back({&station, key});
     }
   }
@@ -69,7 +69,7 @@ Outcome Execute(const Assignment& assignment, Partner* partner, const Clock& clo
     if (failed == 0) continue;
     Blank(tasks[t]);
     Log(Severity::kError, failed, " of ", piece.count, " signatures under ",
-        piece.job->key->Label(), " failed their check on ", station.name(), " and were withheld");
+        piece.job->key->Label(), " failed their check on ", station.Label(), " and were withheld");
     outcome.faults.push_back({&station, piece.job->key});
   }
   return outcome;

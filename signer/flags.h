@@ -2,6 +2,7 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <absl/strings/str_split.h>
 
 #include <optional>
 #include <string>
@@ -21,6 +22,18 @@ inline CLI::Validator EngineName() {
   return CLI::IsMember(names).description("");
 }
 
+inline std::optional<std::vector<int>> ParseGpus(std::string_view text) {
+  if (text == "all") return std::nullopt;
+  std::vector<int> gpus;
+  if (text == "none") return gpus;
+  for (const std::string_view number : absl::StrSplit(text, ',')) {
+    if (!absl::SimpleAtoi(number, &gpus.emplace_back()) || gpus.back() < 0) {
+      throw CLI::ValidationError("--gpus", "write all, none, or numbers such as 0,2");
+    }
+  }
+  return gpus;
+}
+
 inline void AddEngineFlags(CLI::App& app, SignerOptions& options) {
   const auto add = [&](const char* flag, std::string& target, const std::string& help) {
     app.add_option(flag, target, help)->check(EngineName())->type_name("NAME");
@@ -29,6 +42,10 @@ inline void AddEngineFlags(CLI::App& app, SignerOptions& options) {
   add("--latency-engine", options.latency_engine, "The engine for urgent calls alone");
   add("--small-batch-engine", options.small_batch_engine,
       absl::StrCat("The engine for calls of up to ", kSmallBatchItems, " items alone"));
+  const auto set_gpus = [&options](const std::string& text) { options.gpus = ParseGpus(text); };
+  app.add_option_function<std::string>("--gpus", set_gpus,
+                                       "all (default), none, or numbers such as 0,2")
+      ->type_name("LIST");
   app.add_option("--threads", options.threads, "CPU threads that sign (default: one per core)")
       ->check(CLI::Range(1, 1024).description(""))
       ->type_name("N");

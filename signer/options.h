@@ -3,7 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace rnsign {
 
@@ -20,10 +22,17 @@ struct SignerOptions {
   size_t threads = 0;          // For the CPU engines; 0 means one per core.
   size_t max_queue = 131'072;  // Signatures.
 
+  // CUDA device numbers. By default all GPUs are used, and with an empty list none.
+  std::optional<std::vector<int>> gpus;
+
   // If false, `AddKey` returns sooner: the GPU is started, and the engines are timed, in the
   // background and only once there is enough work to pay for it.
   bool measure_at_load = true;
 };
+
+inline std::string EngineLabel(const std::string& name, std::optional<int> gpu) {
+  return gpu ? name + " on GPU " + std::to_string(*gpu) : name;
+}
 
 struct EngineReport {
   std::string name;
@@ -31,6 +40,9 @@ struct EngineReport {
   std::string reason;  // Why it is not.
   uint64_t signatures = 0;
   uint64_t failed_checks = 0;
+  std::optional<int> gpu;  // Each GPU has engines of its own.
+
+  std::string Label() const { return EngineLabel(name, gpu); }
 };
 
 }  // namespace rnsign

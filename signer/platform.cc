@@ -14,7 +14,7 @@ Platform ThisMachine() {
 }
 
 std::vector<EngineOffer> AllEngines() {
-  std::vector<EngineOffer> offers = cuda::OfferEngines();
+  std::vector<EngineOffer> offers = cuda::OfferEngines({0});
   std::ranges::move(cpu::OfferEngines(), std::back_inserter(offers));
   return offers;
 }

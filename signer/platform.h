@@ -13,8 +13,8 @@ namespace rnsign {
 
 struct Platform {
   std::vector<EngineOffer> cpu_engines;
-  // Called at most once, and only if a GPU could be of use.
-  std::function<std::vector<EngineOffer>()> gpu_engines;
+  // Called at most once, and only if a GPU could be of use. See `cuda::OfferEngines`.
+  std::function<std::vector<EngineOffer>(const std::vector<int>& gpus)> gpu_engines;
   std::shared_ptr<const Clock> clock = std::make_shared<Clock>();
   // An engine that was set aside is tested after this, and then at doubling intervals.
   Seconds first_retest{1};
@@ -22,7 +22,7 @@ struct Platform {
 
 Platform ThisMachine();
 
-// Every engine of this machine, or the reason why it cannot run. Starts the GPU.
+// Every engine of this machine, or the reason why it cannot run. Starts the first GPU.
 std::vector<EngineOffer> AllEngines();
 
 // Those of every engine, whether or not it can run here.

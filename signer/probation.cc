@@ -16,13 +16,13 @@ Probation::Probation(Seconds first_retest)
 
 void Probation::SetAsideFor(Station& station, const std::shared_ptr<SigningKey>& key) {
   if (!key->SetAside(station.index())) return;
-  Log(Severity::kError, station.name(), " is set aside for ", key->Label());
+  Log(Severity::kError, station.Label(), " is set aside for ", key->Label());
   Schedule({&station, key->size(), key, Case::Step::kDiagnose, first_retest_}, {});
 }
 
 void Probation::SetAside(Station& station, KeySize size, const absl::Status& cause) {
   if (!station.SetAside()) return;
-  Log(Severity::kError, station.name(), " is set aside for all keys: ", cause.message());
+  Log(Severity::kError, station.Label(), " is set aside for all keys: ", cause.message());
   Schedule({&station, size, {}, Case::Step::kRetestEngine, first_retest_ * 2}, first_retest_);
 }
 
@@ -58,7 +58,7 @@ bool Probation::Hear(Case& current) {
 
     const auto tables = station.Admit(std::array{key.get()});
     if (!tables.ok() || !tables->front()) return false;
-    Log(Severity::kInfo, station.name(), " has passed again, and serves ", key->Label());
+    Log(Severity::kInfo, station.Label(), " has passed again, and serves ", key->Label());
     key->Reinstate(station.index());
     return true;
   }
@@ -70,7 +70,7 @@ bool Probation::Hear(Case& current) {
     return false;
   }
   if (!verdict.ok()) return false;
-  Log(Severity::kInfo, station.name(), " has passed again, and is back in service");
+  Log(Severity::kInfo, station.Label(), " has passed again, and is back in service");
   station.Reinstate();
   return true;
 }

@@ -18,8 +18,8 @@ constexpr Seconds kMemory(5);
 Processor::Processor(ProcessorKind kind, size_t slots, std::vector<Station*> stations)
     : kind_(kind), stations_(std::move(stations)), busy_until_(slots) {}
 
-size_t Processor::FreeSlots() const {
-  return std::ranges::count(busy_until_, std::optional<Time>());
+bool Processor::HasRoom(bool urgent) const {
+  return std::ranges::count(busy_until_, std::optional<Time>()) > (is_cpu() || urgent ? 0 : 1);
 }
 
 Seconds Processor::Backlog(Time now) const {

@@ -9,6 +9,8 @@
 
 namespace rnsign {
 
+enum class ProcessorKind : uint8_t { kCpu, kGpu };
+
 // Work runs in slots. A CPU's slots are threads and run side by side. A GPU's are streams: they
 // overlap copies with kernels, but their kernels share one device. Not thread-safe.
 class Processor {
@@ -19,7 +21,8 @@ class Processor {
   size_t slots() const { return busy_until_.size(); }
   const std::vector<Station*>& stations() const { return stations_; }
 
-  size_t FreeSlots() const;
+  // A launch cannot be interrupted, so a GPU keeps its last free slot for urgent work.
+  bool HasRoom(bool urgent) const;
 
   // How long until `rows` more rows would be done, at that cost.
   Seconds TimeToFinish(const Cost& cost, size_t rows, Time now) const;

@@ -37,7 +37,7 @@ class Scheduler::CpuPartner final : public Partner {
   Worker* Recruit(const std::shared_ptr<SideTask>& task) {
     const std::scoped_lock lock(scheduler_.mutex_);
     Processor& cpu = scheduler_.dispatcher_.processors().front();
-    if (cpu.FreeSlots() == 0 || scheduler_.stopping_) return nullptr;
+    if (!cpu.HasRoom(/*urgent=*/true) || scheduler_.stopping_) return nullptr;
     Worker& helper = scheduler_.workers_.front()[cpu.Occupy({}, scheduler_.clock_.Now())];
     helper.side_task = task;
     was_used_ = true;

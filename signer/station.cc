@@ -7,13 +7,9 @@
 
 namespace rnsign {
 
-Station::Station(size_t index, std::string name, ProcessorKind kind, std::shared_ptr<Engine> engine,
-                 const Clock& clock)
-    : index_(index),
-      name_(std::move(name)),
-      kind_(kind),
-      engine_(std::move(engine)),
-      clock_(clock) {
+Station::Station(size_t index, std::string name, std::optional<int> gpu,
+                 std::shared_ptr<Engine> engine, const Clock& clock)
+    : index_(index), name_(std::move(name)), gpu_(gpu), engine_(std::move(engine)), clock_(clock) {
   RNSIGN_CHECK(index < kMaxStations);
   for (size_t i = 0; i < kKeySizeCount; ++i) {
     takes_size_[i] = engine_->CapacityFor(static_cast<KeySize>(i)).ok();
@@ -33,7 +29,7 @@ absl::Status Station::Test(KeySize size) {
   const PrivateKey& key = TestKey(size);
   const std::unique_ptr<KeyTables> tables = engine_->Prepare(key);
   RNSIGN_ASSIGN(const Capacity capacity, engine_->CapacityFor(size));
-  if (kind_ == ProcessorKind::kGpu) {
+  if (gpu_) {
     // The first launch also pays for uploading the tables.
     RNSIGN_TRY(TimeKnownAnswers(key.public_key(), *tables, 1).status());
   }
@@ -53,7 +49,7 @@ absl::Status Station::Test(KeySize size) {
 absl::StatusOr<Seconds> Station::TimeKnownAnswers(const PublicKey& key, const KeyTables& tables,
                                                   size_t count) {
   const auto read_clock = [&]() -> Seconds {
-    return kind_ == ProcessorKind::kCpu ? clock_.ThreadTime() : clock_.Now().time_since_epoch();
+    return gpu_ ? clock_.Now().time_since_epoch() : clock_.ThreadTime();
   };
   KnownAnswers answers(key, count);
   const Task task = answers.NewTask(tables);

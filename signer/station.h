@@ -10,21 +10,21 @@
 
 #include "core/engine.h"
 #include "signer/cost.h"
+#include "signer/options.h"
 #include "signer/signing_key.h"
 
 namespace rnsign {
 
-enum class ProcessorKind : uint8_t { kCpu, kGpu };
-
 // Safe to use from many threads.
 class Station {
  public:
-  Station(size_t index, std::string name, ProcessorKind kind, std::shared_ptr<Engine> engine,
+  Station(size_t index, std::string name, std::optional<int> gpu, std::shared_ptr<Engine> engine,
           const Clock& clock);
 
   size_t index() const { return index_; }
   const std::string& name() const { return name_; }
-  ProcessorKind kind() const { return kind_; }
+  std::optional<int> gpu() const { return gpu_; }
+  std::string Label() const { return EngineLabel(name_, gpu_); }
   Engine& engine() { return *engine_; }
 
   // Whether work under this key may be sent here.
@@ -60,7 +60,7 @@ class Station {
 
   size_t index_;
   std::string name_;
-  ProcessorKind kind_;
+  std::optional<int> gpu_;
   std::shared_ptr<Engine> engine_;
   const Clock& clock_;
   std::array<bool, kKeySizeCount> takes_size_{};

@@ -2,7 +2,7 @@ rnsign_program(rnsign-tests
   client/cli_test.cc client/pipeline_test.cc conformance_test.cc core/key_file_test.cc
   core/primitives_test.cc cpu/arithmetic_test.cc server/service_test.cc signer/dispatcher_test.cc
   signer/key_folder_test.cc signer/signer_test.cc
-  support/every_engine.cc support/helpers.cc support/programs.cc
+  support/captured_log.cc support/every_engine.cc support/helpers.cc support/programs.cc
   LINK rnsign::client Catch2::Catch2WithMain)
 target_compile_definitions(rnsign-tests PRIVATE RNSIGN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(rnsign-tests rnsign rnsignd rnsign-bench)
@@ -10,10 +10,14 @@ add_dependencies(rnsign-tests rnsign rnsignd rnsign-bench)
 # The tests themselves build faster unoptimised; the kernels that they run on the host need speed.
 target_compile_options(rnsign-tests PRIVATE -O0)
 if(RNSIGN_CUDA)
-  rnsign_library(host_gpu support/fibers.cc support/host_device.cc
+  rnsign_library(host_gpu support/fibers.cc support/host_device.cc support/tensor_twins.cc
     LINK rnsign::cuda rnsign_host_thrust Boost::context)
-  target_sources(rnsign-tests PRIVATE cuda/launch_test.cc)
+  target_sources(rnsign-tests PRIVATE cuda/launch_test.cc cuda/service_test.cc cuda/tensor_test.cc)
   target_link_libraries(rnsign-tests PRIVATE rnsign::host_gpu)
+
+  add_test(NAME "The tensor kernels' inner loops use tensor cores"
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-sass.sh $<TARGET_FILE:rnsignd>)
+  set_tests_properties("The tensor kernels' inner loops use tensor cores" PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
 include(Catch)

@@ -134,7 +134,7 @@ BigInt EncodeVector(const nlohmann::json& vector, const PublicKey& key) {
 }
 
 const OnEveryEngine kVectors("reproduces the published vectors", [](const Subject& subject) {
-  const auto folder = std::filesystem::path(RNSIGN_SOURCE_DIR) / "../shared/vectors";
+  const auto folder = ProjectRoot() / "../shared/vectors";
   std::ifstream file(folder / "cases.jsonl");
   if (!file) SKIP("the published vectors are not in " << folder);
   std::map<std::string, std::vector<nlohmann::json>> by_key;
@@ -142,6 +142,11 @@ const OnEveryEngine kVectors("reproduces the published vectors", [](const Subjec
     const auto vector = nlohmann::json::parse(line);
     auto& kept = by_key[vector["key"]];
     if (!subject.is_emulated || kept.empty()) kept.push_back(vector);
+  }
+  if (subject.is_emulated) {
+    // These differ from the others only by a few bits of length.
+    std::erase_if(by_key,
+                  [](const auto& entry) { return entry.first.starts_with("rsalabs-pkcs1"); });
   }
   REQUIRE_FALSE(by_key.empty());
 
@@ -200,11 +205,13 @@ const OnEveryEngine kThreads("signs from several threads at once", [](const Subj
 
 const OnEveryEngine kNamed("serves a signer that names it", [](const Subject& subject) {
   Platform platform;
-  const std::vector<EngineOffer> offers = {{subject.name, subject.engine}};
+
   if (subject.name.starts_with("gpu")) {
-    platform.gpu_engines = [offers] { return std::vector(offers); };
+    platform.gpu_engines = [&](const auto& /*gpus*/) {
+      return std::vector<EngineOffer>{{subject.name, subject.engine, 0}};
+    };
   } else {
-    platform.cpu_engines = offers;
+    platform.cpu_engines = {{subject.name, subject.engine}};
   }
   const auto signer = Must(Signer::Create(
       {.engine = subject.name, .threads = 2, .measure_at_load = !subject.is_emulated}, platform));

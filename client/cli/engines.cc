@@ -9,7 +9,7 @@ namespace rnsign::cli {
 absl::Status PrintEngines(bool json) {
   std::string table = absl::StrFormat("%-18s %s\n", "ENGINE", "AVAILABLE");
   auto list = nlohmann::ordered_json::array();
-  for (const auto& [name, engine] : AllEngines()) {
+  for (const auto& [name, engine, gpu] : AllEngines()) {
     const std::string_view reason = engine.status().message();
     table += absl::StrFormat("%-18s %s%s\n", name, engine.ok() ? "yes" : "no: ", reason);
     list.push_back({{"name", name}, {"available", engine.ok()}, {"reason", reason}});

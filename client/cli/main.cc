@@ -57,7 +57,7 @@ class Program {
         command.add_option("--server", source_.server, "A server: HOST:PORT or unix:PATH")
             ->type_name("ADDR");
     for (const char* local : {"--passphrase-file", "--engine", "--latency-engine",
-                              "--small-batch-engine", "--threads"}) {
+                              "--small-batch-engine", "--threads", "--gpus"}) {
       if (CLI::Option* option = command.get_option_no_throw(local)) server->excludes(option);
     }
     return command

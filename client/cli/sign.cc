@@ -112,7 +112,7 @@ absl::Status SignInProcess(const KeySource& source, const Inputs& inputs) {
   const absl::Status status = SignInputs(*Client::InProcess(signer), options, inputs);
   for (const EngineReport& engine : signer->Engines()) {
     if (engine.signatures > 0)
-      Log(Severity::kInfo, engine.name, " made ", engine.signatures, " signatures");
+      Log(Severity::kInfo, engine.Label(), " made ", engine.signatures, " signatures");
   }
   return status;
 }

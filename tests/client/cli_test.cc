@@ -156,7 +156,7 @@ TEST_CASE_METHOD(Cli, "keys and engines print tables and JSON", "[cli]") {
 TEST_CASE_METHOD(Cli, "Wrong usage exits with 2, and a failure with 1", "[cli]") {
   for (const std::string arguments :
        {"", "sign f", "sign $S", "sign $S --lines f", "sign $S --hex f", "sign $S --alg ES256 f",
-        "sign $S --engine x f", "sign $S --threads 0 f",
+        "sign $S --engine x f", "sign $S --threads 0 f", "sign $S --gpus 0,x f",
         "sign --server unix:s --key k --threads 1 f", "verify $S --lines", "keygen", "keys"}) {
     CHECK(Run("rnsign " + arguments).status == 2);
   }
@@ -182,6 +182,10 @@ TEST_CASE_METHOD(Cli, "The benchmarks run, and report as JSON", "[bench]") {
   CHECK(engines.back().at("per_second") > 0);
   const auto service = results("service --batch 3 --callers 2 --alg PS256").at(0);
   CHECK(service.at("calls") == 2);
+  CHECK(
+      results("service --batch 2 --callers 1 --keys 3 --rate 1000 --in-process").at(0).at("keys") ==
+      3);
+  CHECK(results("service --batch 100 --copy-only").at(0).at("server_cpu_us") > 0);
   CHECK(service.at("p99_ms") >= service.at("p50_ms"));
 }
 

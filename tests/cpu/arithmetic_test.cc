@@ -114,7 +114,7 @@ TEST_CASE("The CPU's check passes only the one right signature", "[cpu]") {
 TEST_CASE("A CPU without AVX2 or ADX still signs", "[cpu]") {
   for (const cpu::Features features :
        {cpu::Features{}, cpu::Features{.avx2 = cpu::HostFeatures().avx2}}) {
-    for (const auto& [name, engine] : cpu::OfferEngines(features)) {
+    for (const auto& [name, engine, gpu] : cpu::OfferEngines(features)) {
       CAPTURE(name);
       REQUIRE(engine.ok() ==
               (name == "cpu-portable" || (features.avx2 && name.starts_with("cpu-rns"))));

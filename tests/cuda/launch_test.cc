@@ -15,7 +15,7 @@ using cuda::Launch;
 
 struct Rig {
   explicit Rig(std::string_view name = cuda::kKawamuraName)
-      : program(HostMethod(name).programs[Index(KeySize::k1024)]),
+      : program(HostMethod(name).programs[Index(KeySize::k1024)].front()),
         engine(NewHostEngine(name, device)) {}
 
   // Runs `tamper` before that kernel, and skips the kernel if it returns false.
@@ -47,7 +47,7 @@ constexpr Verdict kPassed = Verdict::kPassed;
 constexpr Verdict kFailed = Verdict::kFailed;
 
 TEST_CASE("A fault in one CRT half fails that signature alone", "[cuda]") {
-  Rig rig(GENERATE(cuda::kJeljeliName, cuda::kKawamuraName));
+  Rig rig(GENERATE(cuda::kJeljeliName, cuda::kKawamuraName, cuda::kTensorName));
   const uint32_t prime = GENERATE(0, 1);
   rig.Before(rig.program.finish,
              [&](const Launch& launch) { return (launch.Weights(1, prime)[3] ^= 4, true); });

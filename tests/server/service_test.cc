@@ -205,7 +205,7 @@ TEST_CASE_METHOD(Service, "Keys are listed, and their public halves served", "[s
   CHECK(reply.key_version() == 2);
   CHECK(reply.bits() == 2048);
   CHECK(Mentions(daemon->log(), "cpu-portable is ready"));
-  CHECK(Mentions(daemon->log(), "gpu-kawamura is "));
+  CHECK(Mentions(daemon->log(), "gpu-kawamura on GPU 0 is "));
 }
 
 TEST_CASE_METHOD(Service, "Health and reflection answer grpcurl", "[server]") {

@@ -15,17 +15,16 @@ struct Machine {
     dispatcher.processors().emplace_back(ProcessorKind::kCpu, 2,
                                          std::vector{Add("slow", 1, 3ms), Add("fast", 1, 500us)});
     dispatcher.processors().emplace_back(
-        ProcessorKind::kGpu, 2,
+        ProcessorKind::kGpu, 3,
         std::vector{Add("gpu-quick", 16, 700us), Add("gpu-wide", 100, 3ms)});
   }
 
-  Station* Add(const std::string& name, size_t wave, Seconds wave_time) {
+  Station* Add(const std::string& name, size_t wave, Seconds wave_time, size_t key_group = 1) {
     const auto engine = std::make_shared<FakeEngine>();
-    engine->capacity.wave = wave;
+    engine->capacity = {wave, key_group};
     engine->clock = clock;
     engine->wave_time = wave_time;
-    Station& station =
-        stations.emplace_back(stations.size(), name, ProcessorKind::kCpu, engine, *clock);
+    Station& station = stations.emplace_back(stations.size(), name, std::nullopt, engine, *clock);
     REQUIRE_OK(station.Test(KeySize::k1024));
     return &station;
   }
@@ -50,6 +49,12 @@ struct Machine {
     size_t rows = 0;
     for (const Piece& piece : last->pieces) rows += piece.count;
     return absl::StrCat(last->station != nullptr ? last->station->name() : "none", ":", rows);
+  }
+
+  // In place of the GPU, one with an engine that takes one key to a block of 20 rows.
+  void UseTensorGpu() {
+    dispatcher.processors().back() =
+        Processor(ProcessorKind::kGpu, 3, {&stations[3], Add("gpu-blocks", 200, 1ms, 20)});
   }
 
   void FinishLast() { dispatcher.processors()[last->processor].Vacate(last->slot); }
@@ -88,6 +93,37 @@ TEST_CASE_METHOD(Machine, "Work stops waiting for a GPU that has stalled", "[sig
   CHECK(Next() == "wait");
   clock->Advance(100ms);
   CHECK(Next() == "fast:4");
+}
+
+TEST_CASE_METHOD(Machine, "Only keys that fill a block go to an engine of blocks", "[signer]") {
+  UseTensorGpu();
+  for (int i = 0; i < 5; ++i) Push(19, false, NewKey());
+  for (int i = 0; i < 2; ++i) Push(50, false, NewKey());
+  CHECK(Next() == "gpu-wide:95");
+  CHECK(Next() == "gpu-blocks:100");
+}
+
+TEST_CASE_METHOD(Machine, "The filler in a key's last block counts toward the wave", "[signer]") {
+  UseTensorGpu();
+  for (int i = 0; i < 6; ++i) Push(21, false, NewKey());
+  CHECK(Next() == "gpu-blocks:105");
+}
+
+TEST_CASE_METHOD(Machine, "Work spreads over several GPUs", "[signer]") {
+  dispatcher.processors().emplace_back(ProcessorKind::kGpu, 3,
+                                       std::vector{Add("second", 100, 3ms)});
+  Push(800);
+  for (const char* expected : {"gpu-wide:200", "second:200", "gpu-wide:200", "second:200"})
+    CHECK(Next() == expected);
+}
+
+TEST_CASE_METHOD(Machine, "Urgent work that must use a GPU has a stream of its own", "[signer]") {
+  Push(5000);
+  while (Next() != "wait") continue;
+  stations[0].SetAside();
+  stations[1].SetAside();
+  Push(1, /*urgent=*/true);
+  CHECK(Next() == "gpu-quick:1");
 }
 
 TEST_CASE_METHOD(Machine, "Calls under several keys merge into one launch", "[signer]") {

@@ -193,10 +193,49 @@ TEST_CASE("The two halves of a lone signature run on two threads", "[signer]") {
   CHECK(engine->met);
 }
 
+TEST_CASE_METHOD(Rig, "Each GPU serves, and fails, on its own", "[signer]") {
+  const auto cpu = std::make_shared<FakeEngine>();
+  cpu->clock = fast->clock = spare->clock = clock;
+  cpu->wave_time = 1s;
+  fast->wave_time = spare->wave_time = 1ms;
+  const auto gpu_engines = [&](const std::vector<int>& gpus) {
+    std::vector<EngineOffer> offers = {
+        {"gpu", fast, 0}, {"gpu", spare, 1}, {"gpu", Invalid("it is absent"), 2}};
+    std::erase_if(offers, [&](const auto& offer) {
+      return !gpus.empty() && std::ranges::count(gpus, offer.gpu) == 0;
+    });
+    return offers;
+  };
+  const Platform platform{.cpu_engines = {{"cpu", cpu}},
+                          .gpu_engines = gpu_engines,
+                          .clock = clock,
+                          .first_retest = 1h};
+  const auto signatures_by_gpu = [&](std::optional<std::vector<int>> gpus, bool first_fails) {
+    signer = Must(Signer::Create({.gpus = std::move(gpus)}, platform));
+    REQUIRE_OK(signer->AddKey("k", 1, key));
+    fast->is_lost = first_fails;
+    Sign(32).RequireSignedBy(key.public_key());
+    std::array<uint64_t, 3> counts{};
+    for (const EngineReport& report : signer->Engines())
+      counts.at(report.gpu.value_or(2)) += report.signatures;
+    return counts;
+  };
+  const auto shared = signatures_by_gpu(std::nullopt, false);
+  CHECK((shared[0] > 0 && shared[1] > 0));
+  CHECK(signatures_by_gpu(std::vector{1}, false) == std::array<uint64_t, 3>{0, 32, 0});
+  CHECK(signatures_by_gpu(std::vector<int>(), false) == std::array<uint64_t, 3>{0, 0, 32});
+  CHECK(signatures_by_gpu(std::nullopt, true)[0] == 0);
+  CHECK(ReportOf(*signer, "cpu").available);
+  CHECK(Mentions(Signer::Create({.gpus = std::vector{2}}, platform).status(),
+                 "GPU 2 cannot be used: it is absent"));
+}
+
 TEST_CASE("The GPU is not started for a little work", "[signer]") {
   std::atomic<bool> started = false;
   Platform platform = ThisMachine();
-  platform.gpu_engines = [&] { return (started = true, std::vector<EngineOffer>()); };
+  platform.gpu_engines = [&](const auto& /*gpus*/) {
+    return (started = true, std::vector<EngineOffer>());
+  };
   const auto signer = Must(Signer::Create({.measure_at_load = false}, platform));
   REQUIRE_OK(signer->AddKey("k", 1, TestKey(KeySize::k1024)));
   CHECK(Call(*signer, {.key = "k"}, 10).code() == StatusCode::kOk);

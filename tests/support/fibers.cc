@@ -3,6 +3,7 @@
 #include <boost/context/fiber.hpp>
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "core/secret.h"
@@ -29,7 +30,7 @@ struct GpuBlock {
   std::vector<GpuThread> threads;
   SecretVector<std::byte> shared;  // For its alignment.
   // A lane may post its next value before a slower one has read its last.
-  uint32_t posted[2][kWarpSize] = {};
+  uint32_t posted[2][kWarpSize * 6] = {};
 };
 
 thread_local GpuBlock* running = nullptr;
@@ -38,14 +39,6 @@ void Yield(Stop stop) {
   GpuThread& thread = running->threads[running->current];
   thread.stop = stop;
   thread.scheduler = std::move(thread.scheduler).resume();
-}
-
-// Returns what every lane of the warp posted.
-const uint32_t* Exchange(uint32_t value) {
-  uint32_t* posted = running->posted[running->threads[running->current].exchanges++ % 2];
-  posted[running->current % kWarpSize] = value;
-  Yield(Stop::kExchange);
-  return posted;
 }
 
 // A warp runs alone up to the next barrier, which is the hardest order on code that lacks one.
@@ -85,6 +78,17 @@ void RunBlock(const cuda::Kernel& kernel, uint32_t index, const cuda::Launch& la
 
 }  // namespace
 
+const void* Exchange(const void* value, size_t bytes) {
+  auto& posted = running->posted[running->threads[running->current].exchanges++ % 2];
+  RNSIGN_CHECK(bytes * kWarpSize <= sizeof posted);
+  std::memcpy(reinterpret_cast<std::byte*>(posted) + running->current % kWarpSize * bytes, value,
+              bytes);
+  Yield(Stop::kExchange);
+  return posted;
+}
+
+size_t SharedMemorySize() { return running->shared.size(); }
+
 void RunOnFibers(const cuda::Kernel& kernel, size_t blocks, const cuda::Launch& launch) {
   RNSIGN_CHECK(kernel.threads % kWarpSize == 0);
   for (uint32_t index = 0; index < blocks; ++index) RunBlock(kernel, index, launch);
@@ -100,11 +104,11 @@ void SyncBlock() { testing::Yield(testing::Stop::kBarrier); }
 std::byte* SharedMemory() { return testing::running->shared.data(); }
 
 uint32_t Shuffle(uint32_t value, uint32_t lane) {
-  return testing::Exchange(value)[lane % kWarpSize];
+  return testing::FromEveryLane(value)[lane % kWarpSize];
 }
 
 uint32_t Ballot(bool vote) {
-  const uint32_t* posted = testing::Exchange(uint32_t{vote});
+  const uint32_t* posted = testing::FromEveryLane(uint32_t{vote});
   uint32_t votes = 0;
   for (uint32_t lane = 0; lane < kWarpSize; ++lane) votes |= posted[lane] << lane;
   return votes;

@@ -9,4 +9,14 @@ namespace rnsign::testing {
 // Aborts if the lanes of a warp, or the warps of a block, fail to meet.
 void RunOnFibers(const cuda::Kernel& kernel, size_t blocks, const cuda::Launch& launch);
 
+// For the twins of warp-wide instructions. Returns every lane's `value`, back to back.
+const void* Exchange(const void* value, size_t bytes);
+
+template <class T>
+const T* FromEveryLane(const T& value) {
+  return static_cast<const T*>(Exchange(&value, sizeof value));
+}
+
+size_t SharedMemorySize();
+
 }  // namespace rnsign::testing

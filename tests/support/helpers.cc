@@ -43,8 +43,13 @@ void WriteFile(const std::filesystem::path& path, std::string_view contents) {
   std::ofstream(path, std::ios::binary) << contents;
 }
 
+std::filesystem::path ProjectRoot() {
+  const auto archive = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  return exists(archive / "tests/data") ? archive : RNSIGN_SOURCE_DIR;
+}
+
 std::filesystem::path DataFile(std::string_view name) {
-  return std::filesystem::path(RNSIGN_SOURCE_DIR) / "tests/data" / name;
+  return ProjectRoot() / "tests/data" / name;
 }
 
 KeyFileOptions Permissive() {

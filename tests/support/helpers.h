@@ -34,6 +34,8 @@ std::string ToUtf16(std::string_view ascii, bool big_endian);
 std::string ReadFile(const std::filesystem::path& path);
 void WriteFile(const std::filesystem::path& path, std::string_view contents);
 
+// Of the source tree, or of the archive that this program was unpacked from.
+std::filesystem::path ProjectRoot();
 // Under tests/data.
 std::filesystem::path DataFile(std::string_view name);
 // Any key may be weak, or have the passphrase of tests/data.
@@ -57,6 +59,22 @@ class TempFolder {
 
  private:
   std::filesystem::path path_;
+};
+
+// The library's log. Make one before the signer that it listens to, as it is not thread-safe
+// itself.
+class CapturedLog {
+ public:
+  CapturedLog();
+  CapturedLog(const CapturedLog&) = delete;
+  CapturedLog& operator=(const CapturedLog&) = delete;
+  ~CapturedLog();
+
+  std::string text() const;
+
+ private:
+  struct Lines;
+  std::shared_ptr<Lines> lines_;
 };
 
 // Seeded by Catch2, which prints the seed and takes it as --rng-seed.

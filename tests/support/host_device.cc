@@ -16,11 +16,11 @@ using cuda::Buffer;
 
 class HostBuffer final : public Buffer {
  public:
-  explicit HostBuffer(size_t size) : bytes_(size) {}
-  MutableByteView bytes() override { return bytes_; }
+  explicit HostBuffer(std::shared_ptr<SecretBytes> bytes) : bytes_(std::move(bytes)) {}
+  MutableByteView bytes() override { return *bytes_; }
 
  private:
-  SecretBytes bytes_;
+  std::shared_ptr<SecretBytes> bytes_;
 };
 
 class HostStream final : public cuda::Stream {
@@ -57,19 +57,42 @@ class HostStream final : public cuda::Stream {
 
 }  // namespace
 
-absl::StatusOr<size_t> HostDevice::Load(const cuda::Kernel& /*kernel*/) { return 1; }
+absl::StatusOr<size_t> HostDevice::Load(const cuda::Kernel& kernel) {
+  RNSIGN_TRY(kernel.CheckFit(traits_));
+  return 1;
+}
 
 absl::StatusOr<std::unique_ptr<Buffer>> HostDevice::Allocate(cuda::Memory /*memory*/,
                                                              size_t bytes) {
-  return std::make_unique<HostBuffer>(bytes);
+  const auto memory = std::make_shared<SecretBytes>(bytes);
+  const std::scoped_lock lock(mutex_);
+  buffers_.emplace(bytes, memory);
+  return std::make_unique<HostBuffer>(memory);
 }
 
-absl::StatusOr<std::unique_ptr<cuda::Stream>> HostDevice::NewStream() {
+absl::StatusOr<std::unique_ptr<cuda::Stream>> HostDevice::NewStream(bool /*urgent*/) {
   return std::make_unique<HostStream>(*this);
 }
 
+size_t HostDevice::Allocated(size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  return buffers_.count(bytes);
+}
+
+size_t HostDevice::Live(size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  const auto [first, last] = buffers_.equal_range(bytes);
+  return std::count_if(first, last, [](const auto& entry) { return !entry.second.expired(); });
+}
+
+cuda::Program FullTensorProgramOnHost() {
+  return cuda::ProgramOf<HostEntry, cuda::TensorKernel<KeySize::k2048, cuda::TensorUnit::kWgmma,
+                                                       cuda::Residence::kWindowTableToo, 384>>();
+}
+
 const cuda::Method& HostMethod(std::string_view name) {
-  static const std::vector<cuda::Method> methods = cuda::ListMethods<HostEntry>();
+  static const std::vector<cuda::Method> methods =
+      cuda::ListMethods<HostEntry, cuda::simt::kWarpSize>();
   const auto method = std::ranges::find(methods, name, &cuda::Method::name);
   RNSIGN_CHECK(method != methods.end());
   return *method;

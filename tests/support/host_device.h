@@ -3,6 +3,8 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
+#include <mutex>
 
 #include "core/engine.h"
 #include "cuda/device.h"
@@ -10,12 +12,16 @@
 
 namespace rnsign::testing {
 
+inline constexpr cuda::DeviceTraits kH100{90, 232'448};
+
 class HostDevice final : public cuda::Device {
  public:
+  explicit HostDevice(cuda::DeviceTraits traits = kH100) : traits_(traits) {}
+
   absl::StatusOr<size_t> Load(const cuda::Kernel& kernel) override;
   absl::StatusOr<std::unique_ptr<cuda::Buffer>> Allocate(cuda::Memory memory,
                                                          size_t bytes) override;
-  absl::StatusOr<std::unique_ptr<cuda::Stream>> NewStream() override;
+  absl::StatusOr<std::unique_ptr<cuda::Stream>> NewStream(bool urgent) override;
   void Abandon() override { broken = true; }
 
   // Called before each kernel. It may tamper with the launch's memory, or return false to skip it.
@@ -24,6 +30,15 @@ class HostDevice final : public cuda::Device {
   std::atomic<bool> broken = false;
   // While set, no work ends.
   std::atomic<bool> hung = false;
+
+  // How many buffers of this size there have been, and how many there are.
+  size_t Allocated(size_t bytes);
+  size_t Live(size_t bytes);
+
+ private:
+  cuda::DeviceTraits traits_;
+  std::mutex mutex_;
+  std::multimap<size_t, std::weak_ptr<SecretBytes>> buffers_;  // Guarded by `mutex_`.
 };
 
 template <class Body>
@@ -32,7 +47,10 @@ struct HostEntry {
   static constexpr auto kFunction = Run;
 };
 
+// The tensor kernel's blocks have one warp.
 const cuda::Method& HostMethod(std::string_view name);
+// RSA-2048, in the very shape that an H100 runs.
+cuda::Program FullTensorProgramOnHost();
 
 std::shared_ptr<Engine> NewHostEngine(
     std::string_view name, std::shared_ptr<HostDevice> device = std::make_shared<HostDevice>());

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Packs what build-release holds into dist/. Run it as `./dev package`.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+suffix=$(build-release/bin/rnsign --version | cut -d' ' -f2)-linux-$(uname -m)
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+mkdir -p dist
+
+# pack NAME COMPONENT...
+pack() {
+  local name=$1-$suffix component
+  shift
+  for component; do
+    cmake --install build-release --component "$component" --prefix "$stage/$name" --strip >/dev/null
+  done
+  find "$stage/$name/lib" -type f -exec strip --strip-unneeded {} +
+  tar --create --directory "$stage" --owner=0 --group=0 --sort=name "$name" | xz --threads=0 >"dist/$name.tar.xz"
+  du -h "dist/$name.tar.xz"
+}
+
+pack rnsign programs
+pack rnsign-tests programs tests
