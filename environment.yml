@@ -26,6 +26,10 @@ dependencies:
   - spdlog
   - nlohmann_json
   - indicators
+  - tomlplusplus
+  - prometheus-cpp
+  - libcrc32c
+  - mold
   - clang-tools=22
   - clang-format=22
   - clang-22

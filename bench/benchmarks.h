@@ -22,6 +22,16 @@ struct EngineBenchmark {
 // One core or one GPU stream, with no scheduler.
 absl::StatusOr<std::vector<Row>> Run(const EngineBenchmark& benchmark);
 
+struct ArithmeticBenchmark {
+  std::vector<KeySize> sizes = {kRegularKeySizes.begin(), kRegularKeySizes.end()};
+  std::string filter;  // A part of a method's name.
+  size_t rounds = 15;
+  double seconds = 0.002;  // For each operation, in each round.
+};
+
+// Single operations on numbers as long as a key's primes.
+absl::StatusOr<std::vector<Row>> Run(const ArithmeticBenchmark& benchmark);
+
 struct ServiceBenchmark {
   std::string server;  // Empty means one in this process, on loopback, with a test key.
   std::string key = "bench";

@@ -2,6 +2,7 @@
 
 #include "bench/benchmarks.h"
 #include "bench/contenders.h"
+#include "cpu/cpu_features.h"
 #include "signer/platform.h"
 
 namespace rnsign::bench {
@@ -14,13 +15,7 @@ struct Series {
   std::vector<double> rates;  // By round.
 };
 
-bool OpenSslCanUseIfma() {
-#ifdef __x86_64__
-  return __builtin_cpu_supports("avx512ifma") != 0;
-#else
-  return false;
-#endif
-}
+bool OpenSslCanUseIfma() { return cpu::HostFeatures().ifma; }
 
 // OpenSSL comes first, and then OpenSSL without IFMA if that differs.
 absl::StatusOr<std::vector<Series>> LineUp(const EngineBenchmark& benchmark, KeySize size,

@@ -23,25 +23,38 @@ CLI::Validator KeyBits() {
 
 CLI::Validator Within(double least, double most) { return CLI::Range(least, most).description(""); }
 
+template <class Benchmark>
+void AddRoundFlags(CLI::App& command, Benchmark& benchmark) {
+  command.add_option("--bits", benchmark.sizes, "Key sizes: 1024, 2048, 3072 or 4096")
+      ->transform(KeyBits())
+      ->type_name("N");
+  command.add_option("--rounds", benchmark.rounds, "Rounds, in which the rows take turns")
+      ->check(Within(1, 1000))
+      ->capture_default_str();
+  command.add_option("--seconds", benchmark.seconds, "For each figure, in each round")
+      ->check(Within(0, 600))
+      ->capture_default_str();
+}
+
+CLI::App* Define(CLI::App& app, ArithmeticBenchmark& benchmark) {
+  CLI::App* command =
+      app.add_subcommand("arithmetic", "Multiplication, squaring and reduction by each CPU method");
+  command->add_option("--method", benchmark.filter, "Only methods whose name contains this")
+      ->type_name("TEXT");
+  AddRoundFlags(*command, benchmark);
+  return command;
+}
+
 CLI::App* Define(CLI::App& app, EngineBenchmark& benchmark) {
   CLI::App* command = app.add_subcommand(
       "engines", "Each engine on one core or GPU stream, beside OpenSSL and GMP");
-  command
-      ->add_option("--bits", benchmark.sizes, "1024, 2048, 3072 or 4096 (default: the last three)")
-      ->transform(KeyBits())
-      ->type_name("N");
   command->add_option("--engine", benchmark.engines, "Default: all that can run")
       ->check(CLI::IsMember(EngineNames()).description(""))
       ->type_name("NAME");
   command->add_option("--batch", benchmark.batches, "Signatures at a time (default: a few sizes)")
       ->check(Within(1, 1 << 20))
       ->type_name("N");
-  command->add_option("--rounds", benchmark.rounds, "Interleaved rounds; medians are reported")
-      ->check(Within(1, 1000))
-      ->capture_default_str();
-  command->add_option("--seconds", benchmark.seconds, "For each row, in each round")
-      ->check(Within(0, 600))
-      ->capture_default_str();
+  AddRoundFlags(*command, benchmark);
   return command;
 }
 
@@ -95,10 +108,12 @@ int Main(int argc, char** argv) {
       "  rnsign-bench engines --bits 2048 --engine cpu-mulx\n"
       "  rnsign-bench service --batch 4096 --callers 16 --json");
   EngineBenchmark engines;
+  ArithmeticBenchmark arithmetic;
   ServiceBenchmark service;
   bool json = false;
   CLI::App* engines_command = Define(app, engines);
-  for (CLI::App* command : {engines_command, Define(app, service)})
+  CLI::App* arithmetic_command = Define(app, arithmetic);
+  for (CLI::App* command : {engines_command, arithmetic_command, Define(app, service)})
     command->add_flag("--json", json, "Print JSON");
 
   CLI::App* child = app.add_subcommand(kOpenSslCommand)->group("");
@@ -116,7 +131,9 @@ int Main(int argc, char** argv) {
     status.Update(time.status());
     if (status.ok()) std::cout << time->count() << '\n';
   } else {
-    const auto rows = engines_command->parsed() ? Run(engines) : Run(service);
+    const auto rows = engines_command->parsed()      ? Run(engines)
+                      : arithmetic_command->parsed() ? Run(arithmetic)
+                                                     : Run(service);
     status = rows.ok() ? PrintReport(app.get_subcommands().front()->get_name(), *rows, json)
                        : rows.status();
   }

@@ -24,9 +24,12 @@ Verdict Checker::Check(ByteView signature, ByteView input) const {
   Limbs recovered{};
   modulus_.AddProduct(recovered.data(), power.data(), s.data());
 
-  const size_t n = modulus_.size();
-  const Limb good = MaskIfLess(s.data(), modulus_.modulus(), n) &
-                    MaskIfSame(recovered.data(), LoadBigEndian(input).data(), n);
+  return Judge(s, recovered, input, {modulus_.modulus(), modulus_.size()});
+}
+
+Verdict Judge(const Limbs& s, const Limbs& recovered, ByteView input, std::span<const Limb> n) {
+  const Limb good = MaskIfLess(s.data(), n.data(), n.size()) &
+                    MaskIfSame(recovered.data(), LoadBigEndian(input).data(), n.size());
   return Declassify(good) ? Verdict::kPassed : Verdict::kFailed;
 }
 

@@ -22,4 +22,8 @@ class Checker {
   uint64_t exponent_;
 };
 
+// The last step of every check on the CPU, where `recovered` is s^e mod n. Only the verdict becomes
+// public.
+Verdict Judge(const Limbs& s, const Limbs& recovered, ByteView input, std::span<const Limb> n);
+
 }  // namespace rnsign::cpu

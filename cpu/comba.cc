@@ -1,17 +1,13 @@
 // Comba's multiplication with delayed carry (Brumnik et al., Algorithm 2), and a Montgomery
 // reduction that runs by columns in the same way.
-#include <array>
-
 #include "cpu/multiplier.h"
 
 namespace rnsign::cpu {
 namespace {
 
-using Product = std::array<Limb, 2 * kMaxLimbs>;
-
 // The sum of one column. The low and the high halves of its products gather apart, each with room
 // to spare, so a carry moves between them once a column and not once a product.
-class Column {
+class DelayedColumn {
  public:
   void Add(Limb value) { low_ += value; }
 
@@ -21,7 +17,7 @@ class Column {
     high_ += High(product);
   }
 
-  void AddTwice(const Column& other) {
+  void AddTwice(const DelayedColumn& other) {
     low_ += 2 * other.low_;
     high_ += 2 * other.high_;
   }
@@ -41,10 +37,38 @@ class Column {
   DoubleLimb high_ = 0;
 };
 
+// Plain Comba, their Algorithm 1: three limbs, with a carry through them after each product. It is
+// only for comparison, because nothing stops a compiler from branching on that carry.
+class PlainColumn {
+ public:
+  void Add(DoubleLimb value) { top_ += __builtin_add_overflow(sum_, value, &sum_); }
+  void AddProduct(Limb a, Limb b) { Add(DoubleLimb{a} * b); }
+
+  void AddTwice(const PlainColumn& other) {
+    Add(other.sum_);
+    Add(other.sum_);
+    top_ += 2 * other.top_;
+  }
+
+  Limb lowest() const { return Low(sum_); }
+
+  Limb Advance() {
+    const Limb limb = lowest();
+    sum_ = DoubleLimb{top_} << kLimbBits | High(sum_);
+    top_ = 0;
+    return limb;
+  }
+
+ private:
+  DoubleLimb sum_ = 0;
+  Limb top_ = 0;
+};
+
 // The lowest i for which column k has a product a[i] b[k - i].
 size_t FirstRow(size_t k, size_t n) { return k < n ? 0 : k - n + 1; }
 
-void Reduce(Limb* r, const Product& t, const ModulusView& m) {
+template <class Column>
+void Reduce(Limb* r, Limb* t, const ModulusView& m) {
   const size_t n = m.size;
   Limbs q;
   Column column;
@@ -63,20 +87,17 @@ void Reduce(Limb* r, const Product& t, const ModulusView& m) {
   Subtract(r, r, m.limbs, n, MaskFromBit(column.lowest()));
 }
 
-void Multiply(Limb* r, const Limb* a, const Limb* b, const ModulusView& m) {
-  const size_t n = m.size;
-  Product t;
+template <class Column>
+void Product(Limb* t, const Limb* a, const Limb* b, size_t n) {
   Column column;
   for (size_t k = 0; k < 2 * n; ++k) {
     for (size_t i = FirstRow(k, n); i < std::min(k + 1, n); ++i) column.AddProduct(a[i], b[k - i]);
     t[k] = column.Advance();
   }
-  Reduce(r, t, m);
 }
 
-void Square(Limb* r, const Limb* a, const ModulusView& m) {
-  const size_t n = m.size;
-  Product t;
+template <class Column>
+void Square(Limb* t, const Limb* a, size_t n) {
   Column column;
   for (size_t k = 0; k < 2 * n; ++k) {
     Column off_diagonal;
@@ -85,11 +106,14 @@ void Square(Limb* r, const Limb* a, const ModulusView& m) {
     if (k % 2 == 0) column.AddProduct(a[k / 2], a[k / 2]);
     t[k] = column.Advance();
   }
-  Reduce(r, t, m);
 }
+
+template <class Column>
+constexpr Multiplier kComba = Separated<Product<Column>, Square<Column>, Reduce<Column>>(1);
 
 }  // namespace
 
-const Multiplier kCombaMultiplier = {.limb_multiple = 1, .multiply = Multiply, .square = Square};
+const Multiplier kCombaMultiplier = kComba<DelayedColumn>;
+const Multiplier kPlainCombaMultiplier = kComba<PlainColumn>;
 
 }  // namespace rnsign::cpu

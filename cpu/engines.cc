@@ -1,6 +1,8 @@
 #include "cpu/engines.h"
 
 #include "cpu/field_engine.h"
+#include "cpu/lane_engine.h"
+#include "cpu/two_lanes.h"
 
 // Names something that is compiled for x86-64 only. No other CPU has the features that reach it.
 #ifdef __x86_64__
@@ -38,11 +40,16 @@ EngineOffer Offer(std::string name, bool supported, std::string_view needs,
 
 std::vector<EngineOffer> OfferEngines(const Features& features) {
   return {
+      Offer("cpu-ifma", features.ifma, "AVX-512 IFMA", NewLaneEngine(ON_X86(kIfmaLanes))),
+      Offer("cpu-ifma-single", features.ifma, "AVX-512 IFMA", NewLaneEngine(ON_X86(kIfmaSingle))),
+      Offer("cpu-avx2", features.avx2, "AVX2", NewLaneEngine(ON_X86(kAvx2Lanes))),
       Offer("cpu-mulx", features.adx, "MULX and ADX", OnLimbs(ON_X86(kMulxMultiplier))),
       Offer("cpu-rns-kawamura", features.avx2, "AVX2",
             OnResidues(ON_X86(NewKawamuraField), features)),
       Offer("cpu-rns-jeljeli", features.avx2, "AVX2",
             OnResidues(ON_X86(NewJeljeliField), features)),
+      Offer("cpu-simd2", kHasTwoLanes, "SSE2 and NEON", OnLimbs(&kInterleavedMultiplier)),
+      Offer("cpu-simd2-karatsuba", kHasTwoLanes, "SSE2 and NEON", OnLimbs(&kCascadeMultiplier)),
       {"cpu-portable", OnLimbs(&kCombaMultiplier, /*takes_irregular_keys=*/true)},
   };
 }

@@ -71,7 +71,7 @@ class FieldEngine final : public Engine {
 
   absl::StatusOr<Capacity> CapacityFor(KeySize size) const override {
     if (!method_.takes_irregular_keys) RNSIGN_TRY(RequireRegularSize(size));
-    return Capacity{};
+    return Capacity{.uses_partner = true};
   }
 
   std::unique_ptr<KeyTables> Prepare(const PrivateKey& key) const override {

@@ -24,11 +24,13 @@ using Limbs = std::array<Limb, kMaxLimbs>;
 inline Limb Low(DoubleLimb value) { return static_cast<Limb>(value); }
 inline Limb High(DoubleLimb value) { return static_cast<Limb>(value >> kLimbBits); }
 
-// r = a + b. Returns the carry.
-inline Limb Add(Limb* r, const Limb* a, const Limb* b, size_t n) {
+// Carries go through a double limb: compilers turn their overflow builtins into branches.
+
+// r = a + (b & mask). Returns the carry.
+inline Limb Add(Limb* r, const Limb* a, const Limb* b, size_t n, Limb mask = ~Limb{0}) {
   Limb carry = 0;
   for (size_t i = 0; i < n; ++i) {
-    const DoubleLimb sum = DoubleLimb{a[i]} + b[i] + carry;
+    const DoubleLimb sum = DoubleLimb{a[i]} + (b[i] & mask) + carry;
     r[i] = Low(sum);
     carry = High(sum);
   }
@@ -66,6 +68,17 @@ inline Limb MaskIfSame(const Limb* a, const Limb* b, size_t n) {
   Limb difference = 0;
   for (size_t i = 0; i < n; ++i) difference |= a[i] ^ b[i];
   return MaskIfEqual(difference, Limb{0});
+}
+
+// Brings a value below 2m, whose top bit is `carry`, below m.
+inline void ReduceOnce(Limb* value, Limb carry, const Limb* m, size_t n) {
+  Subtract(value, value, m, n, MaskFromBit(carry) | ~MaskIfLess(value, m, n));
+}
+
+// sum = sum + term mod m. Needs: sum < m and term < 2m. It spends the term.
+inline void AddModulo(Limb* sum, Limb* term, const Limb* m, size_t n) {
+  ReduceOnce(term, 0, m, n);
+  ReduceOnce(sum, Add(sum, sum, term, n), m, n);
 }
 
 // Gives: zeros above the number.

@@ -20,13 +20,7 @@ SecretVector<Limb> Montgomery::Constant(const BigInt& value, size_t power) const
 void Montgomery::AddProduct(Limb* sum, const Limb* a, const Limb* b) const {
   Limbs product;
   Multiply(product.data(), a, b);
-  ReduceOnce(product.data(), 0);
-  ReduceOnce(sum, Add(sum, sum, product.data(), size_));
-}
-
-void Montgomery::ReduceOnce(Limb* value, Limb carry) const {
-  Subtract(value, value, modulus(), size_,
-           MaskFromBit(carry) | ~MaskIfLess(value, modulus(), size_));
+  AddModulo(sum, product.data(), modulus(), size_);
 }
 
 }  // namespace rnsign::cpu

@@ -34,8 +34,6 @@ class Montgomery {
 
  private:
   ModulusView View() const { return {modulus_.data(), size_, modulus_[size_]}; }
-  // Brings a value below 2m, whose top bit is `carry`, below m.
-  void ReduceOnce(Limb* value, Limb carry) const;
 
   const Multiplier* multiplier_;
   size_t size_;

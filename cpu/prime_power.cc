@@ -1,27 +1,24 @@
 #include "cpu/prime_power.h"
 
 #include "core/recoding.h"
+#include "cpu/scratch.h"
 #include "cpu/table_pass.h"
 
 namespace rnsign::cpu {
 namespace {
 
-constexpr uint32_t kMaxWindowBits = 5;
-
 // The exponent's length is that of the prime in whole limbs, which the key's size gives away.
+// A six-bit window saves no time at any size: its table pass costs what its multiplications save.
 Schedule ScheduleFor(const BigInt& prime) {
   const auto bits = static_cast<uint32_t>(RoundUp(BitLength(prime), kLimbBits));
-  return {.exponent_bits = bits, .window_bits = bits <= 512 ? 4 : kMaxWindowBits};
+  return {.exponent_bits = bits, .window_bits = bits <= 512 ? 4U : 5U};
 }
 
-// The machine of `Exponentiate`. It works in its thread's locked memory, and leaves that zeroed.
+// The machine of `Exponentiate`.
 class Machine {
  public:
   Machine(const Field& field, Schedule schedule)
       : field_(field), limbs_(field.element_limbs()), entries_(schedule.entries()) {}
-  Machine(const Machine&) = delete;
-  Machine& operator=(const Machine&) = delete;
-  ~Machine() { Wipe(accumulator_, (2 + entries_) * limbs_ * sizeof(Limb)); }
 
   Limb* accumulator() { return accumulator_; }
 
@@ -34,17 +31,13 @@ class Machine {
   }
 
  private:
-  static Limb* Workspace() {
-    thread_local SecretVector<Limb> workspace((2 + (1 << kMaxWindowBits)) * kMaxLimbs);
-    return workspace.data();
-  }
-
   const Field& field_;
   size_t limbs_;
   uint32_t entries_;
-  Limb* accumulator_ = Workspace();
-  Limb* operand_ = accumulator_ + limbs_;
-  Limb* table_ = operand_ + limbs_;
+  Scratch scratch_;
+  Limb* accumulator_ = scratch_.Take(limbs_);
+  Limb* operand_ = scratch_.Take(limbs_);
+  Limb* table_ = scratch_.Take(entries_ * limbs_);
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "cpu/table_pass.h"
 
 #include "cpu/cpu_features.h"
+#include "cpu/limbs.h"
 
 namespace rnsign::cpu {
 namespace {

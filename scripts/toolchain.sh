@@ -1,15 +1,17 @@
 #!/usr/bin/env bash
-# Installs environment.yml in .toolchain/env, unless that is up to date.
+# toolchain.sh [FILE NAME [PLATFORM]] installs a conda environment in .toolchain/NAME, unless that is
+# up to date. By default that is environment.yml, in .toolchain/env.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 readonly micromamba_release=2.3.2-0
 readonly micromamba_sha256=ffc3cb8d52d4d6b354bdbb979c407719c485392b74e462cbd50811aa88e58f85
-readonly prefix=$PWD/.toolchain/env
-readonly stamp=.toolchain/installed
+readonly file=${1:-environment.yml}
+readonly prefix=$PWD/.toolchain/${2:-env}
+readonly stamp=$prefix/installed
 
 # An environment cannot be moved, so its path is part of what must match.
-wanted=$(echo "$prefix" && cat environment.yml)
+wanted=$(echo "$prefix" && cat "$file")
 [[ -f $stamp && $(<"$stamp") == "$wanted" ]] && exit 0
 
 if [[ $(uname -sm) != "Linux x86_64" ]]; then
@@ -45,8 +47,10 @@ if ! installer=$(command -v micromamba || command -v mamba || command -v conda);
   fi
 fi
 
-echo "Installing the toolchain in .toolchain/env with $(basename "$installer") (about 3 GB)" >&2
-rm -rf "$prefix" "$stamp" build/build.ninja build/CMakeCache.txt
+echo "Installing $file in ${prefix#"$PWD/"} with $(basename "$installer")" >&2
+rm -rf "$prefix"
+(($# > 0)) || rm -f build*/build.ninja build*/CMakeCache.txt
+[[ -z ${3:-} ]] || export CONDA_SUBDIR=$3 CONDA_OVERRIDE_GLIBC=2.28
 CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
-  "$installer" env create --quiet --prefix "$prefix" --file environment.yml >&2
+  "$installer" env create --quiet --prefix "$prefix" --file "$file" >&2
 echo "$wanted" >"$stamp"

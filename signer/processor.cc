@@ -35,6 +35,8 @@ double Processor::Slowdown(Time now) const {
 }
 
 Seconds Processor::TimeToFinish(const Cost& cost, size_t rows, Time now) const {
+  const bool has_partner = is_cpu() && std::ranges::count(busy_until_, std::optional<Time>()) > 1;
+  if (rows == 1 && has_partner && cost.capacity.uses_partner) return cost.lone / 2 * Slowdown(now);
   return Backlog(now) + cost.For(is_cpu() ? CeilDiv(rows, slots()) : rows) * Slowdown(now);
 }
 

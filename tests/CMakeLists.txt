@@ -1,20 +1,31 @@
-rnsign_program(rnsign-tests
-  client/cli_test.cc client/pipeline_test.cc conformance_test.cc core/key_file_test.cc
-  core/primitives_test.cc cpu/arithmetic_test.cc server/service_test.cc signer/dispatcher_test.cc
-  signer/key_folder_test.cc signer/signer_test.cc
-  support/captured_log.cc support/every_engine.cc support/helpers.cc support/programs.cc
-  LINK rnsign::client Catch2::Catch2WithMain)
-target_compile_definitions(rnsign-tests PRIVATE RNSIGN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-add_dependencies(rnsign-tests rnsign rnsignd rnsign-bench)
+# The tests themselves build faster unoptimised; the arithmetic that they emulate needs speed.
+rnsign_library(ifma_twin support/ifma_twin.cc LINK rnsign::cpu)
+target_compile_options(rnsign_ifma_twin PRIVATE -Wno-psabi)
 
-# The tests themselves build faster unoptimised; the kernels that they run on the host need speed.
+rnsign_program(rnsign-tests
+  conformance_test.cc cpu/arithmetic_test.cc cpu/lanes_test.cc
+  support/every_engine.cc support/helpers.cc
+  LINK rnsign::signer rnsign::ifma_twin Catch2::Catch2WithMain)
+target_compile_definitions(rnsign-tests PRIVATE RNSIGN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(rnsign-tests PRIVATE -O0)
+
+if(RNSIGN_PROGRAMS)
+  target_sources(rnsign-tests PRIVATE
+    client/cli_test.cc client/pipeline_test.cc core/key_file_test.cc core/primitives_test.cc
+    server/service_test.cc signer/dispatcher_test.cc signer/key_folder_test.cc signer/signer_test.cc
+    support/captured_log.cc support/programs.cc)
+  target_link_libraries(rnsign-tests PRIVATE rnsign::client)
+  add_dependencies(rnsign-tests rnsign rnsignd rnsign-bench)
+endif()
+
 if(RNSIGN_CUDA)
   rnsign_library(host_gpu support/fibers.cc support/host_device.cc support/tensor_twins.cc
     LINK rnsign::cuda rnsign_host_thrust Boost::context)
-  target_sources(rnsign-tests PRIVATE cuda/launch_test.cc cuda/service_test.cc cuda/tensor_test.cc)
   target_link_libraries(rnsign-tests PRIVATE rnsign::host_gpu)
+endif()
 
+if(RNSIGN_CUDA AND RNSIGN_PROGRAMS)
+  target_sources(rnsign-tests PRIVATE cuda/launch_test.cc cuda/service_test.cc cuda/tensor_test.cc)
   add_test(NAME "The tensor kernels' inner loops use tensor cores"
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-sass.sh $<TARGET_FILE:rnsignd>)
   set_tests_properties("The tensor kernels' inner loops use tensor cores" PROPERTIES SKIP_RETURN_CODE 77)

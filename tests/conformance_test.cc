@@ -203,6 +203,21 @@ const OnEveryEngine kThreads("signs from several threads at once", [](const Subj
   for (const KnownAnswers& each : answers) REQUIRE(each.Solved());
 });
 
+const OnEveryEngine kNeighbours(
+    "lets a faulty key spoil no other's signatures", [](const Subject& subject) {
+      const PrivateKey& key = TestKey(KeySize::k1024);
+      Work before(*subject.engine, key, {2});
+      Work faulty(*subject.engine, key, {3});
+      Work after(*subject.engine, key, {4, 5, 6});
+      std::ranges::fill(faulty.tables->SecretRegions().front(), std::byte{0x55});
+      REQUIRE_OK(subject.engine->Sign(std::array{before.AsTask(), faulty.AsTask(), after.AsTask()},
+                                      nullptr));
+      before.RequireAllRight();
+      after.RequireAllRight();
+      REQUIRE(faulty.passed() == 0);
+      faulty.RequireRightOrBlank();
+    });
+
 const OnEveryEngine kNamed("serves a signer that names it", [](const Subject& subject) {
   Platform platform;
 

@@ -45,14 +45,29 @@ void CompareWithGmp(const cpu::Multiplier& multiplier, size_t size) {
 }
 
 TEST_CASE("Comba agrees with GMP", "[cpu]") {
-  CompareWithGmp(cpu::kCombaMultiplier, GENERATE(1, 2, 3, 11, 16, 17, 128));
+  const auto* multiplier = GENERATE(&cpu::kCombaMultiplier, &cpu::kPlainCombaMultiplier);
+  CompareWithGmp(*multiplier, GENERATE(1, 2, 3, 11, 16, 17, 128));
+}
+
+TEST_CASE("Interleaved multiplication on two lanes agrees with GMP", "[cpu]") {
+  const auto* multiplier = GENERATE(&cpu::kInterleavedMultiplier, &cpu::kInterleavedTwinMultiplier);
+  CompareWithGmp(*multiplier, GENERATE(1, 2, 11, 16, 64));
+}
+
+TEST_CASE("Cascade and double operand scanning agree with GMP", "[cpu]") {
+  const auto* multiplier =
+      GENERATE(&cpu::kCascadeMultiplier, &cpu::kCascadeSchoolbookMultiplier,
+               &cpu::kCascadeKaratsubaMultiplier, &cpu::kCascadeTwinMultiplier);
+  CompareWithGmp(*multiplier, GENERATE(4, 8, 12, 16, 24, 32, 48, 64));
 }
 
 #ifdef __x86_64__
 
 TEST_CASE("MULX under Karatsuba agrees with GMP", "[cpu]") {
   if (!cpu::HostFeatures().adx) SKIP("this CPU lacks MULX and ADX");
-  CompareWithGmp(cpu::kMulxMultiplier, GENERATE(8, 16, 24, 32, 40, 48, 56, 64, 128));
+  const auto* multiplier = GENERATE(&cpu::kMulxMultiplier, &cpu::kMulxSchoolbookMultiplier,
+                                    &cpu::kMulxKaratsubaMultiplier);
+  CompareWithGmp(*multiplier, GENERATE(8, 16, 24, 32, 40, 48, 56, 64, 128));
 }
 
 TEST_CASE("The RNS fields agree with GMP", "[cpu]") {
@@ -116,8 +131,9 @@ TEST_CASE("A CPU without AVX2 or ADX still signs", "[cpu]") {
        {cpu::Features{}, cpu::Features{.avx2 = cpu::HostFeatures().avx2}}) {
     for (const auto& [name, engine, gpu] : cpu::OfferEngines(features)) {
       CAPTURE(name);
-      REQUIRE(engine.ok() ==
-              (name == "cpu-portable" || (features.avx2 && name.starts_with("cpu-rns"))));
+      const bool needs_avx2 = name == "cpu-avx2" || name.starts_with("cpu-rns");
+      const bool needs_nothing = name == "cpu-portable" || name.starts_with("cpu-simd2");
+      REQUIRE(engine.ok() == (needs_nothing || (needs_avx2 && features.avx2)));
       if (!engine.ok()) continue;
       Work work(**engine, TestKey(KeySize::k1024), {12345});
       REQUIRE_OK(work.SignOn(**engine));

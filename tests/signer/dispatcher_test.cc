@@ -19,9 +19,10 @@ struct Machine {
         std::vector{Add("gpu-quick", 16, 700us), Add("gpu-wide", 100, 3ms)});
   }
 
-  Station* Add(const std::string& name, size_t wave, Seconds wave_time, size_t key_group = 1) {
+  Station* Add(const std::string& name, size_t wave, Seconds wave_time, size_t key_group = 1,
+               bool uses_partner = false) {
     const auto engine = std::make_shared<FakeEngine>();
-    engine->capacity = {wave, key_group};
+    engine->capacity = {wave, key_group, uses_partner};
     engine->clock = clock;
     engine->wave_time = wave_time;
     Station& station = stations.emplace_back(stations.size(), name, std::nullopt, engine, *clock);
@@ -66,6 +67,19 @@ struct Machine {
   std::optional<Assignment> last;
   uint64_t tickets = 0;
 };
+
+TEST_CASE_METHOD(Machine, "Lanes take batches, and a lone signature takes two idle cores",
+                 "[signer]") {
+  dispatcher.processors() = {Processor(ProcessorKind::kCpu, 2,
+                                       {Add("lanes", 4, 400us), Add("halves", 1, 500us, 1, true)})};
+  Push(1);
+  CHECK(Next() == "halves:1");
+  Push(1);
+  CHECK(Next() == "lanes:1");  // No core is left to share it with.
+  FinishLast();
+  Push(8);
+  CHECK(Next() == "lanes:4");
+}
 
 TEST_CASE_METHOD(Machine, "Work goes where it will finish first", "[signer]") {
   for (const auto& [rows, expected] :

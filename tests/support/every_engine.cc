@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <deque>
 
+#include "cpu/lane_engine.h"
 #include "signer/platform.h"
+#include "tests/support/ifma_twin.h"
 
 #ifdef RNSIGN_WITH_CUDA
 #include "tests/support/host_device.h"
@@ -15,8 +17,9 @@
 namespace rnsign::testing {
 namespace {
 
-absl::StatusOr<std::shared_ptr<Engine>> Create(const std::string& name,
-                                               [[maybe_unused]] bool emulated) {
+absl::StatusOr<std::shared_ptr<Engine>> Create(const std::string& name, bool emulated) {
+  if (emulated && name.starts_with("cpu"))
+    return cpu::NewLaneEngine(name == "cpu-ifma" ? &kIfmaLanesTwin : &kIfmaSingleTwin);
 #ifdef RNSIGN_WITH_CUDA
   if (emulated) return NewHostEngine(name);
 #endif
@@ -58,6 +61,8 @@ OnEveryEngine::OnEveryEngine(const char* title, void (*test)(const Subject&)) no
       add(name, " on the device", "[conformance][device]", /*emulated=*/false);
     } else {
       add(name, "", "[conformance]", /*emulated=*/false);
+      if (name.starts_with("cpu-ifma"))
+        add(name, " on its twin", "[conformance]", /*emulated=*/true);
     }
   }
 }

@@ -1,4 +1,5 @@
-// Registers one test for each engine: the CPU's, the GPU's on the host, and the GPU's on a device.
+// Registers one test for each engine: the CPU's, the IFMA engines on their portable twin, the GPU's
+// on the host, and the GPU's on a device.
 #pragma once
 
 #include <memory>

@@ -1,0 +1,10 @@
+# What `./dev test-arm` links against, installed for linux-aarch64.
+name: rnsign-arm-libraries
+channels: [conda-forge, nodefaults]
+dependencies:
+  - catch2=3
+  - gmp
+  - libabseil
+  - nlohmann_json
+  - openssl=3.6
+  - spdlog

@@ -1,0 +1,44 @@
+// Working memory for secrets that costs no lock: each thread has its own, used as a stack.
+#pragma once
+
+#include "core/secret.h"
+#include "cpu/limbs.h"
+
+namespace rnsign::cpu {
+
+// What is taken lasts until this object ends, and is then wiped. Only the newest one on a thread
+// may take.
+class Scratch {
+ public:
+  Scratch() = default;
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() {
+    Wipe(stack_.words.data() + start_, (stack_.used - start_) * sizeof(uint64_t));
+    stack_.used = start_;
+  }
+
+  // Gives: zeros, aligned to 64 bytes and padded to a multiple of that.
+  uint64_t* Take(size_t words) {
+    uint64_t* taken = stack_.words.data() + stack_.used;
+    stack_.used += RoundUp(words, 8);
+    RNSIGN_CHECK(stack_.used <= stack_.words.size());
+    return taken;
+  }
+
+ private:
+  struct Stack {
+    SecretVector<uint64_t> words = SecretVector<uint64_t>(12 << 10);
+    size_t used = 0;
+  };
+
+  static Stack& OfThisThread() {
+    thread_local Stack stack;
+    return stack;
+  }
+
+  Stack& stack_ = OfThisThread();
+  size_t start_ = stack_.used;
+};
+
+}  // namespace rnsign::cpu
