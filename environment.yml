@@ -29,7 +29,6 @@ dependencies:
   - tomlplusplus
   - prometheus-cpp
   - libcrc32c
-  - mold
   - clang-tools=22
   - clang-format=22
   - clang-22

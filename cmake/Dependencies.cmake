@@ -25,7 +25,7 @@ if(RNSIGN_CUDA)
 endif()
 
 if(RNSIGN_TESTS)
-  find_package(Catch2 3 CONFIG REQUIRED)
+  find_package(Catch2 CONFIG REQUIRED)
   if(RNSIGN_CUDA)
     find_package(Boost CONFIG REQUIRED COMPONENTS context)
   endif()

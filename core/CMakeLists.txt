@@ -3,3 +3,4 @@ rnsign_library(core
   public_key.cc rns_base.cc secret.cc test_keys.cc text.cc
   LINK absl::cleanup absl::status absl::statusor absl::strings absl::str_format GMP::GMP
        nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads)
+set_source_files_properties(hash.cc PROPERTIES COMPILE_DEFINITIONS OPENSSL_SUPPRESS_DEPRECATED)

@@ -1,7 +1,5 @@
 // EVP allocates for every message, which costs as much as hashing a short one. The older
 // functions run the same assembly on a state that we own.
-#define OPENSSL_SUPPRESS_DEPRECATED
-
 #include "core/hash.h"
 
 namespace rnsign {

@@ -8,3 +8,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(avx2_lanes.cc PROPERTIES COMPILE_OPTIONS -mavx2)
   set_source_files_properties(ifma_lanes.cc PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512ifma")
 endif()
+
+# What the optimiser makes of a multiplier must not depend on which files are compiled with it.
+set_source_files_properties(cascade.cc comba.cc interleaved.cc mulx.cc rns_fields.cc table_pass.cc
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -72,7 +72,8 @@ class Karatsuba {
 
  private:
   static bool Splits(size_t n) {
-    return n >= kSplitFrom && n <= kMaxLimbs && n % (2 * Base::kBlock) == 0;
+    if (n > kMaxLimbs) return false;
+    return n >= kSplitFrom && n % (2 * Base::kBlock) == 0;
   }
 
   // r = mask ? a : b

@@ -63,11 +63,11 @@ struct LaneKey final : KeyTables {
 };
 
 // The machine of `Exponentiate`. A digit here is a table index for each lane.
-class Machine {
+class LaneMachine {
  public:
   using Indices = std::array<uint64_t, kMaxLanes>;
 
-  Machine(LaneRing& ring, uint32_t entries)
+  LaneMachine(LaneRing& ring, uint32_t entries)
       : ring_(ring), entries_(entries), table_(ring.New(entries)) {}
 
   LaneRing::Number accumulator() const { return accumulator_; }
@@ -136,8 +136,8 @@ class Wave {
 
   // The exponents of one pass, read a digit of each at a time.
   struct Exponents {
-    Machine::Indices operator[](size_t i) const {
-      Machine::Indices indices{};
+    LaneMachine::Indices operator[](size_t i) const {
+      LaneMachine::Indices indices{};
       for (size_t lane = 0; lane < lanes; ++lane) indices[lane] = digits[lane][i];
       return indices;
     }
@@ -150,7 +150,7 @@ class Wave {
   void Raise(size_t first, Powers& powers) const {
     const Schedule schedule = ScheduleFor(multiplier_, size_);
     LaneRing ring(multiplier_, PrimeBits(size_));
-    Machine machine(ring, schedule.entries());
+    LaneMachine machine(ring, schedule.entries());
     const LaneRing::Number input = ring.New(2);
     const LaneRing::Number r_cubed = ring.New();
     Exponents exponents{.lanes = std::min(multiplier_.lanes, 2 * count_ - first)};

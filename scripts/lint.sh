@@ -20,7 +20,8 @@ echo "shellcheck"
 sources '*.sh' dev .ci/run | xargs -0 shellcheck
 
 echo "clang-tidy"
-sources '*.cc' | xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet -p build --extra-arg="-isystem$env/include"
+sed -nE 's/^ *"file": "(.*\.(cc|cxx))",?$/\1/p' build/compile_commands.json | grep -vE '/(generated|proto)/' |
+  xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy --quiet -p build --config-file=.clang-tidy --extra-arg="-isystem$env/include"
 
 # Clang cannot read nvcc's flags, and its CUDA headers include one from cuRAND, which we do not use.
 mkdir -p build/lint

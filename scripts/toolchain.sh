@@ -52,5 +52,8 @@ rm -rf "$prefix"
 (($# > 0)) || rm -f build*/build.ninja build*/CMakeCache.txt
 [[ -z ${3:-} ]] || export CONDA_SUBDIR=$3 CONDA_OVERRIDE_GLIBC=2.28
 CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
-  "$installer" env create --quiet --prefix "$prefix" --file "$file" >&2
+  "$installer" env create --prefix "$prefix" --file "$file" &>"$prefix.log" || {
+  tail -n 20 "$prefix.log" >&2
+  exit 1
+}
 echo "$wanted" >"$stamp"

@@ -13,7 +13,6 @@
 #include "server/reactors.h"
 
 namespace rnsign::server {
-namespace {
 
 constexpr int kMaxRequestBytes = 4 << 20;
 
@@ -58,6 +57,8 @@ class SignerService final : public v1::Signer::CallbackService {
 
   rnsign::Signer& signer_;
 };
+
+namespace {
 
 void EnableHealthAndReflection() {
   grpc::EnableDefaultHealthCheckService(true);

@@ -2,7 +2,6 @@
 name: rnsign-arm-libraries
 channels: [conda-forge, nodefaults]
 dependencies:
-  - catch2=3
   - gmp
   - libabseil
   - nlohmann_json

@@ -19,7 +19,7 @@ std::vector<const LaneMultiplier*> Multipliers() {
   return all;
 }
 
-std::vector<cpu::Limb> ToLimbs(const BigInt& value) {
+std::vector<cpu::Limb> AsWords(const BigInt& value) {
   std::vector<cpu::Limb> limbs(BitLength(value) / 64 + 1);
   ToWords(value, limbs);
   return limbs;
@@ -42,10 +42,10 @@ void CompareWithGmp(const LaneMultiplier& multiplier, size_t bits, size_t round)
   LaneRing ring(multiplier, bits);
   const std::array x = {ring.New(), ring.New(), ring.New(), ring.New(2)};
   for (size_t lane = 0; lane < multiplier.lanes; ++lane) {
-    ring.SetModulus(lane, ToLimbs(m(lane)));
-    ring.Put(x[0], lane, ToLimbs(a(lane)));
-    ring.Put(x[1], lane, ToLimbs(b(lane)));
-    ring.Put(x[3], lane, ToLimbs(t(lane)), 2);
+    ring.SetModulus(lane, AsWords(m(lane)));
+    ring.Put(x[0], lane, AsWords(a(lane)));
+    ring.Put(x[1], lane, AsWords(b(lane)));
+    ring.Put(x[3], lane, AsWords(t(lane)), 2);
   }
   ring.Multiply(x[1], x[0], x[1]);
   ring.Square(x[0], x[0]);
@@ -78,7 +78,7 @@ TEST_CASE("Each lane reads its own entry of a table", "[cpu]") {
     const LaneRing::Number x = ring.New();
     for (uint32_t entry = 0; entry < entries; ++entry) {
       for (size_t lane = 0; lane < multiplier->lanes; ++lane)
-        ring.Put(x, lane, ToLimbs(values[entry + lane]));
+        ring.Put(x, lane, AsWords(values[entry + lane]));
       ring.Store(table, entry, x);
     }
     for (uint32_t round = 0; round < entries; ++round) {

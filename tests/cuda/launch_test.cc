@@ -13,8 +13,8 @@ namespace {
 using cuda::Kernel;
 using cuda::Launch;
 
-struct Rig {
-  explicit Rig(std::string_view name = cuda::kKawamuraName)
+struct LaunchRig {
+  explicit LaunchRig(std::string_view name = cuda::kKawamuraName)
       : program(HostMethod(name).programs[Index(KeySize::k1024)].front()),
         engine(NewHostEngine(name, device)) {}
 
@@ -47,7 +47,7 @@ constexpr Verdict kPassed = Verdict::kPassed;
 constexpr Verdict kFailed = Verdict::kFailed;
 
 TEST_CASE("A fault in one CRT half fails that signature alone", "[cuda]") {
-  Rig rig(GENERATE(cuda::kJeljeliName, cuda::kKawamuraName, cuda::kTensorName));
+  LaunchRig rig(GENERATE(cuda::kJeljeliName, cuda::kKawamuraName, cuda::kTensorName));
   const uint32_t prime = GENERATE(0, 1);
   rig.Before(rig.program.finish,
              [&](const Launch& launch) { return (launch.Weights(1, prime)[3] ^= 4, true); });
@@ -55,7 +55,7 @@ TEST_CASE("A fault in one CRT half fails that signature alone", "[cuda]") {
 }
 
 TEST_CASE("A check that never ran releases nothing and leaves nothing on the device", "[cuda]") {
-  Rig rig;
+  LaunchRig rig;
   REQUIRE(rig.Sign() == std::vector(3, kPassed));  // Leaves passing verdicts in the buffers.
   Launch seen{};
   rig.Before(rig.program.check, [&](const Launch& launch) { return (seen = launch, false); });
@@ -65,7 +65,7 @@ TEST_CASE("A check that never ran releases nothing and leaves nothing on the dev
 }
 
 TEST_CASE("The GPU's check refuses a signature that is not below n", "[cuda]") {
-  Rig rig;
+  LaunchRig rig;
   rig.Before(rig.program.check, [&](const Launch& launch) {
     const MutableByteView row(reinterpret_cast<uint8_t*>(launch.signatures), 128);
     ToBigEndian(FromBigEndian(row) + rig.work.key.public_key().modulus(), row);
@@ -75,7 +75,7 @@ TEST_CASE("The GPU's check refuses a signature that is not below n", "[cuda]") {
 }
 
 TEST_CASE("The host catches a GPU that passes wrong signatures", "[cuda]") {
-  Rig rig;
+  LaunchRig rig;
   rig.Before(rig.program.check, [&](const Launch& launch) {
     for (size_t row = 0; row < 3; ++row) {
       launch.signatures[32 * row + 5] ^= 1;
@@ -89,13 +89,13 @@ TEST_CASE("The host catches a GPU that passes wrong signatures", "[cuda]") {
 }
 
 TEST_CASE("A device error releases nothing", "[cuda]") {
-  Rig rig;
+  LaunchRig rig;
   rig.Before(rig.program.check, [&](const Launch&) { return rig.device->broken = true; });
   REQUIRE(rig.Sign(absl::StatusCode::kInternal) == std::vector(3, kFailed));
 }
 
 TEST_CASE("Rows are grouped by key and padded", "[cuda]") {
-  const Rig rig;
+  const LaunchRig rig;
   const auto other = rig.engine->Prepare(rig.work.key);
   const auto [low, high] = std::minmax<const KeyTables*>({rig.work.tables.get(), other.get()});
   std::vector<Verdict> rows(5);

@@ -121,7 +121,7 @@ void RequireTensorBounds() {
   CHECK(2 * result <= b.product());
   for (const uint32_t m : b.moduli()) {
     const uint64_t largest = uint64_t{2 * m - 1} * (2 * m - 1) + Builder::kByteSum * (m - 1);
-    REQUIRE((BigInt(largest) + BigInt(m) * 0xffffffffU) >> 32 < 2 * m);
+    REQUIRE(((BigInt(largest) + BigInt(m) * 0xffffffffU) >> 32) < 2 * m);
   }
   for (const uint32_t m : a.moduli()) REQUIRE(2 * Builder::kByteSum * m < uint64_t{m} << 32);
 }
