@@ -32,5 +32,6 @@ dependencies:
   - clang-tools=22
   - clang-format=22
   - clang-22
+  - compiler-rt22
   - grpcurl
   - shellcheck

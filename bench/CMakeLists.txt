@@ -1,4 +1,4 @@
 rnsign_program(rnsign-bench
-  arithmetic.cc contenders.cc copy_server.cc engines.cc main.cc methods.cc report.cc service.cc
+  arithmetic.cc certificates.cc contenders.cc copy_server.cc engines.cc main.cc methods.cc report.cc service.cc
   workload.cc
-  LINK rnsign::client rnsign::server CLI11::CLI11)
+  LINK rnsign::issue rnsign::server CLI11::CLI11)

@@ -32,6 +32,14 @@ struct ArithmeticBenchmark {
 // Single operations on numbers as long as a key's primes.
 absl::StatusOr<std::vector<Row>> Run(const ArithmeticBenchmark& benchmark);
 
+struct CertificateBenchmark {
+  size_t count = 50'000;
+  SignerOptions signer;
+};
+
+// `rnsign issue` beside `openssl ca`, from RSA-2048 requests under an RSA-2048 CA.
+absl::StatusOr<std::vector<Row>> Run(const CertificateBenchmark& benchmark);
+
 struct ServiceBenchmark {
   std::string server;  // Empty means one in this process, on loopback, with a test key.
   std::string key = "bench";

@@ -98,6 +98,15 @@ CLI::App* Define(CLI::App& app, ServiceBenchmark& benchmark) {
   return command;
 }
 
+CLI::App* Define(CLI::App& app, CertificateBenchmark& benchmark) {
+  CLI::App* command = app.add_subcommand("certs", "rnsign issue beside openssl ca");
+  command->add_option("--count", benchmark.count, "Requests; each takes 4 KB of temporary files")
+      ->check(Within(1, 1e8))
+      ->capture_default_str();
+  AddEngineFlags(*command, benchmark.signer);
+  return command;
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Times rnsign, and verifies what it times.", "rnsign-bench");
   app.set_version_flag("--version", "rnsign-bench " RNSIGN_VERSION);
@@ -107,14 +116,21 @@ int Main(int argc, char** argv) {
       "Examples:\n"
       "  rnsign-bench engines --bits 2048 --engine cpu-mulx\n"
       "  rnsign-bench service --batch 4096 --callers 16 --json");
+  bool json = false;
+  std::map<const CLI::App*, std::function<absl::StatusOr<std::vector<Row>>()>> runs;
+  const auto add = [&](auto& benchmark) {
+    CLI::App* command = Define(app, benchmark);
+    command->add_flag("--json", json, "Print JSON");
+    runs[command] = [&benchmark] { return Run(benchmark); };
+  };
   EngineBenchmark engines;
   ArithmeticBenchmark arithmetic;
   ServiceBenchmark service;
-  bool json = false;
-  CLI::App* engines_command = Define(app, engines);
-  CLI::App* arithmetic_command = Define(app, arithmetic);
-  for (CLI::App* command : {engines_command, arithmetic_command, Define(app, service)})
-    command->add_flag("--json", json, "Print JSON");
+  CertificateBenchmark certificates;
+  add(engines);
+  add(arithmetic);
+  add(service);
+  add(certificates);
 
   CLI::App* child = app.add_subcommand(kOpenSslCommand)->group("");
   child->add_option("bits", service.size)->transform(KeyBits())->required();
@@ -131,9 +147,7 @@ int Main(int argc, char** argv) {
     status.Update(time.status());
     if (status.ok()) std::cout << time->count() << '\n';
   } else {
-    const auto rows = engines_command->parsed()      ? Run(engines)
-                      : arithmetic_command->parsed() ? Run(arithmetic)
-                                                     : Run(service);
+    const auto rows = runs.at(app.get_subcommands().front())();
     status = rows.ok() ? PrintReport(app.get_subcommands().front()->get_name(), *rows, json)
                        : rows.status();
   }

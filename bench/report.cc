@@ -3,6 +3,7 @@
 #include <absl/strings/str_format.h>
 #include <gmp.h>
 #include <openssl/crypto.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cmath>
@@ -67,6 +68,12 @@ absl::Status PrintReport(std::string_view benchmark, const std::vector<Row>& row
   }
   return File::StandardOutput().Write(
       AsBytes(json ? report.dump(2) + "\n" : text + "\n" + Table(rows)));
+}
+
+double PeakMegabytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<double>(usage.ru_maxrss) / 1024;
 }
 
 double Quantile(std::vector<double> samples, double fraction) {

@@ -16,6 +16,9 @@ using Row = nlohmann::ordered_json;
 // Also describes the machine, and the engines that cannot run on it.
 absl::Status PrintReport(std::string_view benchmark, const std::vector<Row>& rows, bool json);
 
+// Of this process, so far.
+double PeakMegabytes();
+
 // The value that `fraction` of the samples do not exceed. Needs: some samples.
 double Quantile(std::vector<double> samples, double fraction);
 

@@ -1,5 +1,3 @@
-#include <sys/resource.h>
-
 #include <future>
 #include <thread>
 
@@ -86,12 +84,6 @@ struct Caller {
   Workload workload;
   Time answered;
 };
-
-double PeakMegabytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) / 1024;
-}
 
 absl::StatusOr<Row> Measure(const ServiceBenchmark& benchmark, const Target& target,
                             const Load& load) {

@@ -5,9 +5,11 @@
 #include <deque>
 #include <functional>
 #include <future>
+#include <optional>
 
 #include "client/client.h"
 #include "core/hash.h"
+#include "core/public_key.h"
 
 namespace rnsign {
 
@@ -24,6 +26,9 @@ class Pipeline {
   Pipeline& operator=(const Pipeline&) = delete;
   // Cancels what is in flight.
   ~Pipeline();
+
+  // Verifies one signature of each batch, so that a server with another key is found out.
+  void SpotCheckWith(PublicKey key) { expected_key_ = std::move(key); }
 
   // These three wait while too much is in flight.
   absl::Status AddMessage(ByteView message);
@@ -62,6 +67,7 @@ class Pipeline {
   SignOptions options_;
   Sink sink_;
   Hasher hasher_;
+  std::optional<PublicKey> expected_key_;
   absl::Status status_;
   Batch open_;
   std::deque<Batch> in_flight_;

@@ -3,6 +3,7 @@
 // It knows nothing of what the objects are.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,14 @@ struct ArmoredObject {
   absl::StatusOr<SecretBytes> der;
 };
 
-// Gives: at least one object, in file order.
+// Whether the bytes start with a DER sequence, and not with text.
+bool LooksLikeDer(ByteView bytes);
+// The length that the header of a DER sequence declares for the whole of it. BER's indefinite
+// length, which some PKCS#12 writers use, counts as all of `bytes`.
+std::optional<size_t> DeclaredLength(ByteView bytes);
+
+// Gives: at least one object, in file order. The remains of an object count as a damaged one, so
+// that nothing is passed over in silence.
 absl::StatusOr<std::vector<ArmoredObject>> Unarmor(ByteView file);
 
 }  // namespace rnsign

@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 #include <utility>
@@ -29,6 +32,26 @@ ssize_t Persist(int descriptor, int16_t event, Transfer transfer) {
   }
 }
 
+std::filesystem::path DraftIn(const std::filesystem::path& folder) {
+  return folder / absl::StrCat(".rnsign-", absl::Hex(RandomBelow(SIZE_MAX)));
+}
+
+// `move` gives the written draft its real name, and says whether it could.
+template <class Move>
+absl::Status WriteThroughDraft(const std::filesystem::path& path,
+                               const std::filesystem::path& draft, ByteView contents, Move move) {
+  const auto write_and_move = [&]() -> absl::Status {
+    RNSIGN_ASSIGN(File file, File::Create(draft, 0666));
+    RNSIGN_TRY(file.Write(contents));
+    RNSIGN_TRY(file.Close());
+    return move() ? absl::OkStatus() : SystemError("rename", file.name());
+  };
+  const absl::Status status = write_and_move();
+  if (status.ok()) return status;
+  unlink(draft.c_str());
+  return Annotate(status, absl::StrCat(Quote(path.native()), " was not written"));
+}
+
 }  // namespace
 
 File::File(int descriptor, std::string name, bool owned)
@@ -39,18 +62,30 @@ File::File(File&& other) noexcept
 
 File::~File() { Close().IgnoreError(); }
 
-absl::StatusOr<File> File::OpenToRead(const std::filesystem::path& path) {
+absl::StatusOr<File> File::Open(const std::filesystem::path& path, int flags, mode_t mode) {
   std::string name = Quote(path.native());
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return SystemError("open", name);
+  const int descriptor = open(path.c_str(), flags | O_CLOEXEC, mode);
+  if (descriptor < 0) return SystemError((flags & O_EXCL) != 0 ? "create" : "open", name);
   return File(descriptor, std::move(name), /*owned=*/true);
 }
 
+absl::StatusOr<File> File::OpenToRead(const std::filesystem::path& path) {
+  return Open(path, O_RDONLY, 0);
+}
+
 absl::StatusOr<File> File::Create(const std::filesystem::path& path, mode_t mode) {
-  std::string name = Quote(path.native());
-  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-  if (descriptor < 0) return SystemError("create", name);
-  return File(descriptor, std::move(name), /*owned=*/true);
+  return Open(path, O_WRONLY | O_CREAT | O_EXCL, mode);
+}
+
+absl::StatusOr<File> File::OpenToAppend(const std::filesystem::path& path, mode_t mode) {
+  return Open(path, O_RDWR | O_CREAT | O_APPEND, mode);
+}
+
+absl::StatusOr<File> File::Temporary(const std::filesystem::path& folder) {
+  const std::filesystem::path path = DraftIn(folder);
+  absl::StatusOr<File> file = Open(path, O_RDWR | O_CREAT | O_EXCL | O_APPEND, 0600);
+  if (file.ok()) unlink(path.c_str());
+  return file;
 }
 
 File File::StandardInput() { return {STDIN_FILENO, "standard input", /*owned=*/false}; }
@@ -63,6 +98,27 @@ absl::StatusOr<ByteView> File::Read(MutableByteView buffer) {
       Persist(descriptor_, POLLIN, [&] { return read(descriptor_, buffer.data(), buffer.size()); });
   if (count < 0) return Error("read");
   return buffer.first(count);
+}
+
+absl::StatusOr<std::string> File::ReadAt(size_t offset, size_t bytes) const {
+  std::string text(bytes, '\0');
+  size_t filled = 0;
+  while (filled < bytes) {
+    const ssize_t count = Persist(descriptor_, POLLIN, [&] {
+      return pread(descriptor_, &text[filled], bytes - filled, static_cast<off_t>(offset + filled));
+    });
+    if (count < 0) return Error("read");
+    if (count == 0) break;
+    filled += count;
+  }
+  text.resize(filled);
+  return text;
+}
+
+absl::StatusOr<size_t> File::Size() const {
+  struct stat facts{};
+  if (fstat(descriptor_, &facts) != 0) return Error("read");
+  return facts.st_size;
 }
 
 bool File::Readable(int milliseconds) const {
@@ -82,9 +138,37 @@ absl::Status File::Write(ByteView bytes) {
 
 absl::Status File::Sync() { return fsync(descriptor_) == 0 ? absl::OkStatus() : Error("write"); }
 
+absl::Status File::SyncFileSystem() {
+  return syncfs(descriptor_) == 0 ? absl::OkStatus() : Error("write");
+}
+
+absl::Status File::Truncate(size_t bytes) {
+  return ftruncate(descriptor_, static_cast<off_t>(bytes)) == 0 ? absl::OkStatus() : Error("write");
+}
+
+absl::Status File::Lock() {
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return absl::OkStatus();
+  if (errno != EWOULDBLOCK) return Error("lock");
+  return absl::FailedPreconditionError(absl::StrCat(name_, " is in use by another job"));
+}
+
 absl::Status File::Close() {
   if (std::exchange(owned_, false) && close(descriptor_) != 0) return Error("write");
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::string>> VisibleNames(const std::filesystem::path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator it(folder, error), end; !error && it != end;
+       it.increment(error)) {
+    std::string name = it->path().filename();
+    if (!name.starts_with('.') && name != "lost+found") names.push_back(std::move(name));
+  }
+  if (error)
+    return absl::ErrnoToStatus(error.value(), "cannot read the folder " + Quote(folder.native()));
+  std::ranges::sort(names);
+  return names;
 }
 
 absl::StatusOr<SecretBytes> ReadSmallFile(const std::filesystem::path& path) {
@@ -108,19 +192,20 @@ absl::Status CreateSecretFile(const std::filesystem::path& path, ByteView conten
   return status;
 }
 
+absl::Status PublishFile(const std::filesystem::path& path, const std::filesystem::path& draft,
+                         ByteView contents) {
+  return WriteThroughDraft(path, draft, contents, [&] {
+    if (renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) == 0)
+      return true;
+    // NFS lacks that flag.
+    return errno == EINVAL && link(draft.c_str(), path.c_str()) == 0 && unlink(draft.c_str()) == 0;
+  });
+}
+
 absl::Status ReplaceFile(const std::filesystem::path& path, ByteView contents) {
-  const auto draft =
-      path.parent_path() / absl::StrCat(".rnsign-", absl::Hex(RandomBelow(SIZE_MAX)));
-  const auto write_and_rename = [&]() -> absl::Status {
-    RNSIGN_ASSIGN(File file, File::Create(draft, 0666));
-    RNSIGN_TRY(file.Write(contents));
-    RNSIGN_TRY(file.Close());
-    if (rename(draft.c_str(), path.c_str()) == 0) return absl::OkStatus();
-    return SystemError("rename", Quote(draft.native()));
-  };
-  const absl::Status status = write_and_rename();
-  if (!status.ok()) unlink(draft.c_str());
-  return Annotate(status, absl::StrCat(Quote(path.native()), " was not written"));
+  const std::filesystem::path draft = DraftIn(path.parent_path());
+  return WriteThroughDraft(path, draft, contents,
+                           [&] { return rename(draft.c_str(), path.c_str()) == 0; });
 }
 
 }  // namespace rnsign

@@ -1,6 +1,7 @@
 // SHA-1 and SHA-2.
 #pragma once
 
+#include <absl/strings/escaping.h>
 #include <openssl/sha.h>
 
 #include <array>
@@ -56,5 +57,13 @@ class Hasher {
   };
   std::array<uint8_t, kMaxDigestBytes> digest_{};
 };
+
+inline std::string HashOf(Hash hash, std::string_view bytes) {
+  return std::string(AsText(Hasher(hash).Update(AsBytes(bytes)).Finish()));
+}
+
+inline std::string Sha256Hex(std::string_view bytes) {
+  return absl::BytesToHexString(HashOf(Hash::kSha256, bytes));
+}
 
 }  // namespace rnsign

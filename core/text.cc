@@ -2,10 +2,12 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <openssl/evp.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace rnsign {
@@ -15,13 +17,6 @@ constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 constexpr std::string_view kUtf16LittleMark = "\xff\xfe";
 constexpr std::string_view kUtf16BigMark = "\xfe\xff";
 constexpr char32_t kReplacement = 0xfffd;
-
-void AppendUtf8(char32_t code, SecretBytes& out) {
-  const int trailing = int{code >= 0x80} + int{code >= 0x800} + int{code >= 0x10000};
-  const unsigned lead = trailing == 0 ? 0 : 0xff80U >> trailing;
-  out.push_back(static_cast<uint8_t>(lead | code >> (6 * trailing)));
-  for (int i = trailing - 1; i >= 0; --i) out.push_back(0x80 | ((code >> (6 * i)) & 0x3f));
-}
 
 // The length of the well-formed, printable UTF-8 character above ASCII that starts `text`, or 0.
 size_t PrintableUtf8Length(ByteView text) {
@@ -115,19 +110,29 @@ SecretBytes DecodeText(ByteView file) {
 }
 
 std::optional<SecretBytes> DecodeBase64(std::string_view text) {
-  SecretBytes digits;
-  digits.reserve(text.size() + 3);
-  for (const char c : text) {
-    if (absl::ascii_isspace(c)) continue;
-    if (c == '-') {
-      digits.push_back('+');
-    } else {
-      digits.push_back(c == '_' ? '/' : c);
+  // Each character's standard digit: a space for white space, and 0 if it has none.
+  static constexpr auto kDigitOf = [] {
+    std::array<uint8_t, 256> digit_of{};
+    for (const auto& [first, last] : {std::pair('A', 'Z'), {'a', 'z'}, {'/', '9'}, {'=', '='}}) {
+      for (uint8_t c = first; c <= last; ++c) digit_of[c] = c;
     }
+    for (const uint8_t c : std::string_view(" \t\n\v\f\r")) digit_of[c] = ' ';
+    digit_of['+'] = digit_of['-'] = '+';
+    digit_of['_'] = '/';
+    return digit_of;
+  }();
+  SecretBytes digits(text.size() + 3);
+  auto end = digits.begin();
+  for (const uint8_t c : text) {
+    *end = kDigitOf[c];
+    end += kDigitOf[c] == ' ' ? 0 : 1;
   }
+  digits.erase(end, digits.end());
   while (!digits.empty() && digits.back() == '=') digits.pop_back();
-  const auto is_digit = [](uint8_t c) { return absl::ascii_isalnum(c) || c == '+' || c == '/'; };
-  if (digits.size() % 4 == 1 || !std::ranges::all_of(digits, is_digit)) return std::nullopt;
+  if (digits.size() % 4 == 1 || absl::StrContains(AsText(digits), '\0') ||
+      absl::StrContains(AsText(digits), '=')) {
+    return std::nullopt;
+  }
 
   const size_t length = digits.size() * 3 / 4;
   digits.resize(RoundUp(digits.size(), 4), 'A');

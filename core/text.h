@@ -30,6 +30,15 @@ class TextDecoder {
   char32_t high_surrogate_ = 0;
 };
 
+template <class Text>
+void AppendUtf8(char32_t code, Text& out) {
+  const int trailing = int{code >= 0x80} + int{code >= 0x800} + int{code >= 0x10000};
+  const unsigned lead = trailing == 0 ? 0 : 0xff80U >> trailing;
+  out.push_back(static_cast<Text::value_type>(lead | code >> (6 * trailing)));
+  for (int i = trailing - 1; i >= 0; --i)
+    out.push_back(static_cast<Text::value_type>(0x80 | ((code >> (6 * i)) & 0x3f)));
+}
+
 // Decodes a whole file. It also recognises UTF-16 without a mark, if the text starts in ASCII.
 SecretBytes DecodeText(ByteView file);
 

@@ -10,6 +10,8 @@ sources() { git ls-files --cached --others --exclude-standard -z -- "$@"; }
 
 if [[ ${1:-} == --fix ]]; then
   sources '*.h' '*.cc' '*.cu' '*.proto' | xargs -0 clang-format -i
+  ruff check --quiet --select I --fix
+  ruff format --quiet
   exit
 fi
 
@@ -18,6 +20,10 @@ sources '*.h' '*.cc' '*.cu' '*.proto' | xargs -0 clang-format --dry-run --Werror
 
 echo "shellcheck"
 sources '*.sh' dev .ci/run | xargs -0 shellcheck
+
+echo "ruff"
+ruff format --quiet --diff
+ruff check --quiet
 
 echo "clang-tidy"
 sed -nE 's/^ *"file": "(.*\.(cc|cxx))",?$/\1/p' build/compile_commands.json | grep -vE '/(generated|proto)/' |

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/file.h"
 #include "core/text.h"
 #include "signer/log.h"
 
@@ -22,19 +23,6 @@ using KeyFiles = std::map<std::pair<std::string, uint32_t>, fs::path>;
 
 std::string Extension(const fs::path& file) {
   return absl::AsciiStrToLower(file.extension().native());
-}
-
-absl::StatusOr<std::vector<fs::path>> VisibleEntries(const fs::path& folder) {
-  std::vector<fs::path> entries;
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
-    if (!it->path().filename().native().starts_with('.')) entries.push_back(it->path());
-  }
-  if (error)
-    return absl::ErrnoToStatus(error.value(),
-                               "cannot read the key folder " + Quote(folder.native()));
-  std::ranges::sort(entries);
-  return entries;
 }
 
 bool IsFolder(const fs::path& path) {
@@ -63,8 +51,9 @@ absl::Status Note(const std::string& name, uint32_t version, const fs::path& fil
 }
 
 absl::Status NoteVersions(const fs::path& folder, const KeyFileOptions& options, KeyFiles& files) {
-  RNSIGN_ASSIGN(const auto entries, VisibleEntries(folder));
-  for (const fs::path& file : entries) {
+  RNSIGN_ASSIGN(const auto names, VisibleNames(folder));
+  for (const std::string& name : names) {
+    const fs::path file = folder / name;
     if (!IsKeyFile(file, options)) continue;
     uint32_t version = 0;
     if (!absl::SimpleAtoi(file.stem().native(), &version) || version == 0) {
@@ -80,10 +69,10 @@ absl::Status NoteVersions(const fs::path& folder, const KeyFileOptions& options,
 
 absl::StatusOr<std::vector<NamedKey>> LoadKeyFolder(const fs::path& folder,
                                                     const KeyFileOptions& options) {
-  RNSIGN_ASSIGN(const auto entries, VisibleEntries(folder));
+  RNSIGN_ASSIGN(const auto names, VisibleNames(folder));
   KeyFiles files;
-  for (const fs::path& entry : entries) {
-    if (entry.filename() == "lost+found") continue;  // At the root of a volume, and unreadable.
+  for (const std::string& name : names) {
+    const fs::path entry = folder / name;
     if (IsFolder(entry)) {
       RNSIGN_TRY(NoteVersions(entry, options, files));
     } else if (IsKeyFile(entry, options)) {

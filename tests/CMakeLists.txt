@@ -12,9 +12,10 @@ target_compile_options(rnsign-tests PRIVATE -O0)
 if(RNSIGN_PROGRAMS)
   target_sources(rnsign-tests PRIVATE
     client/cli_test.cc client/pipeline_test.cc core/key_file_test.cc core/primitives_test.cc
+    fuzz/replay_test.cc fuzz/targets.cc
     server/service_test.cc signer/dispatcher_test.cc signer/key_folder_test.cc signer/signer_test.cc
     support/captured_log.cc support/programs.cc)
-  target_link_libraries(rnsign-tests PRIVATE rnsign::client)
+  target_link_libraries(rnsign-tests PRIVATE rnsign::issue rnsign::server)
   add_dependencies(rnsign-tests rnsign rnsignd rnsign-bench)
 endif()
 
@@ -29,6 +30,13 @@ if(RNSIGN_CUDA AND RNSIGN_PROGRAMS)
   add_test(NAME "The tensor kernels' inner loops use tensor cores"
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-sass.sh $<TARGET_FILE:rnsignd>)
   set_tests_properties("The tensor kernels' inner loops use tensor cores" PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
+if(RNSIGN_PROGRAMS)
+  add_subdirectory(system)
+  if(CMAKE_CXX_FLAGS MATCHES "fuzzer")
+    add_subdirectory(fuzz)
+  endif()
 endif()
 
 if(CMAKE_CROSSCOMPILING)

@@ -6,6 +6,7 @@
 
 #include "client/cli/digests.h"
 #include "client/client.h"
+#include "client/issue/job.h"
 #include "core/key_file.h"
 #include "signer/options.h"
 
@@ -14,6 +15,7 @@ namespace rnsign::cli {
 // A key file in this process, or a key's name on a server.
 struct KeySource {
   std::string server;
+  ClientOptions client;
   SignOptions options;  // `options.key` is the file or the name.
   KeyFileOptions key_file;
   SignerOptions signer;
@@ -26,9 +28,18 @@ struct Inputs {
   LineFormat format = LineFormat::kText;
 };
 
+struct IssueFlags {
+  issue::JobOptions job;
+  std::string profile = "server-client";
+  std::string profile_file;
+  size_t days = 0;  // 0 means the profile's.
+};
+
 absl::Status Sign(const KeySource& source, const Inputs& inputs);
 // `signatures` is the file that holds them. If it is empty, each FILE has its FILE.sig.
 absl::Status Verify(const KeySource& source, const Inputs& inputs, const std::string& signatures);
+
+absl::Status Issue(const KeySource& source, IssueFlags flags);
 
 absl::Status GenerateKey(const std::string& path, size_t bits, const KeyFileOptions& options);
 absl::Status PrintPublicKey(const KeySource& source);
@@ -37,6 +48,9 @@ absl::Status PrintKeys(const KeySource& source, const std::string& folder, bool 
 absl::Status PrintEngines(bool json);
 
 // Shared by the commands.
+// Calls `use` with a client of the key's server, or of a signer in this process.
+absl::Status WithSigner(const KeySource& source,
+                        absl::FunctionRef<absl::Status(Client&, const SignOptions&)> use);
 absl::StatusOr<PublicKey> FetchPublicKey(const KeySource& source);
 inline absl::Status Print(std::string_view text) {
   return File::StandardOutput().Write(AsBytes(text));

@@ -11,7 +11,7 @@ namespace rnsign::cli {
 namespace {
 
 absl::StatusOr<std::vector<KeyInfo>> FindKeys(const KeySource& source, const std::string& folder) {
-  if (!source.server.empty()) return Client::Connect(source.server)->ListKeys();
+  if (!source.server.empty()) return Client::Connect(source.server, source.client)->ListKeys();
   std::vector<NamedKey> keys;
   if (folder.empty()) {
     RNSIGN_ASSIGN(PrivateKey key, LoadPrivateKey(source.options.key, source.key_file));
@@ -31,8 +31,8 @@ absl::StatusOr<std::vector<KeyInfo>> FindKeys(const KeySource& source, const std
 absl::StatusOr<PublicKey> FetchPublicKey(const KeySource& source) {
   const SignOptions& options = source.options;
   if (source.server.empty()) return LoadPublicKey(options.key, source.key_file);
-  RNSIGN_ASSIGN(const auto key,
-                Client::Connect(source.server)->GetPublicKey(options.key, options.key_version));
+  RNSIGN_ASSIGN(const auto key, Client::Connect(source.server, source.client)
+                                    ->GetPublicKey(options.key, options.key_version));
   return ParsePublicKey(AsBytes(key.pem),
                         {.allow_weak_keys = true});  // The server's operator chose.
 }

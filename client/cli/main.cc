@@ -1,4 +1,6 @@
 // rnsign: the flags of each subcommand.
+#include <unistd.h>
+
 #include <csignal>
 
 #include "client/cli/commands.h"
@@ -22,6 +24,7 @@ class Program {
         "Exit status: 0 if all succeeded, 1 if anything failed, 2 for wrong usage.");
     DefineSign();
     DefineVerify();
+    DefineIssue();
     DefineKeygen();
     DefinePubkey();
     DefineKeys();
@@ -72,6 +75,21 @@ class Program {
         ->type_name("N");
   }
 
+  void AddSigner(CLI::App& command) {
+    AddEngineFlags(command, source_.signer);
+    AddKey(command);
+    const auto set_retry = [this](double seconds) {
+      source_.client.retry_for = std::chrono::ceil<std::chrono::milliseconds>(Seconds(seconds));
+    };
+    command
+        .add_option_function<double>("--retry-for", set_retry,
+                                     "Wait this long for a lost or busy server (default: 30)")
+        ->check(CLI::Range(0.0, 86'400.0).description(""))
+        ->needs("--server")
+        ->type_name("SECONDS");
+    command.add_flag("-v,--verbose", verbose_, "Say which engines are used");
+  }
+
   void AddInputs(CLI::App& command) {
     AddAlgorithmFlag(command, source_.options.algorithm);
     auto* files =
@@ -95,13 +113,11 @@ class Program {
                 "  rnsign sign --key key.pem --alg PS256 --lines < messages > signatures\n"
                 "  rnsign sign --server 127.0.0.1:50051 --key tokens --lines --digest < digests",
                 [this] { return Sign(source_, inputs_); });
-    AddEngineFlags(command, source_.signer);
-    AddKey(command);
+    AddSigner(command);
     AddInputs(command);
     command.add_flag_callback(
         "--urgent", [this] { source_.options.priority = Priority::kLatency; },
         "Go ahead of bulk work");
-    command.add_flag("-v,--verbose", verbose_, "Say which engines are used");
   }
 
   void DefineVerify() {
@@ -116,6 +132,49 @@ class Program {
         command.add_option("--signatures,--signature", signatures_, "Default for a file: FILE.sig")
             ->type_name("FILE");
     command.get_option("--lines")->needs(signatures);
+  }
+
+  void DefineIssue() {
+    CLI::App& command = Command(
+        "issue", "Issue certificates in bulk; run it again to finish a job that was stopped",
+        "  rnsign issue --key ca.key --ca-cert ca.crt --out fleet.pem requests/\n"
+        "  rnsign issue --server 127.0.0.1:50051 --key ca --ca-cert ca.crt --out-dir certs *.csr\n"
+        "  rnsign issue --key new.key --ca-cert new.crt --renew --old-ca-cert old.crt --out "
+        "new.pem old.pem",
+        [this] { return Issue(source_, issue_); });
+    AddSigner(command);
+    AddAlgorithmFlag(command, source_.options.algorithm);
+    issue::JobOptions& job = issue_.job;
+    const auto add_path = [&](const char* flag, auto& target, const char* help) {
+      return command.add_option(flag, target, help)->type_name("FILE");
+    };
+    command.add_option("CSR", job.inputs, "Files, folders, or - for standard input")->type_name("");
+    add_path("--ca-cert", job.ca_certificate, "The CA's certificate, and any above it")->required();
+    auto* out = add_path("--out", job.output, "Write all certificates here, in order");
+    auto* out_dir =
+        add_path("--out-dir", job.output, "Write a file for each")->type_name("DIR")->excludes(out);
+    add_path("--manifest", job.manifest, "Default: the output's name with .manifest.jsonl");
+    command.add_flag("--chain", job.chain, "Follow each certificate with those of --ca-cert");
+    command
+        .add_option("--profile", issue_.profile,
+                    "server, client, server-client, or one of the file's")
+        ->capture_default_str()
+        ->type_name("NAME");
+    add_path("--profile-file", issue_.profile_file, "More profiles, in TOML")->needs("--profile");
+    command
+        .add_option("--days", issue_.days, "Default: the profile's, which is 365 unless it says")
+        ->check(CLI::Range(size_t{1}, issue::kMaxDays).description(""))
+        ->type_name("N");
+    auto* renew = command.add_flag("--renew", "The inputs are certificates, to issue again");
+    renew->needs(
+        add_path("--old-ca-cert", job.old_ca_certificate, "The CA that issued them")->needs(renew));
+    command.add_flag("--dry-run", job.dry_run, "Print what would happen; sign and write nothing");
+    command.parse_complete_callback([&job, out_dir] {
+      job.folder = out_dir->count() > 0;
+      if (job.output.empty() && !job.dry_run) throw CLI::RequiredError("--out or --out-dir");
+      if (job.inputs.empty() && isatty(STDIN_FILENO) != 0) throw CLI::RequiredError("CSR");
+      if (job.inputs.empty()) job.inputs = {"-"};
+    });
   }
 
   void DefineKeygen() {
@@ -167,6 +226,7 @@ class Program {
   KeySource source_;
   KeyFileFlags key_files_;
   Inputs inputs_;
+  IssueFlags issue_;
   std::string path_, signatures_;
   size_t bits_ = 2048;
   bool hex_ = false, digest_ = false, json_ = false, verbose_ = false;

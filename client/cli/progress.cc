@@ -51,6 +51,17 @@ void Progress::Failed(const absl::Status& error) {
   Step();
 }
 
+void Progress::Warn(std::string_view message) {
+  Erase();
+  Log(Severity::kWarning, message);
+}
+
+std::optional<double> Progress::Fraction() const {
+  if (fraction_) return fraction_;
+  return total_ ? static_cast<double>(count_) / static_cast<double>(*total_)
+                : FractionOfInputRead();
+}
+
 absl::Status Progress::Summary() const {
   if (failures_ == 0) return absl::OkStatus();
   return Invalid(failures_, " of ", count_, " ", noun_, " failed");
@@ -67,7 +78,7 @@ void Progress::Step() {
   const std::string text =
       absl::StrFormat("%d %s, %.0f a second", count_, noun_,
                       count / std::chrono::duration<double>(now - start_).count());
-  if (const auto fraction = total_ ? count / static_cast<double>(*total_) : FractionOfInputRead()) {
+  if (const auto fraction = Fraction()) {
     bar_->bar.set_option(indicators::option::PostfixText{text});
     // At 100 the bar would end its line, and could no longer be erased.
     bar_->bar.set_progress(static_cast<size_t>(99 * *fraction));

@@ -20,6 +20,11 @@ class Progress {
 
   void Succeeded();
   void Failed(const absl::Status& error);
+  void Warn(std::string_view message);
+  // For a command that knows better than the count how far it is.
+  void SetFraction(double fraction) { fraction_ = fraction; }
+  // Clears the line for other output.
+  void Erase();
   // An error if any item failed.
   absl::Status Summary() const;
 
@@ -27,10 +32,11 @@ class Progress {
   struct Bar;
 
   void Step();
-  void Erase();
+  std::optional<double> Fraction() const;
 
   std::string noun_;
   std::optional<size_t> total_;
+  std::optional<double> fraction_;
   size_t count_ = 0;
   size_t failures_ = 0;
   std::chrono::steady_clock::time_point start_, next_draw_;

@@ -1,8 +1,6 @@
 #include "client/cli/commands.h"
 #include "client/cli/progress.h"
 #include "client/pipeline.h"
-#include "signer/log.h"
-#include "signer/signer.h"
 
 namespace rnsign::cli {
 namespace {
@@ -93,40 +91,13 @@ class LineSigner {
   Pipeline pipeline_;
 };
 
-absl::Status SignInputs(Client& client, const SignOptions& options, const Inputs& inputs) {
-  return inputs.lines ? LineSigner(client, options).Run(inputs.format)
-                      : SignFiles(client, options, inputs.files);
-}
-
-absl::Status SignInProcess(const KeySource& source, const Inputs& inputs) {
-  SignOptions options = source.options;
-  RNSIGN_ASSIGN(PrivateKey key, LoadPrivateKey(options.key, source.key_file));
-  RNSIGN_TRY(key.public_key().Allows(options.algorithm));
-  SignerOptions setup = source.signer;
-  setup.measure_at_load = false;
-  RNSIGN_ASSIGN(const std::shared_ptr<Signer> signer, Signer::Create(setup));
-  options.key = std::filesystem::path(options.key).filename();
-  if (!IsPrintable(options.key)) options.key = "key";
-  RNSIGN_TRY(signer->AddKey(options.key, 1, std::move(key)));
-
-  const absl::Status status = SignInputs(*Client::InProcess(signer), options, inputs);
-  for (const EngineReport& engine : signer->Engines()) {
-    if (engine.signatures > 0)
-      Log(Severity::kInfo, engine.Label(), " made ", engine.signatures, " signatures");
-  }
-  return status;
-}
-
 }  // namespace
 
 absl::Status Sign(const KeySource& source, const Inputs& inputs) {
-  if (source.server.empty()) return SignInProcess(source, inputs);
-  const auto client = Client::Connect(source.server);
-  // A wrong address or name fails here, at once, and is not retried.
-  SignOptions options = source.options;
-  RNSIGN_ASSIGN(const PublicKeyInfo key, client->GetPublicKey(options.key, options.key_version));
-  options.key_version = key.key_version;
-  return SignInputs(*client, options, inputs);
+  return WithSigner(source, [&](Client& client, const SignOptions& options) {
+    return inputs.lines ? LineSigner(client, options).Run(inputs.format)
+                        : SignFiles(client, options, inputs.files);
+  });
 }
 
 }  // namespace rnsign::cli

@@ -15,7 +15,7 @@ set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 foreach(kind INCLUDE LIBRARY PACKAGE)
   set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
 endforeach()
-set(CMAKE_EXE_LINKER_FLAGS_INIT -L${root}/arm-libraries/lib)
+set(CMAKE_EXE_LINKER_FLAGS_INIT "-L${root}/arm-libraries/lib -Wl,-rpath,${root}/arm-libraries/lib")
 
 set(RNSIGN_ARM_TOOLS ${root}/arm-tools)
 set(Catch2_DIR ${CMAKE_CURRENT_LIST_DIR})

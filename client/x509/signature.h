@@ -1,0 +1,40 @@
+// The public keys in requests and certificates, and the signatures that they verify.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/algorithm.h"
+#include "core/status.h"
+
+namespace rnsign::x509 {
+
+enum class KeyKind : uint8_t { kRsa, kRsaPss, kEc, kEd25519 };
+
+// Views of a SubjectPublicKeyInfo.
+struct SubjectKey {
+  static absl::StatusOr<SubjectKey> Read(std::string_view der);
+
+  bool is_rsa() const { return kind == KeyKind::kRsa || kind == KeyKind::kRsaPss; }
+
+  KeyKind kind = KeyKind::kRsa;
+  size_t bits = 0;
+  std::string_view material;           // The content of its BIT STRING.
+  std::string_view modulus, exponent;  // Of an RSA key.
+  const char* curve = nullptr;         // Of an elliptic one.
+};
+
+// The three parts of a request or a certificate.
+struct Signed {
+  std::string_view body;       // Whole DER, as is the next.
+  std::string_view algorithm;  // The AlgorithmIdentifier.
+  std::string_view signature;
+};
+
+// Gives the hash that was signed. For Ed25519 that is SHA-512.
+absl::StatusOr<Hash> Verify(const Signed& object, const SubjectKey& key);
+
+// The AlgorithmIdentifier of a signature that rnsign makes.
+std::string Identifier(Algorithm algorithm);
+
+}  // namespace rnsign::x509

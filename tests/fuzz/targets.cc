@@ -1,0 +1,117 @@
+#include "tests/fuzz/targets.h"
+
+#include <algorithm>
+#include <set>
+
+#include "client/issue/manifest.h"
+#include "client/x509/certificate.h"
+#include "client/x509/subtree.h"
+#include "core/armor.h"
+#include "core/file.h"
+#include "core/key_material.h"
+#include "core/text.h"
+#include "server/kms_names.h"
+
+namespace rnsign::testing {
+namespace {
+
+constexpr std::string_view kHeader =
+    R"({"format":"rnsign-manifest","version":1,"inputs_sha256":"00","ca_sha256":"11",)"
+    R"("chain_sha256":"22","old_ca_sha256":null,"algorithm":"RS256","profile":{"days":365},)"
+    R"("with_chain":false,"output":"file"})";
+
+bool FuzzText(std::string_view input) {
+  TextDecoder whole, split;
+  SecretBytes at_once, in_parts;
+  whole.Decode(AsBytes(input), at_once);
+  whole.Finish(at_once);
+  split.Decode(AsBytes(input).first(input.size() / 3), in_parts);
+  split.Decode(AsBytes(input).subspan(input.size() / 3), in_parts);
+  split.Finish(in_parts);
+  RNSIGN_CHECK(at_once == in_parts && IsPrintable(Quote(input)));
+
+  const auto objects = Unarmor(AsBytes(input));
+  RNSIGN_CHECK(!objects.ok() || !objects->empty());
+  return objects.ok() && objects->front().der.ok();
+}
+
+bool ExamineClaims(const x509::Claims& claims, const x509::Signed& parts) {
+  const auto subject = x509::DistinguishedName::Read(claims.subject);
+  if (subject.ok()) RNSIGN_CHECK(subject->Text().empty() == subject->attributes.empty());
+  const auto constraints = x509::NameConstraints::Read(claims.name_constraints);
+  for (const x509::AltName& name : claims.names) {
+    RNSIGN_CHECK(!name.Text().empty());
+    if (!name.Check().ok()) continue;
+    RNSIGN_CHECK(x509::NameConstraints().Allows(name));
+    if (constraints.ok()) constraints->Allows(name);
+    for (const x509::AltName& subtree : claims.names)
+      x509::NameConstraints{{subtree}, {subtree}}.Allows(name);
+  }
+  const auto key = x509::SubjectKey::Read(claims.public_key);
+  return key.ok() && x509::Verify(parts, *key).ok();
+}
+
+bool FuzzDer(std::string_view input) {
+  if (const auto request = x509::Request::Read(input); request.ok())
+    return ExamineClaims(request->claims, request->parts);
+  if (const auto certificate = x509::Certificate::Read(input); certificate.ok())
+    return ExamineClaims(certificate->claims, certificate->parts);
+  return x509::NameConstraints::Read(input).ok();
+}
+
+bool FuzzJwk(std::string_view input) {
+  const auto keys = DecodeJwk(input);
+  return keys.ok() && !keys->empty();
+}
+
+bool FuzzManifest(std::string_view input) {
+  const auto entry = issue::PastEntry::Read(input);
+  RNSIGN_CHECK(!entry.ok() || entry->file.find('/') == std::string::npos);
+  return issue::CompareHeaders(input, kHeader).ok() || entry.ok();
+}
+
+bool FuzzKms(std::string_view input) {
+  using Level = server::KmsName::Level;
+  const auto name = server::KmsName::Parse(input, Level::kVersion);
+  if (name.ok())
+    RNSIGN_CHECK(
+        input.ends_with(absl::StrCat("/", name->key, "/cryptoKeyVersions/", name->version)));
+  const server::KmsFields fields = {{"name", "a"}, {"state", "ENABLED"}};
+  const auto filter = server::KmsFilter::Parse(input, fields);
+  return name.ok() || (filter.ok() && filter->Matches(fields)) ||
+         server::IsDescending(input).ok() || server::KmsName::Parse(input, Level::kKey).ok() ||
+         server::KmsName::Parse(input, Level::kKeyRing).ok();
+}
+
+}  // namespace
+
+std::vector<FuzzTarget> FuzzTargets(const std::filesystem::path& data) {
+  std::vector<std::string> files, ders, jwks;
+  const std::filesystem::recursive_directory_iterator tree(data);
+  for (const std::filesystem::path& path :
+       std::set<std::filesystem::path>(begin(tree), end(tree))) {
+    if (!is_regular_file(path)) continue;
+    const std::string& file = files.emplace_back(AsText(ReadSmallFile(path).value()));
+    if (FuzzJwk(file)) jwks.push_back(file);
+    for (const ArmoredObject& object :
+         Unarmor(AsBytes(file)).value_or(std::vector<ArmoredObject>())) {
+      if (object.der.ok() && object.label.find("CERTIFICATE") != std::string::npos)
+        ders.emplace_back(AsText(*object.der));
+    }
+  }
+  const std::string host = der::Sequence(der::Write(x509::AltName::kDns, "example.com"));
+  ders.push_back(der::Sequence(der::Write(der::Group(0), host), der::Write(der::Group(1), host)));
+  return {{"text", FuzzText, files},
+          {"der", FuzzDer, ders},
+          {"jwk", FuzzJwk, jwks},
+          {"manifest",
+           FuzzManifest,
+           {std::string(kHeader), R"({"index":1,"sha256":"00","status":"issued","file":"a.pem",)"
+                                  R"("output_bytes":900,"output_sha256":"11"})"}},
+          {"kms",
+           FuzzKms,
+           {"projects/p/locations/l/keyRings/r/cryptoKeys/k/cryptoKeyVersions/12", "name desc",
+            R"(state=ENABLED AND NOT name:"b" OR state != DISABLED)"}}};
+}
+
+}  // namespace rnsign::testing

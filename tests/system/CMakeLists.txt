@@ -1,0 +1,8 @@
+# The programs as users run them, against outside clients and judges: see tests/tools.yml.
+file(GLOB suites CONFIGURE_DEPENDS test_*.py)
+foreach(suite ${suites})
+  cmake_path(GET suite STEM name)
+  string(REPLACE test_ "system: " name ${name})
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh ${PROJECT_BINARY_DIR} ${suite})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77 COST 100)
+endforeach()

@@ -1,0 +1,93 @@
+"""Runs programs as a user would."""
+
+import re
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = ROOT / "tests/data"
+
+_started = []
+
+
+def run(*command, status=0, stdin=b"", **options):
+    """Runs a command to its end. Its output is text in `.out` and `.err`."""
+    command = [str(word) for word in command]
+    done = subprocess.run(command, input=stdin, capture_output=True, timeout=300, **options)
+    done.out, done.err = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
+    assert status is None or done.returncode == status, (
+        command,
+        done.out[-2000:],
+        done.err[-4000:],
+    )
+    return done
+
+
+def start(*command, **options):
+    """Starts a command that is killed, at the latest, when the test ends."""
+    options.setdefault("stdin", subprocess.DEVNULL)
+    _started.append(subprocess.Popen([str(word) for word in command], **options))
+    return _started[-1]
+
+
+def stop_all():
+    while _started:
+        process = _started.pop()
+        process.kill()
+        process.wait()
+
+
+def until(condition, seconds=60, pause=0.01):
+    """Waits for `condition()` to give something true, and returns that."""
+    give_up = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < give_up, "it did not happen in time"
+        time.sleep(pause)
+    return value
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def put(path, contents):
+    """Writes a file that only its owner can read, all at once. `contents` may be a file to copy."""
+    path, draft = Path(path), Path(".draft")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(contents, Path):
+        shutil.copyfile(contents, draft)
+    else:
+        draft.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+    draft.chmod(0o600)
+    return draft.replace(path)
+
+
+class Daemon:
+    """An rnsignd on a free loopback port."""
+
+    def __init__(self, *flags, listen="127.0.0.1:0", **options):
+        self._log = Path(f"rnsignd-{len(_started)}.log").resolve()
+        with self._log.open("wb") as log:
+            self.process = start("rnsignd", "--listen", listen, *flags, stderr=log, **options)
+        self.address = self.expect(r'listening on ([^\s"]+)')[1]
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def expect(self, pattern, after=0):
+        def look():
+            ended = self.process.poll() is not None
+            found = re.search(pattern, self.log[after:])
+            assert found or not ended, self.log
+            return found
+
+        return until(look)
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(60) == 0, self.log

@@ -1,0 +1,25 @@
+# The outside judges, clients and servers that the tests use. `./dev` installs them in .toolchain/.
+name: rnsign-tools
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.12
+  - pip
+  - buf=1.66
+  - go-nocgo=1.26
+  - nginx=1
+  - prometheus=2
+  - valgrind=3.27
+  - pip:
+      - cryptography
+      - google-cloud-kms
+      - grpcio-health-checking
+      - grpcio-tools
+      - matplotlib
+      - mypy
+      - pkilint
+      - pyjwt
+      - pytest
+      - ruff
+      - types-grpcio
+      - types-protobuf
+      - kubernetes-validate
