@@ -10,7 +10,7 @@
 
 #include "core/test_keys.h"
 #include "server/server.h"
-#include "signer/log.h"
+#include "core/log.h"
 #include "signer/platform.h"
 
 namespace rnsign::bench {

@@ -4,7 +4,7 @@
 #include "bench/benchmarks.h"
 #include "bench/contenders.h"
 #include "signer/flags.h"
-#include "signer/log.h"
+#include "core/log.h"
 
 namespace rnsign::bench {
 namespace {

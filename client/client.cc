@@ -23,7 +23,7 @@ class LocalClient final : public Client {
     RNSIGN_CHECK(digests.size() % bytes == 0);
     const auto digest = [&](size_t i) { return digests.subspan(i * bytes, bytes); };
     const Signer::Ticket ticket = signer_->Submit(
-        options, {ItemKind::kDigest, digests.size() / bytes, digest}, kNever, std::move(done));
+        options, {ItemKind::kDigest, digests.size() / bytes, digest}, {}, std::move(done));
     return [signer = std::weak_ptr(signer_), ticket] {
       if (const auto alive = signer.lock()) alive->Cancel(ticket);
     };

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 
 namespace rnsign {
@@ -41,6 +43,20 @@ constexpr std::optional<Algorithm> AlgorithmFromNumber(int number) {
     if (static_cast<int>(info.algorithm) == number) return info.algorithm;
   }
   return std::nullopt;
+}
+
+constexpr std::optional<Algorithm> AlgorithmFromName(std::string_view name) {
+  for (const AlgorithmInfo& info : kAlgorithms) {
+    if (info.name == name) return info.algorithm;
+  }
+  return std::nullopt;
+}
+
+inline std::string JoinNames(std::span<const Algorithm> algorithms, std::string_view separator) {
+  std::string names;
+  for (const Algorithm algorithm : algorithms)
+    names.append(names.empty() ? "" : separator).append(Describe(algorithm).name);
+  return names;
 }
 
 }  // namespace rnsign

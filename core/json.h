@@ -1,4 +1,4 @@
-// Reading JSON that users supply.
+// JSON that holds users' text.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -32,6 +32,12 @@ absl::StatusOr<Json> ParseJson(std::string_view text) {
   Json value = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (value.is_discarded()) return Invalid("it is not valid JSON");
   return absl::StatusOr<Json>(std::in_place, std::move(value));
+}
+
+// One line. Bytes that are not UTF-8 become U+FFFD.
+template <class Json>
+std::string ToJsonText(const Json& value) {
+  return value.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
 }  // namespace rnsign

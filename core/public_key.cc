@@ -1,6 +1,5 @@
 #include "core/public_key.h"
 
-#include <absl/strings/str_join.h>
 #include <openssl/core_names.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -114,10 +113,9 @@ absl::StatusOr<PublicKey> PublicKey::FromOpenSsl(const EVP_PKEY& key) {
 
 absl::Status PublicKey::Allows(Algorithm algorithm) const {
   if (std::ranges::count(algorithms_, algorithm) != 0) return absl::OkStatus();
-  const auto name = [](std::string* out, Algorithm each) { out->append(Describe(each).name); };
   return Invalid(PaddingFits(algorithm, bits()) ? "the key is restricted to PSS and cannot use "
                                                 : "the key is too small for ",
-                 Describe(algorithm).name, "; use ", absl::StrJoin(algorithms_, " or ", name));
+                 Describe(algorithm).name, "; use ", JoinNames(algorithms_, " or "));
 }
 
 std::string PublicKey::Pem() const {

@@ -31,6 +31,10 @@ class PublicKey {
   // All six, unless the key is marked for PSS or is too small for one.
   const std::vector<Algorithm>& algorithms() const { return algorithms_; }
 
+  bool operator==(const PublicKey& other) const {
+    return modulus_ == other.modulus_ && exponent_ == other.exponent_ && algorithms_ == other.algorithms_;
+  }
+
   // Explains why the algorithm is not among `algorithms()`.
   absl::Status Allows(Algorithm algorithm) const;
 

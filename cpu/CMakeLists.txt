@@ -1,5 +1,5 @@
 rnsign_library(cpu
-  cascade.cc check.cc comba.cc engines.cc field_engine.cc interleaved.cc lane_check.cc
+  blinding.cc cascade.cc check.cc comba.cc engines.cc field_engine.cc interleaved.cc lane_check.cc
   lane_engine.cc lane_ring.cc montgomery.cc montgomery_field.cc prime_power.cc table_pass.cc
   LINK rnsign::core)
 

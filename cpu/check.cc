@@ -1,7 +1,5 @@
 #include "cpu/check.h"
 
-#include <bit>
-
 namespace rnsign::cpu {
 
 Checker::Checker(const Multiplier& multiplier, const PublicKey& key)
@@ -14,13 +12,9 @@ Verdict Checker::Check(ByteView signature, ByteView input) const {
   Limbs base;
   modulus_.Multiply(base.data(), s.data(), r_squared_.data());
 
-  Limbs power = base;
-  for (int bit = 63 - std::countl_zero(exponent_) - 1; bit >= 0; --bit) {
-    modulus_.Square(power.data(), power.data());
-    if (bit > 0 && (exponent_ >> bit & 1) != 0)
-      modulus_.Multiply(power.data(), power.data(), base.data());
-  }
-  // As e is odd, the last factor is s. Taken as it is, it also leaves Montgomery's form.
+  Limbs power;
+  modulus_.Raise(power.data(), base.data(), exponent_ - 1);
+  // The last factor is s as it is, which also leaves Montgomery's form.
   Limbs recovered{};
   modulus_.AddProduct(recovered.data(), power.data(), s.data());
 

@@ -27,7 +27,7 @@ std::shared_ptr<Engine> OnResidues(NewRnsField new_rns_field, const Features& fe
   const auto new_field = [new_rns_field](const BigInt& prime, const PrivateKey& key) {
     return new_rns_field(prime, key.size());
   };
-  return NewFieldEngine({new_field, features.adx ? ON_X86(kMulxMultiplier) : &kCombaMultiplier});
+  return NewFieldEngine({new_field, &FastestMultiplier(features)});
 }
 
 EngineOffer Offer(std::string name, bool supported, std::string_view needs,
@@ -37,6 +37,10 @@ EngineOffer Offer(std::string name, bool supported, std::string_view needs,
 }
 
 }  // namespace
+
+const Multiplier& FastestMultiplier(const Features& features) {
+  return *(features.adx ? ON_X86(kMulxMultiplier) : &kCombaMultiplier);
+}
 
 std::vector<EngineOffer> OfferEngines(const Features& features) {
   return {

@@ -1,5 +1,7 @@
 #include "cpu/montgomery.h"
 
+#include <bit>
+
 namespace rnsign::cpu {
 
 Montgomery::Montgomery(const Multiplier& multiplier, const BigInt& modulus)
@@ -15,6 +17,14 @@ SecretVector<Limb> Montgomery::Constant(const BigInt& value, size_t power) const
   SecretVector<Limb> limbs(size_);
   ToWords(Mod(value << (power * size_ * kLimbBits), FromWords(std::span(modulus(), size_))), limbs);
   return limbs;
+}
+
+void Montgomery::Raise(Limb* r, const Limb* base, uint64_t exponent) const {
+  std::copy_n(base, size_, r);
+  for (int bit = 63 - std::countl_zero(exponent) - 1; bit >= 0; --bit) {
+    Square(r, r);
+    if ((exponent >> bit & 1) != 0) Multiply(r, r, base);
+  }
 }
 
 void Montgomery::AddProduct(Limb* sum, const Limb* a, const Limb* b) const {

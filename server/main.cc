@@ -6,7 +6,7 @@
 #include "server/server.h"
 #include "signer/flags.h"
 #include "signer/key_folder.h"
-#include "signer/log.h"
+#include "core/log.h"
 
 namespace rnsign::server {
 namespace {

@@ -2,7 +2,11 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <absl/strings/cord.h>
+#include <absl/strings/numbers.h>
 
+#include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,12 +20,33 @@ constexpr size_t MaxBatchItems(size_t modulus_bits) { return modulus_bits <= 409
 
 enum class Priority : uint8_t { kBulk, kLatency };
 
+// A key makes padded signatures, or blind ones (RFC 9474). A blind signature is the raw private
+// operation, with which a caller could forge any other kind, so no key does both.
+enum class Purpose : uint8_t { kSign, kBlind };
+
+constexpr std::string_view NameOf(Purpose purpose) { return purpose == Purpose::kBlind ? "blind" : "sign"; }
+
 struct SignOptions {
   std::string key;
   uint32_t key_version = 0;  // 0 means the active version.
   Algorithm algorithm = Algorithm::kRs256;
   Priority priority = Priority::kBulk;
 };
+
+// Names the payload in which a refusal says when another try is worthwhile.
+inline constexpr std::string_view kRetryHint = "rnsign/retry-after-ms";
+
+inline absl::Status WithRetryHint(absl::Status refusal, std::chrono::milliseconds delay) {
+  refusal.SetPayload(kRetryHint, absl::Cord(std::to_string(delay.count())));
+  return refusal;
+}
+
+inline std::optional<std::chrono::milliseconds> RetryHint(const absl::Status& status) {
+  uint32_t delay = 0;
+  if (!absl::SimpleAtoi(std::string(status.GetPayload(kRetryHint).value_or(absl::Cord())), &delay))
+    return std::nullopt;
+  return std::chrono::milliseconds(delay);
+}
 
 struct ItemError {
   size_t index;
@@ -48,12 +73,15 @@ struct KeyInfo {
   uint32_t active_version = 0;
   size_t bits = 0;
   std::vector<Algorithm> algorithms;
+  Purpose purpose = Purpose::kSign;
 };
 
 struct PublicKeyInfo {
   std::string pem;
   uint32_t key_version = 0;
   size_t bits = 0;
+  std::string jwk;   // Of that version.
+  std::string jwks;  // A JWK Set of every version, the active one first.
 };
 
 }  // namespace rnsign

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "cuda/engines.h"
-#include "signer/log.h"
+#include "core/log.h"
 
 namespace rnsign {
 namespace {
@@ -38,7 +38,7 @@ EnginePool::EnginePool(SignerOptions options, Platform platform)
     : options_(std::move(options)),
       platform_(std::move(platform)),
       probation_(platform_.first_retest),
-      scheduler_(*platform_.clock, options_.max_queue,
+      scheduler_(*platform_.clock, options_.max_queue, options_.observer.get(),
                  [this](const Fault& fault) { OnFault(fault); }) {
   if (options_.engine.empty()) options_.engine = kAuto;
   if (options_.latency_engine.empty()) options_.latency_engine = options_.engine;
@@ -232,6 +232,17 @@ void EnginePool::OnFault(const Fault& fault) {
         station->engine().CapacityFor(fault.key->size()).ok() ? fault.key->size() : KeySize::k1024;
     probation_.SetAside(*station, size, fault.processor_error);
   }
+}
+
+bool EnginePool::CanSign(const KeyRing& keys) {
+  const std::vector<Station*> stations = Stations();
+  return std::ranges::all_of(std::views::values(keys.families()), [&](const KeyFamily& family) {
+    return std::ranges::all_of(Choices(), [&](std::string_view choice) {
+      return std::ranges::any_of(stations, [&](const Station* station) {
+        return (choice == kAuto || choice == station->name()) && station->Serves(*family.Active());
+      });
+    });
+  });
 }
 
 std::vector<EngineReport> EnginePool::Reports() const {

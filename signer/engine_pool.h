@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 
+#include "signer/key_ring.h"
 #include "signer/options.h"
 #include "signer/platform.h"
 #include "signer/probation.h"
@@ -22,8 +23,10 @@ class EnginePool {
 
   // Chooses `job->engine`, and submits it.
   void Submit(const std::shared_ptr<Job>& job);
-  void Cancel(const std::shared_ptr<Job>& job) { scheduler_.Cancel(job); }
+  Scheduler& scheduler() { return scheduler_; }
 
+  // Whether every class of call, under every active version, has an engine in service.
+  bool CanSign(const KeyRing& keys);
   std::vector<EngineReport> Reports() const;
 
  private:

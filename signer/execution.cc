@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "signer/log.h"
+#include "core/log.h"
+#include "signer/blind_signing.h"
 
 namespace rnsign {
 namespace {
@@ -42,11 +43,13 @@ Outcome Execute(const Assignment& assignment, Partner* partner, const Clock& clo
   if (!tables.ok()) return processor_failed(tables.status());
   std::vector<Task> tasks;
   std::vector<size_t> piece_of_task;
+  std::vector<const PublicKey*> blind_keys;
   for (size_t i = 0; i < pieces.size(); ++i) {
     const std::shared_ptr<SigningKey>& key = pieces[i].job->key;
     if (const auto& key_tables = tables->at(key.get())) {
       tasks.push_back(pieces[i].AsTask(*key_tables));
       piece_of_task.push_back(i);
+      blind_keys.push_back(pieces[i].job->blind ? &key->public_key() : nullptr);
     } else {
       station.Count(0, 1);
       Log(Severity::kError, key->Label(), " failed its test on ", station.Label());
@@ -55,7 +58,7 @@ Outcome Execute(const Assignment& assignment, Partner* partner, const Clock& clo
   }
 
   outcome.start = clock.Now();
-  const absl::Status status = station.engine().Sign(tasks, partner);
+  const absl::Status status = SignWithBlinding(station.engine(), tasks, blind_keys, partner);
   outcome.end = clock.Now();
   if (!status.ok()) {
     std::ranges::for_each(tasks, Blank);

@@ -25,6 +25,8 @@ struct Job {
   bool urgent = false;
   std::string_view engine;  // The only engine that may sign it, or empty for any.
   Time deadline = kNever;
+  uint64_t caller = 0;
+  bool blind = false;  // The caller chose the inputs.
 
   std::vector<uint8_t> inputs;
   std::vector<uint8_t> signatures;
@@ -35,6 +37,8 @@ struct Job {
 
   // The scheduler's, under its lock.
   uint64_t ticket = 0;
+  Time accepted;
+  bool started = false;
   size_t unsigned_rows = 0;  // Zero unless the job is live.
 };
 

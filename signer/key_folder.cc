@@ -3,13 +3,17 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
 
 #include "core/file.h"
 #include "core/text.h"
-#include "signer/log.h"
+#include "signer/parallel.h"
+#include "signer/platform.h"
+#include "core/log.h"
 
 namespace rnsign {
 namespace {
@@ -65,6 +69,13 @@ absl::Status NoteVersions(const fs::path& folder, const KeyFileOptions& options,
   return absl::OkStatus();
 }
 
+// A file that belongs to someone else, as in a Kubernetes volume, can be shared only by its group.
+void WarnIfExposed(const fs::path& file, const struct stat& facts) {
+  const mode_t strangers = facts.st_uid == geteuid() ? S_IRGRP | S_IROTH : S_IROTH;
+  if ((facts.st_mode & strangers) == 0) return;
+  Log(Severity::kWarning, "others can read the key file ", Quote(file.native()), "; make it private with chmod 600");
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<NamedKey>> LoadKeyFolder(const fs::path& folder,
@@ -83,10 +94,17 @@ absl::StatusOr<std::vector<NamedKey>> LoadKeyFolder(const fs::path& folder,
     return absl::NotFoundError(absl::StrCat("there are no key files in ", Quote(folder.native()),
                                             "; make one with `rnsign keygen`"));
   }
+  const std::vector<KeyFiles::value_type> listed(files.begin(), files.end());
+  std::vector<absl::StatusOr<PrivateKey>> loaded(listed.size());
+  ParallelFor(listed.size(), AvailableCores(), [&](size_t i) { loaded[i] = LoadPrivateKey(listed[i].second, options); });
   std::vector<NamedKey> keys;
-  for (const auto& [id, file] : files) {
-    RNSIGN_ASSIGN(PrivateKey key, LoadPrivateKey(file, options));
-    keys.push_back({id.first, id.second, std::move(key)});
+  for (size_t i = 0; i < listed.size(); ++i) {
+    const auto& [id, file] = listed[i];
+    RNSIGN_TRY(loaded[i].status());
+    struct stat facts{};
+    stat(file.c_str(), &facts);
+    WarnIfExposed(file, facts);
+    keys.push_back({id.first, id.second, *std::move(loaded[i]), std::chrono::system_clock::from_time_t(facts.st_mtime)});
   }
   return keys;
 }

@@ -6,17 +6,12 @@
 #include <vector>
 
 #include "core/key_file.h"
+#include "signer/key_policy.h"
 
 namespace rnsign {
 
-struct NamedKey {
-  std::string name;
-  uint32_t version;
-  PrivateKey key;
-};
-
 // Skips hidden entries and follows links, as a Kubernetes Secret volume needs. Skips and logs files
-// without a key file's extension. A key file that does not load is an error, and so is no key.
+// without a key file's extension. A key file that does not load is an error, and so is no key. Warns of key files that others can read.
 absl::StatusOr<std::vector<NamedKey>> LoadKeyFolder(const std::filesystem::path& folder,
                                                     const KeyFileOptions& options = {});
 

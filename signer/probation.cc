@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "signer/log.h"
+#include "core/log.h"
 
 namespace rnsign {
 namespace {

@@ -48,11 +48,12 @@ class Scheduler::CpuPartner final : public Partner {
   bool was_used_ = false;
 };
 
-Scheduler::Scheduler(const Clock& clock, size_t max_queue,
+Scheduler::Scheduler(const Clock& clock, size_t max_queue, Observer* observer,
                      std::function<void(const Fault&)> on_fault)
     : clock_(clock),
-      max_queue_(max_queue),
+      observer_(observer),
       on_fault_(std::move(on_fault)),
+      admission_(max_queue),
       watcher_([this] { WatchDeadlines(); }) {}
 
 Scheduler::~Scheduler() {
@@ -91,21 +92,37 @@ void Scheduler::Submit(const std::shared_ptr<Job>& job) {
   Answers answers;
   if (stopping_) {
     answers.emplace_back(job, ShuttingDown());
-  } else if (queued_ > 0 && queued_ + job->size() > max_queue_) {
-    answers.emplace_back(job, absl::UnavailableError(absl::StrCat(
-                                  "the queue of ", max_queue_, " signatures is full; try again")));
+  } else if (const auto pushed_out = admission_.Consider(Admission::DemandOf(*job), clock_.Now()); pushed_out.ok()) {
+    for (const auto& other : *pushed_out)
+      Retire(other, admission_.QueueIsFull(Admission::DemandOf(*other)), answers);
+    Accept(job);
   } else {
-    job->ticket = next_ticket_++;
-    job->unsigned_rows = job->size();
-    queued_ += job->size();
-    live_.emplace(std::pair(job->deadline, job->ticket), job);
-    dispatcher_.queue().Push({job, 0, job->size()});
-    if (const Time due = NextAlarm(); due < alarm_) {
-      alarm_ = due;
-      alarm_moved_.notify_one();
-    }
+    answers.emplace_back(job, pushed_out.status());
   }
   DispatchAndAnswer(std::move(lock), std::move(answers));
+}
+
+void Scheduler::Accept(const std::shared_ptr<Job>& job) {
+  job->ticket = next_ticket_++;
+  job->accepted = clock_.Now();
+  job->unsigned_rows = job->size();
+  admission_.Enter(job, job->accepted);
+  live_.emplace(std::pair(job->deadline, job->ticket), job);
+  dispatcher_.queue().Push({job, 0, job->size()});
+  if (const Time due = NextAlarm(); due < alarm_) {
+    alarm_ = due;
+    alarm_moved_.notify_one();
+  }
+}
+
+absl::Status Scheduler::HasRoomFor(const Demand& demand) {
+  const std::scoped_lock lock(mutex_);
+  return admission_.Consider(demand, clock_.Now()).status();
+}
+
+QueueDepth Scheduler::Depth() {
+  const std::scoped_lock lock(mutex_);
+  return {.bulk = admission_.rows(false), .urgent = admission_.rows(true)};
 }
 
 void Scheduler::Cancel(const std::shared_ptr<Job>& job) {
@@ -161,6 +178,7 @@ void Scheduler::Run(const Assignment& assignment) {
   CpuPartner partner(*this);
   const Outcome outcome = Execute(assignment, lone ? &partner : nullptr, clock_);
   for (const Fault& fault : outcome.faults) on_fault_(fault);
+  if (observer_ != nullptr) Report(assignment, outcome);
 
   Lock lock(mutex_);
   Processor& processor = dispatcher_.processors()[assignment.processor];
@@ -173,10 +191,23 @@ void Scheduler::Run(const Assignment& assignment) {
   DispatchAndAnswer(std::move(lock), std::move(answers));
 }
 
+void Scheduler::Report(const Assignment& assignment, const Outcome& outcome) {
+  const std::string engine = assignment.station->Label();
+  size_t rows = 0;
+  for (size_t i = 0; i < assignment.pieces.size(); ++i) {
+    const auto& [job, first, count] = assignment.pieces[i];
+    rows += count;
+    if (!outcome.signed_pieces[i]) continue;
+    if (first == 0) observer_->OnStart(job->urgent, outcome.start - job->accepted);
+    observer_->OnSigned(engine, job->key->name(), count);
+  }
+  observer_->OnTurn(engine, rows);
+}
+
 void Scheduler::Retire(std::shared_ptr<Job> job, absl::Status status, Answers& answers) {
   if (live_.erase({job->deadline, job->ticket}) == 0) return;
   dispatcher_.queue().Remove(*job);
-  queued_ -= job->size();
+  admission_.Leave(*job, clock_.Now());
   job->unsigned_rows = 0;
   answers.emplace_back(std::move(job), std::move(status));
 }
@@ -187,6 +218,7 @@ void Scheduler::Settle(const Assignment& assignment, const Outcome& outcome, Ans
     Job& job = *piece.job;
     if (job.unsigned_rows == 0) continue;  // Answered in the meantime.
     if (outcome.signed_pieces[i]) {
+      admission_.CountSigned(piece.count, outcome.end);
       job.unsigned_rows -= piece.count;
       if (job.unsigned_rows == 0) Retire(piece.job, absl::OkStatus(), answers);
     } else {
@@ -206,6 +238,7 @@ void Scheduler::DispatchAndAnswer(Lock lock, Answers answers) {
     if (next->station == nullptr) {
       for (const Piece& piece : next->pieces) Retire(piece.job, NoEngineLeft(*piece.job), answers);
     } else {
+      for (const Piece& piece : next->pieces) piece.job->started = true;
       to_wake.push_back(&workers_[next->processor][next->slot]);
       to_wake.back()->assignment = std::move(next);
     }

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <thread>
 
+#include "signer/admission.h"
 #include "signer/dispatcher.h"
 #include "signer/execution.h"
 #include "signer/side_task.h"
@@ -17,19 +18,21 @@ namespace rnsign {
 // Safe to use from many threads.
 class Scheduler {
  public:
-  // `on_fault` must set the engine aside before it returns, or the work goes back to it.
-  Scheduler(const Clock& clock, size_t max_queue, std::function<void(const Fault&)> on_fault);
+  // `observer` may be null. `on_fault` must set the engine aside before it returns, or the work goes back to it.
+  Scheduler(const Clock& clock, size_t max_queue, Observer* observer, std::function<void(const Fault&)> on_fault);
   // Fails the jobs that are left with UNAVAILABLE.
   ~Scheduler();
 
   // Needs: the CPU comes first. The stations outlive the scheduler.
   void AddProcessor(ProcessorKind kind, size_t slots, std::vector<Station*> stations);
 
-  // Every job is answered through `done`, possibly before this returns. An empty queue takes a job
-  // of any size; otherwise one that would pass `max_queue` signatures gets UNAVAILABLE.
+  // Every job is answered through `done`, possibly before this returns. One that `Admission` refuses gets UNAVAILABLE.
   // Needs: a job of at least one row.
   void Submit(const std::shared_ptr<Job>& job);
   void Cancel(const std::shared_ptr<Job>& job);
+  // Whether such a job would be taken now. Asking first saves the work of padding it.
+  absl::Status HasRoomFor(const Demand& demand);
+  QueueDepth Depth();
 
  private:
   struct Worker {
@@ -46,23 +49,25 @@ class Scheduler {
   void Work(size_t processor, size_t slot, Worker& worker);
   void WatchDeadlines();
   void Run(const Assignment& assignment);
+  void Report(const Assignment& assignment, const Outcome& outcome);
 
   // These need the lock.
   Time NextAlarm() const;
+  void Accept(const std::shared_ptr<Job>& job);
   void Retire(std::shared_ptr<Job> job, absl::Status status, Answers& answers);
   void Settle(const Assignment& assignment, const Outcome& outcome, Answers& answers);
   // Also releases the lock, and then delivers the answers.
   void DispatchAndAnswer(Lock lock, Answers answers);
 
   const Clock& clock_;
-  const size_t max_queue_;
+  Observer* const observer_;
   const std::function<void(const Fault&)> on_fault_;
 
   std::mutex mutex_;  // Guards all that follows.
+  Admission admission_;
   Dispatcher dispatcher_;
   std::deque<std::deque<Worker>> workers_;                          // By processor and slot.
   std::map<std::pair<Time, uint64_t>, std::shared_ptr<Job>> live_;  // By deadline and ticket.
-  size_t queued_ = 0;
   uint64_t next_ticket_ = 1;  // A job that was never accepted keeps ticket 0.
   bool stopping_ = false;
   Time alarm_ = kNever;  // When `watcher_` will next wake by itself.

@@ -4,26 +4,25 @@
 
 #include "signer/engine_pool.h"
 #include "signer/key_ring.h"
-#include "signer/log.h"
+#include "signer/parallel.h"
+#include "core/log.h"
 
 namespace rnsign {
 namespace {
 
-absl::Status CheckRequest(const SigningKey& key, const SignOptions& options, size_t count) {
-  if (!AlgorithmFromNumber(static_cast<int>(options.algorithm)))
-    return Invalid("unknown algorithm");
-  if (const absl::Status allowed = key.public_key().Allows(options.algorithm); !allowed.ok()) {
-    return Annotate(allowed, key.Label());
-  }
-  const size_t limit = MaxBatchItems(key.public_key().bits());
-  if (count > limit) return Invalid("the batch has ", count, " items; the limit is ", limit);
-  return absl::OkStatus();
+absl::StatusOr<std::shared_ptr<SigningKey>> KeyFor(const KeyRing& keys, const SignOptions& options, const Items& items) {
+  RNSIGN_ASSIGN(const KeyFamily* family, keys.Find(options.key));
+  RNSIGN_ASSIGN(auto key, family->Find(options.key_version));
+  RNSIGN_TRY(family->Allows(*key, items.kind == ItemKind::kBlinded ? Purpose::kBlind : Purpose::kSign, options.algorithm));
+  const size_t limit = MaxBatchItems(key->public_key().bits());
+  if (items.count > limit) return Invalid("the batch has ", items.count, " items; the limit is ", limit);
+  return key;
 }
 
 }  // namespace
 
 Signer::Signer(std::unique_ptr<EnginePool> pool)
-    : keys_(std::make_unique<KeyRing>()), pool_(std::move(pool)) {}
+    : keys_(std::make_shared<KeyRing>()), pool_(std::move(pool)) {}
 
 Signer::~Signer() = default;
 
@@ -38,26 +37,58 @@ absl::StatusOr<std::unique_ptr<Signer>> Signer::Create(const SignerOptions& opti
 }
 
 absl::Status Signer::AddKey(std::string name, uint32_t version, PrivateKey key) {
-  const auto added = std::make_shared<SigningKey>(std::move(name), version, std::move(key));
-  for (const std::string& warning : added->private_key().Warnings()) {
-    Log(Severity::kWarning, added->Label(), ": ", warning);
-  }
-  RNSIGN_TRY(pool_->Admit(added));
-  return keys_->Add(added);
+  const std::scoped_lock lock(change_mutex_);
+  RNSIGN_ASSIGN(KeyRing ring, keys()->With({std::move(name), version, std::move(key)}));
+  return Install(std::move(ring));
 }
 
-Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items, Time deadline,
+absl::Status Signer::SetKeys(std::vector<NamedKey> keys, const KeyPolicies& policies) {
+  const std::scoped_lock lock(change_mutex_);
+  RNSIGN_ASSIGN(KeyRing ring, KeyRing::Create(std::move(keys), policies, *this->keys()));
+  return Install(std::move(ring));
+}
+
+absl::Status Signer::Install(KeyRing ring) {
+  const std::shared_ptr<const KeyRing> previous = keys();
+  std::vector<std::shared_ptr<SigningKey>> added;
+  for (const auto& [name, family] : ring.families()) {
+    for (const auto& [version, key] : family.versions) {
+      const auto replaced = previous->Get(name, version);
+      if (key == replaced) continue;
+      added.push_back(key);
+      if (replaced) Log(Severity::kWarning, key->Label(), " is now another key; rotate by adding a version");
+      for (const std::string& warning : key->private_key().Warnings())
+        Log(Severity::kWarning, key->Label(), ": ", warning);
+    }
+  }
+  std::vector<absl::Status> admitted(added.size());
+  ParallelFor(added.size(), AvailableCores(), [&](size_t i) { admitted[i] = pool_->Admit(added[i]); });
+  for (const absl::Status& status : admitted) RNSIGN_TRY(status);
+
+  auto installed = std::make_shared<const KeyRing>(std::move(ring));
+  const std::scoped_lock lock(keys_mutex_);
+  keys_ = std::move(installed);
+  return absl::OkStatus();
+}
+
+std::shared_ptr<const KeyRing> Signer::keys() const {
+  const std::scoped_lock lock(keys_mutex_);
+  return keys_;
+}
+
+Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items, const CallTerms& terms,
                               Callback done) {
-  const auto key = keys_->Find(options.key, options.key_version);
-  if (const absl::Status status =
-          key.ok() ? CheckRequest(**key, options, items.count) : key.status();
-      !status.ok()) {
-    done(status);
+  const bool urgent = options.priority == Priority::kLatency;
+  const auto key = KeyFor(*keys(), options, items);
+  const absl::Status refusal = key.ok() ? pool_->scheduler().HasRoomFor({items.count, urgent, terms.caller, terms.deadline}) : key.status();
+  if (!refusal.ok()) {
+    done(refusal);
     return {};
   }
+  const PublicKey& public_key = (*key)->public_key();
   SignedBatch batch{.key_version = (*key)->version(),
-                    .signature_bytes = (*key)->public_key().bytes(),
-                    .errors = FindBadItems(items, options.algorithm)};
+                    .signature_bytes = public_key.bytes(),
+                    .errors = FindBadItems(items, options.algorithm, public_key)};
   if (batch.errors.size() == items.count) {
     SpreadAroundErrors(batch);
     done(std::move(batch));
@@ -65,9 +96,11 @@ Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items, Ti
   }
 
   const auto job = std::make_shared<Job>(*key, items.count - batch.errors.size());
-  job->urgent = options.priority == Priority::kLatency;
-  job->deadline = deadline;
-  EncodeItems(items, batch.errors, options.algorithm, (*key)->public_key(), job->inputs);
+  job->urgent = urgent;
+  job->deadline = terms.deadline;
+  job->caller = terms.caller;
+  job->blind = items.kind == ItemKind::kBlinded;
+  EncodeItems(items, batch.errors, options.algorithm, public_key, job->inputs, terms.witness);
   job->done = [batch = std::move(batch), done = std::move(done)](
                   Job& signed_job, const absl::Status& status) mutable {
     if (!status.ok()) {
@@ -86,22 +119,27 @@ absl::StatusOr<SignedBatch> Signer::Sign(const SignOptions& options, const Items
                                          Time deadline) {
   const auto answer = std::make_shared<std::promise<absl::StatusOr<SignedBatch>>>();
   auto result = answer->get_future();
-  Submit(options, items, deadline,
+  Submit(options, items, {.deadline = deadline},
          [answer](absl::StatusOr<SignedBatch> batch) { answer->set_value(std::move(batch)); });
   return result.get();
 }
 
 void Signer::Cancel(const Ticket& ticket) {
-  if (const std::shared_ptr<Job> job = ticket.lock()) pool_->Cancel(job);
+  if (const std::shared_ptr<Job> job = ticket.lock()) pool_->scheduler().Cancel(job);
 }
 
 absl::StatusOr<PublicKeyInfo> Signer::GetPublicKey(std::string_view name, uint32_t version) const {
-  RNSIGN_ASSIGN(const auto key, keys_->Find(name, version));
-  return PublicKeyInfo{key->public_key().Pem(), key->version(), key->public_key().bits()};
+  const std::shared_ptr<const KeyRing> ring = keys();
+  RNSIGN_ASSIGN(const KeyFamily* family, ring->Find(name));
+  return family->Publish(version);
 }
 
-std::vector<KeyInfo> Signer::ListKeys() const { return keys_->List(); }
+std::vector<KeyInfo> Signer::ListKeys() const { return keys()->List(); }
 
 std::vector<EngineReport> Signer::Engines() const { return pool_->Reports(); }
+
+QueueDepth Signer::Queued() const { return pool_->scheduler().Depth(); }
+
+bool Signer::CanSign() const { return pool_->CanSign(*keys()); }
 
 }  // namespace rnsign

@@ -3,13 +3,14 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
-#include "core/private_key.h"
 #include "signer/batch.h"
 #include "signer/clock.h"
 #include "signer/encoder.h"
+#include "signer/key_policy.h"
 #include "signer/options.h"
 
 namespace rnsign {
@@ -18,6 +19,15 @@ class EnginePool;
 class KeyRing;
 struct Job;
 struct Platform;
+
+// The terms on which a call waits.
+struct CallTerms {
+  Time deadline = kNever;
+  // Calls with the same number are one caller's. Callers share the queue and the engines fairly.
+  uint64_t caller = 0;
+  // Unless it is null, this takes in the digest of each item that is queued, before `Submit` returns.
+  Hasher* witness = nullptr;
+};
 
 // Safe to use from many threads. Concurrent calls are merged into batches.
 class Signer {
@@ -35,11 +45,14 @@ class Signer {
   // The key serves once it has signed and verified. The highest version of a name is the active
   // one.
   absl::Status AddKey(std::string name, uint32_t version, PrivateKey key);
+  // Replaces all keys at once or, after an error, none. Accepted calls finish under the keys that they
+  // began with, and then a key that has been dropped is wiped.
+  absl::Status SetKeys(std::vector<NamedKey> keys, const KeyPolicies& policies = {});
 
   // Hashes and pads on the calling thread, and queues the work. `done` is called exactly once, on
   // any thread and possibly before this returns; it must not block. A bad item fails alone, and a
   // bad request as a whole. A call has at most `MaxBatchItems` items.
-  Ticket Submit(const SignOptions& options, const Items& items, Time deadline, Callback done);
+  Ticket Submit(const SignOptions& options, const Items& items, const CallTerms& terms, Callback done);
   // `Submit`, and wait.
   absl::StatusOr<SignedBatch> Sign(const SignOptions& options, const Items& items,
                                    Time deadline = kNever);
@@ -48,12 +61,23 @@ class Signer {
 
   absl::StatusOr<PublicKeyInfo> GetPublicKey(std::string_view name, uint32_t version = 0) const;
   std::vector<KeyInfo> ListKeys() const;
+  // The keys as they are now. While it is held, none of them is wiped.
+  std::shared_ptr<const KeyRing> keys() const;
+
   std::vector<EngineReport> Engines() const;
+  QueueDepth Queued() const;
+  // False while some active key has no engine left.
+  bool CanSign() const;
 
  private:
   explicit Signer(std::unique_ptr<EnginePool> pool);
 
-  std::unique_ptr<KeyRing> keys_;
+  // Tests the keys that are new, and puts the ring in service. Needs: `change_mutex_`.
+  absl::Status Install(KeyRing ring);
+
+  std::mutex change_mutex_;
+  mutable std::mutex keys_mutex_;
+  std::shared_ptr<const KeyRing> keys_;  // Guarded by `keys_mutex_`.
   std::unique_ptr<EnginePool> pool_;
 };
 

@@ -8,8 +8,8 @@
 #include <string>
 
 #include "core/engine.h"
-#include "core/private_key.h"
 #include "core/text.h"
+#include "signer/key_policy.h"
 
 namespace rnsign {
 
@@ -18,16 +18,16 @@ inline constexpr size_t kMaxStations = 64;
 // Safe to use from many threads. `station` is a `Station::index()`.
 class SigningKey {
  public:
-  SigningKey(std::string name, uint32_t version, PrivateKey key)
-      : name_(std::move(name)), version_(version), key_(std::move(key)) {}
+  explicit SigningKey(NamedKey key) : named_(std::move(key)) {}
 
-  const std::string& name() const { return name_; }
-  uint32_t version() const { return version_; }
-  const PrivateKey& private_key() const { return key_; }
-  const PublicKey& public_key() const { return key_.public_key(); }
-  KeySize size() const { return key_.size(); }
+  const std::string& name() const { return named_.name; }
+  uint32_t version() const { return named_.version; }
+  std::chrono::system_clock::time_point created() const { return named_.created; }
+  const PrivateKey& private_key() const { return named_.key; }
+  const PublicKey& public_key() const { return named_.key.public_key(); }
+  KeySize size() const { return named_.key.size(); }
 
-  std::string Label() const { return absl::StrCat("key ", Quote(name_), " version ", version_); }
+  std::string Label() const { return absl::StrCat("key ", Quote(name()), " version ", version()); }
 
   struct Seat {
     std::shared_ptr<const KeyTables> tables;  // A copy pins them while they are used.
@@ -38,7 +38,7 @@ class SigningKey {
   Seat SeatAt(size_t station, const Engine& engine) {
     const std::scoped_lock lock(mutex_);
     Seat& seat = seats_.at(station);
-    if (!seat.tables) seat = {engine.Prepare(key_)};
+    if (!seat.tables) seat = {engine.Prepare(named_.key)};
     return seat;
   }
 
@@ -59,9 +59,7 @@ class SigningKey {
   void Reinstate(size_t station) { set_aside_.at(station) = false; }
 
  private:
-  std::string name_;
-  uint32_t version_;
-  PrivateKey key_;
+  NamedKey named_;
   std::mutex mutex_;
   std::array<Seat, kMaxStations> seats_;  // Guarded by `mutex_`.
   std::array<std::atomic<bool>, kMaxStations> set_aside_{};

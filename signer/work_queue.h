@@ -1,5 +1,5 @@
-// The rows that wait for an engine. Each key has a line, first come first served, and lines take
-// turns. Not thread-safe.
+// The rows that wait for an engine. Each key has a line, and lines take turns. Within a line
+// callers take turns, and each one's calls go in order. Not thread-safe.
 #pragma once
 
 #include <list>
@@ -17,7 +17,10 @@ struct Line {
   bool urgent;
   std::string_view engine;
   size_t rows = 0;
-  std::map<std::pair<uint64_t, size_t>, Piece> pieces;  // By ticket and first row.
+
+  using Lane = std::map<std::pair<uint64_t, size_t>, Piece>;  // By ticket and first row.
+  std::list<std::pair<uint64_t, Lane>> lanes;  // In the order of their turns, with their owners. None is empty.
+  std::map<uint64_t, decltype(lanes)::iterator> lane_of;
 };
 
 class WorkQueue {
@@ -27,9 +30,10 @@ class WorkQueue {
 
   // A piece that comes back to be redone regains its place.
   void Push(Piece piece);
+  // Needs: something besides the queue keeps the job alive.
   void Remove(const Job& job);
 
-  // Moves up to `rows` rows from the front of the line to `out`, and returns how many. The line
+  // Moves up to `rows` rows of the callers whose turn it is to `out`, and returns how many. The line
   // goes to the back, or ceases to exist.
   size_t Take(const Line& line, size_t rows, std::vector<Piece>& out);
 
@@ -38,6 +42,8 @@ class WorkQueue {
   using Index = std::map<LineId, std::list<Line>::iterator>;
 
   static LineId IdOf(const Job& job) { return {job.key.get(), job.urgent, job.engine}; }
+  // Each urgent call has a lane to itself, so that a small one never waits for all of a large one.
+  static uint64_t OwnerOf(const Job& job) { return job.urgent ? job.ticket : job.caller; }
   void EraseIfEmpty(Index::iterator entry);
 
   std::list<Line> lines_;

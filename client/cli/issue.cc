@@ -4,7 +4,7 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/progress.h"
-#include "signer/log.h"
+#include "core/log.h"
 #include "signer/platform.h"
 
 namespace rnsign::cli {

@@ -5,7 +5,7 @@
 
 #include "client/cli/commands.h"
 #include "signer/flags.h"
-#include "signer/log.h"
+#include "core/log.h"
 
 namespace rnsign::cli {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <iostream>
 
-#include "signer/log.h"
+#include "core/log.h"
 
 namespace rnsign::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include "client/issue/sources.h"
 #include "client/pipeline.h"
 #include "core/key_file.h"
-#include "signer/log.h"
+#include "core/log.h"
 
 namespace rnsign::issue {
 namespace {

@@ -31,7 +31,7 @@ struct Machine {
   }
 
   static std::shared_ptr<SigningKey> NewKey() {
-    return std::make_shared<SigningKey>("k", 1, TestKey(KeySize::k1024));
+    return std::make_shared<SigningKey>(NamedKey{"k", 1, TestKey(KeySize::k1024)});
   }
 
   std::shared_ptr<Job> Push(size_t rows, bool urgent = false,

@@ -1,7 +1,7 @@
 #include <spdlog/sinks/ringbuffer_sink.h>
 #include <spdlog/spdlog.h>
 
-#include "signer/log.h"
+#include "core/log.h"
 #include "tests/support/helpers.h"
 
 namespace rnsign::testing {

@@ -114,13 +114,13 @@ inline bool Eventually(const std::function<bool()>& condition) {
 
 // A call whose messages are "0", "1" and so on.
 struct Call {
-  Call(Signer& signer, const SignOptions& options, size_t count, Time deadline = kNever) {
+  Call(Signer& signer, const SignOptions& options, size_t count, Time deadline = kNever, uint64_t caller = 0) {
     const auto promise = std::make_shared<std::promise<absl::StatusOr<SignedBatch>>>();
     result = promise->get_future();
     std::string message;
     const auto item = [&](size_t i) { return AsBytes(message = std::to_string(i)); };
     ticket = signer.Submit(
-        options, {ItemKind::kMessage, count, item}, deadline,
+        options, {ItemKind::kMessage, count, item}, {.deadline = deadline, .caller = caller},
         [promise](absl::StatusOr<SignedBatch> batch) { promise->set_value(std::move(batch)); });
   }
 

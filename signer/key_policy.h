@@ -1,0 +1,32 @@
+// Keys on their way into a signer, and what each may be used for.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/private_key.h"
+#include "signer/batch.h"
+
+namespace rnsign {
+
+struct NamedKey {
+  std::string name;
+  uint32_t version;
+  PrivateKey key;
+  std::chrono::system_clock::time_point created = std::chrono::system_clock::now();
+};
+
+// For all versions of a name.
+struct KeyPolicy {
+  std::vector<Algorithm> algorithms;  // Empty means all that the key can do.
+  uint32_t active_version = 0;        // 0 means the highest.
+  Purpose purpose = Purpose::kSign;
+
+  bool operator==(const KeyPolicy&) const = default;
+};
+
+using KeyPolicies = std::map<std::string, KeyPolicy, std::less<>>;
+
+}  // namespace rnsign
