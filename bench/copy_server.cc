@@ -74,7 +74,7 @@ absl::Status Serve(const std::string& key_name, KeySize size, int socket) {
   RNSIGN_ASSIGN(const auto signer, Signer::Create({.engine = "copy"}, {.gpu_engines = offer}));
   RNSIGN_TRY(signer->AddKey(key_name, 1, TestKey(size)));
   engine->StartCopying();
-  RNSIGN_ASSIGN(const auto server, server::Server::Start(*signer, "127.0.0.1:0"));
+  RNSIGN_ASSIGN(const auto server, server::Server::Start(*signer, {.listen = "127.0.0.1:0"}));
   send(socket, server->address().data(), server->address().size(), MSG_NOSIGNAL);
   char nothing = 0;
   recv(socket, &nothing, 1, 0);

@@ -39,11 +39,11 @@ absl::StatusOr<Target> SetUp(const ServiceBenchmark& benchmark) {
   if (!target.address.empty()) return target;
   RNSIGN_ASSIGN(target.signer, Signer::Create(benchmark.signer));
   // Each version has tables of its own, so it costs what another key would.
-  for (uint32_t version = 1; version <= benchmark.keys; ++version) {
-    RNSIGN_TRY(target.signer->AddKey(benchmark.key, version, TestKey(benchmark.size)));
-  }
+  std::vector<NamedKey> keys;
+  for (uint32_t version = 1; version <= benchmark.keys; ++version) keys.push_back({benchmark.key, version, TestKey(benchmark.size)});
+  RNSIGN_TRY(target.signer->SetKeys(std::move(keys)));
   if (benchmark.in_process) return target;
-  RNSIGN_ASSIGN(target.server, server::Server::Start(*target.signer, "127.0.0.1:0"));
+  RNSIGN_ASSIGN(target.server, server::Server::Start(*target.signer, {.listen = "127.0.0.1:0"}));
   target.address = target.server->address();
   return target;
 }

@@ -11,6 +11,7 @@ if(RNSIGN_PROGRAMS)
   find_package(gRPC CONFIG REQUIRED)
   find_package(CLI11 CONFIG REQUIRED)
   find_package(indicators CONFIG REQUIRED)
+  find_package(prometheus-cpp CONFIG REQUIRED)
   find_package(tomlplusplus CONFIG REQUIRED)
 endif()
 

@@ -1,14 +1,21 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 
-rnsign_library(proto grpc/health/v1/health.proto rnsign/v1/signer.proto
-  LINK gRPC::grpc++ protobuf::libprotobuf)
-target_include_directories(rnsign_proto SYSTEM PUBLIC ${generated})
-target_compile_options(rnsign_proto PRIVATE -w)
-set_target_properties(rnsign_proto PROPERTIES UNITY_BUILD OFF)
+# rnsign_protos(NAME SERVICE_PROTO OTHER_PROTO...)
+function(rnsign_protos name service)
+  rnsign_library(${name} ${service} ${ARGN} LINK gRPC::grpc++ protobuf::libprotobuf)
+  target_include_directories(rnsign_${name} SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+  target_compile_options(rnsign_${name} PRIVATE -w -O1)
+  set_target_properties(rnsign_${name} PROPERTIES UNITY_BUILD OFF)
+  set(common TARGET rnsign_${name} IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR} PROTOC_OUT_DIR ${generated})
+  protobuf_generate(${common})
+  protobuf_generate(${common} PROTOS ${CMAKE_CURRENT_SOURCE_DIR}/${service}
+    LANGUAGE grpc GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc
+    PLUGIN "protoc-gen-grpc=\$<TARGET_FILE:gRPC::grpc_cpp_plugin>")
+endfunction()
 
-protobuf_generate(TARGET rnsign_proto IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR} PROTOC_OUT_DIR ${generated})
-protobuf_generate(TARGET rnsign_proto IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR} PROTOC_OUT_DIR ${generated}
-  PROTOS ${CMAKE_CURRENT_SOURCE_DIR}/rnsign/v1/signer.proto
-  LANGUAGE grpc GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc
-  PLUGIN "protoc-gen-grpc=\$<TARGET_FILE:gRPC::grpc_cpp_plugin>")
+rnsign_protos(proto rnsign/v1/signer.proto)
+# For the server alone: a client may link the originals, and Protobuf allows no name twice.
+rnsign_protos(foreign_proto google/cloud/kms/v1/service.proto grpc/health/v1/health.proto)
+
+rnsign_library(tls tls.cc LINK rnsign::core gRPC::grpc++)

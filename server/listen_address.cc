@@ -24,38 +24,44 @@ bool IsLoopback(std::string_view host) {
          (inet_pton(AF_INET, std::string(host).c_str(), &v4) == 1 && ntohl(v4.s_addr) >> 24 == 127);
 }
 
-absl::Status CheckSocketPath(std::string_view path) {
-  absl::ConsumePrefix(&path, "//");
-  sockaddr_un target{.sun_family = AF_UNIX};
-  if (path.empty() || path.size() >= sizeof target.sun_path) {
-    return Invalid("a socket's path must have 1 to ", sizeof target.sun_path - 1, " bytes");
-  }
-  std::ranges::copy(path, target.sun_path);
-  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  const bool taken = connect(probe, reinterpret_cast<const sockaddr*>(&target), sizeof target) == 0;
-  close(probe);
-  if (!taken) return absl::OkStatus();
-  return absl::UnavailableError(absl::StrCat("cannot listen on ", Quote(path), ": it is in use"));
+std::string_view PathOf(std::string_view address) {
+  return absl::StripPrefix(address.substr(kUnix.size()), "//");
 }
 
 }  // namespace
 
+bool IsSocketPath(std::string_view address) { return address.starts_with(kUnix); }
+
 absl::Status CheckListenAddress(std::string_view address) {
-  if (absl::ConsumePrefix(&address, kUnix)) return CheckSocketPath(address);
+  if (IsSocketPath(address)) {
+    constexpr size_t kMaxPathBytes = sizeof(sockaddr_un::sun_path) - 1;
+    if (!PathOf(address).empty() && PathOf(address).size() <= kMaxPathBytes) return absl::OkStatus();
+    return Invalid("a socket's path must have 1 to ", kMaxPathBytes, " bytes");
+  }
   const size_t colon = address.rfind(':');
   uint32_t port = 0;
-  if (colon == std::string_view::npos || !absl::SimpleAtoi(address.substr(colon + 1), &port) ||
-      port > 65535) {
+  if (colon == std::string_view::npos || colon == 0 || !absl::SimpleAtoi(address.substr(colon + 1), &port) || port > 65535) {
     return Invalid("cannot listen on ", Quote(address), ": write HOST:PORT or unix:PATH");
   }
-  if (IsLoopback(address.substr(0, colon))) return absl::OkStatus();
-  return Invalid("will not listen on ", Quote(address),
-                 ": with no TLS, anyone who connects can sign. Use a loopback address such as "
-                 "127.0.0.1:50051, or unix:PATH");
+  return absl::OkStatus();
+}
+
+bool IsLocal(std::string_view address) {
+  return IsSocketPath(address) || IsLoopback(address.substr(0, address.rfind(':')));
+}
+
+bool IsSocketInUse(std::string_view address) {
+  if (!IsSocketPath(address)) return false;
+  sockaddr_un target{.sun_family = AF_UNIX};
+  PathOf(address).copy(target.sun_path, sizeof target.sun_path - 1);
+  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  const bool taken = connect(probe, reinterpret_cast<const sockaddr*>(&target), sizeof target) == 0;
+  close(probe);
+  return taken;
 }
 
 std::string WithPort(std::string_view address, int port) {
-  if (address.starts_with(kUnix)) return std::string(address);
+  if (IsSocketPath(address)) return std::string(address);
   return absl::StrCat(address.substr(0, address.rfind(':') + 1), port);
 }
 

@@ -1,4 +1,4 @@
-// Where the server may listen.
+// Where the server listens: HOST:PORT or unix:PATH.
 #pragma once
 
 #include <string>
@@ -8,9 +8,12 @@
 
 namespace rnsign::server {
 
-// Anyone who can connect can sign, so only loopback addresses and Unix sockets pass. A socket's
-// path must be free: gRPC would silently take it from a running server.
 absl::Status CheckListenAddress(std::string_view address);
+bool IsSocketPath(std::string_view address);
+// Whether only this machine can connect: a loopback address or a Unix socket.
+bool IsLocal(std::string_view address);
+// Whether a server listens on that Unix socket. gRPC would silently take the path from it.
+bool IsSocketInUse(std::string_view address);
 
 // The address with the port that the system chose in place of port 0.
 std::string WithPort(std::string_view address, int port);

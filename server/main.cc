@@ -1,85 +1,77 @@
-// rnsignd: serves a folder of keys until SIGINT or SIGTERM.
-#include <csignal>
+// rnsignd: its flags.
+#include <iostream>
 
-#include "core/text.h"
-#include "server/listen_address.h"
-#include "server/server.h"
-#include "signer/flags.h"
-#include "signer/key_folder.h"
 #include "core/log.h"
+#include "server/daemon.h"
 
 namespace rnsign::server {
 namespace {
 
-constexpr std::chrono::seconds kGrace(10);
+// The flags change `config`, and leave the rest of it as it is.
+class Flags {
+ public:
+  explicit Flags(Config base = {}) : config(std::move(base)) {
+    ServerOptions& server = config.server;
+    app.set_version_flag("--version", "rnsignd " RNSIGN_VERSION);
+    Add("--keys", config.key_folder, "DIR", "The key folder: NAME.pem, or NAME/VERSION.pem");
+    Add("--config", config_file, "FILE", "Settings, key policies and grants, in TOML; flags override it");
+    app.add_flag("--check-config", check_only, "Load the settings, keys and certificates, and exit");
+    Add("--listen", server.listen, "ADDR", "HOST:PORT or unix:PATH")->capture_default_str();
+    Add("--metrics-listen", server.metrics_listen, "ADDR", "Serve Prometheus metrics here");
+    Add("--health-listen", server.health_listen, "ADDR", "Also serve health here, without TLS");
+    Add("--tls-cert", server.tls.certificate, "FILE", "The server's certificate chain");
+    Add("--tls-key", server.tls.key, "FILE", "Its key");
+    Add("--tls-client-ca", server.tls.authority, "FILE", "Require client certificates from these CAs");
+    app.add_flag("--insecure", server.insecure, "Listen beyond loopback without client certificates and grants");
+    Add("--audit-log", server.audit_log, "FILE", "Append a line of JSON for each request to sign");
+    Add("--log-format", config.log_format, "FORMAT", "text (default) or json")->check(CLI::IsMember({"text", "json"}).description(""));
+    AddNumber("--grace-seconds", server.grace_seconds, 0, kMaxSeconds, "How long open calls may take after SIGTERM");
+    AddNumber("--max-age-seconds", server.max_age_seconds, 0, kMaxSeconds, "When connections and streams are renewed; 0 for never");
+    AddNumber("--max-queue", config.signer.max_queue, 1, kMaxQueue, "Refuse calls beyond this many signatures");
+    AddEngineFlags(app, config.signer);
+    config.key_files.AddTo(app);
+    app.get_formatter()->enable_footer_formatting(false);
+    app.footer("Examples:\n  rnsign keygen keys/tokens.pem\n  rnsignd --keys keys\n  rnsignd --config rnsignd.toml --check-config\n"
+               "SIGHUP reloads keys and grants. SIGTERM finishes open calls, and stops.");
+  }
 
-struct Flags {
-  std::string keys;
-  std::string listen = "127.0.0.1:50051";
-  KeyFileFlags key_files;
-  SignerOptions signer;
+  CLI::App app{"Serves RSA signatures over gRPC.", "rnsignd"};
+  Config config;
+  std::string config_file;
+  bool check_only = false;
+
+ private:
+  CLI::Option* Add(const char* flag, std::string& target, const char* type, const char* help) {
+    return app.add_option(flag, target, help)->type_name(type);
+  }
+
+  void AddNumber(const char* flag, size_t& target, size_t least, size_t most, const char* help) {
+    app.add_option(flag, target, help)->check(CLI::Range(least, most).description(""))->capture_default_str()->type_name("N");
+  }
 };
-
-absl::Status LoadKeys(const Flags& flags, Signer& signer) {
-  RNSIGN_ASSIGN(const KeyFileOptions options, flags.key_files.Load());
-  RNSIGN_ASSIGN(auto keys, LoadKeyFolder(flags.keys, options));
-  for (auto& [name, version, key] : keys) {
-    const size_t bits = key.public_key().bits();
-    RNSIGN_TRY(signer.AddKey(name, version, std::move(key)));
-    Log(Severity::kInfo, "loaded key ", Quote(name), " version ", version, ", ", bits, " bits");
-  }
-  return absl::OkStatus();
-}
-
-absl::Status Serve(const Flags& flags) {
-  // Blocked before any thread starts, so that only `sigwait` sees them.
-  sigset_t stop_signals;
-  sigemptyset(&stop_signals);
-  sigaddset(&stop_signals, SIGINT);
-  sigaddset(&stop_signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
-  std::signal(SIGPIPE, SIG_IGN);
-
-  RNSIGN_TRY(CheckListenAddress(flags.listen));
-  RNSIGN_ASSIGN(const auto signer, Signer::Create(flags.signer));
-  RNSIGN_TRY(LoadKeys(flags, *signer));
-  RNSIGN_ASSIGN(const auto server, Server::Start(*signer, flags.listen));
-  Log(Severity::kInfo, "listening on ", server->address());
-
-  int signal = 0;
-  sigwait(&stop_signals, &signal);
-  Log(Severity::kInfo, "stopping");
-  server->Shutdown(kGrace);
-  for (const EngineReport& engine : signer->Engines()) {
-    if (engine.signatures + engine.failed_checks == 0) continue;
-    Log(Severity::kInfo, engine.Label(), " made ", engine.signatures, " signatures, with ",
-        engine.failed_checks, " failed checks");
-  }
-  return absl::OkStatus();
-}
 
 int Main(int argc, char** argv) {
   Flags flags;
-  CLI::App app("Serves RSA signatures over gRPC.", "rnsignd");
-  app.set_version_flag("--version", "rnsignd " RNSIGN_VERSION);
-  app.add_option("--keys", flags.keys, "The key folder: NAME.pem, or NAME/VERSION.pem")
-      ->required()
-      ->type_name("DIR");
-  app.add_option("--listen", flags.listen, "A loopback HOST:PORT, or unix:PATH")
-      ->capture_default_str()
-      ->type_name("ADDR");
-  AddEngineFlags(app, flags.signer);
-  app.add_option("--max-queue", flags.signer.max_queue, "Refuse calls beyond this many signatures")
-      ->check(CLI::Range(size_t{1}, size_t{1} << 30).description(""))
-      ->capture_default_str()
-      ->type_name("SIGNATURES");
-  flags.key_files.AddTo(app);
-  app.get_formatter()->enable_footer_formatting(false);
-  app.footer("Example:\n  rnsign keygen keys/tokens.pem\n  rnsignd --keys keys");
-  if (const auto exit_status = ParseFlags(app, argc, argv)) return *exit_status;
+  flags.app.parse_complete_callback([&] {
+    if (flags.config.key_folder.empty() && flags.config_file.empty()) throw CLI::RequiredError("--keys or --config");
+  });
+  if (const auto exit_status = ParseFlags(flags.app, argc, argv)) return *exit_status;
 
-  const absl::Status status = Serve(flags);
+  const auto read = [&]() -> absl::StatusOr<Config> {
+    if (flags.config_file.empty()) return flags.config;
+    RNSIGN_ASSIGN(Config file, LoadConfig(flags.config_file));
+    Flags over_file(std::move(file));
+    over_file.app.parse(argc, argv);
+    if (over_file.config.key_folder.empty()) return Invalid("there is no key folder; set key_folder, or pass --keys");
+    return over_file.config;
+  };
+  const absl::StatusOr<Config> config = read();
+  if (config.value_or(flags.config).log_format == "json") UseJsonLog();
+  AdoptLibraryLogs();
+  absl::Status status = config.status();
+  if (status.ok()) status = flags.check_only ? Check(*config) : Serve(*config, read);
   if (!status.ok()) Log(Severity::kError, status.message());
+  if (status.ok() && flags.check_only) std::cout << "the configuration is valid\n";
   return status.ok() ? 0 : kExitFailure;
 }
 

@@ -3,27 +3,31 @@
 namespace rnsign::server {
 namespace {
 
-template <class Request>
-absl::StatusOr<SignOptions> ReadOptions(const Request& request) {
-  const auto algorithm = AlgorithmFromNumber(request.algorithm());
-  if (!algorithm) {
-    return Invalid(
-        "the algorithm is unspecified or unknown; use ALGORITHM_RS256, RS384, RS512, "
-        "PS256, PS384 or PS512");
-  }
-  if (!v1::Priority_IsValid(request.priority())) return Invalid("the priority is unknown");
+template <class Message>
+Order BeginOrder(const Message& request, ItemKind kind) {
   const bool urgent = request.priority() == v1::PRIORITY_LATENCY;
-  return SignOptions{.key = std::string(request.key()),
-                     .key_version = request.key_version(),
-                     .algorithm = *algorithm,
-                     .priority = urgent ? Priority::kLatency : Priority::kBulk};
+  Order order{.options = {.key = std::string(request.key()),
+                          .key_version = request.key_version(),
+                          .priority = urgent ? Priority::kLatency : Priority::kBulk},
+              .kind = kind};
+  if (!v1::Priority_IsValid(request.priority())) order.flaw = Invalid("the priority is unknown");
+  return order;
 }
 
-Signer::Ticket SubmitOrRefuse(Signer& signer, const absl::StatusOr<SignOptions>& options,
-                              const Items& items, Time deadline, Signer::Callback done) {
-  if (options.ok()) return signer.Submit(*options, items, deadline, std::move(done));
-  done(options.status());
-  return {};
+void SetAlgorithm(v1::Algorithm number, Order& order) {
+  if (const auto algorithm = AlgorithmFromNumber(number)) {
+    order.options.algorithm = *algorithm;
+  } else {
+    order.flaw = Invalid("the algorithm is unspecified or unknown; use ALGORITHM_RS256, RS384, RS512, PS256, PS384 or PS512");
+  }
+}
+
+void SetItems(ItemList& list, std::string_view fields, Order& order) {
+  if (list.count == 0) order.flaw = Invalid("the batch is empty; give ", fields);
+  if (list.is_mixed) order.flaw = Invalid("give ", fields, ", not both");
+  if (list.count > list.items.size())
+    order.flaw = Invalid("the batch has ", list.count, " items; the limit is ", list.items.size());
+  order.items = std::move(list.items);
 }
 
 template <class Error>
@@ -32,94 +36,93 @@ void FillError(const absl::Status& status, Error& error) {
   error.set_message(status.message());
 }
 
-void FillSignatures(const SignedBatch& batch, v1::SignBatchResponse& reply) {
+template <class Reply>
+grpc::ByteBuffer WithSignatures(Reply reply, const SignedBatch& batch) {
+  static_assert(Reply::kSignaturesFieldNumber == 1);
   reply.set_key_version(batch.key_version);
-  reply.mutable_signatures()->Reserve(static_cast<int>(batch.size()));
-  for (size_t i = 0; i < batch.size(); ++i) reply.add_signatures(AsText(batch.signature(i)));
   for (const auto& [index, status] : batch.errors) {
-    reply.mutable_signatures(static_cast<int>(index))->clear();
     v1::ItemError& error = *reply.add_errors();
     error.set_index(index);
     FillError(status, error);
   }
+  return Serialize(reply, batch);
 }
 
 }  // namespace
 
-Signer::Ticket Submit(Signer& signer, const v1::SignRequest& request, Time deadline,
-                      Signer::Callback done) {
-  const bool has_input = request.input_case() != v1::SignRequest::INPUT_NOT_SET;
-  const auto item = [&](size_t) {
-    return AsBytes(request.has_digest() ? request.digest() : request.message());
-  };
-  return SubmitOrRefuse(signer,
-                        has_input ? ReadOptions(request) : Invalid("give a message or a digest"),
-                        {request.has_digest() ? ItemKind::kDigest : ItemKind::kMessage, 1, item},
-                        deadline, std::move(done));
+Order ReadOrder(Request<v1::SignRequest>& request) {
+  const v1::SignRequest& message = request.message;
+  Order order = BeginOrder(message, message.has_digest() ? ItemKind::kDigest : ItemKind::kMessage);
+  SetAlgorithm(message.algorithm(), order);
+  if (!message.has_digest() && !message.has_message()) order.flaw = Invalid("give a message or a digest");
+  order.items = {AsBytes(message.has_digest() ? message.digest() : message.message())};
+  order.is_single = true;
+  return order;
 }
 
-Signer::Ticket Submit(Signer& signer, const v1::SignBatchRequest& request, Time deadline,
-                      Signer::Callback done) {
-  const bool digests = !request.digests().empty();
-  const auto& list = digests ? request.digests() : request.messages();
-  const auto item = [&](size_t i) { return AsBytes(list[static_cast<int>(i)]); };
-  auto options = ReadOptions(request);
-  if (list.empty()) options = Invalid("the batch is empty; give messages or digests");
-  if (digests && !request.messages().empty())
-    options = Invalid("give messages or digests, not both");
-  return SubmitOrRefuse(
-      signer, options,
-      {digests ? ItemKind::kDigest : ItemKind::kMessage, static_cast<size_t>(list.size()), item},
-      deadline, std::move(done));
+Order ReadOrder(Request<v1::SignBatchRequest>& request) {
+  const bool digests = request.list.field == v1::SignBatchRequest::kDigestsFieldNumber;
+  Order order = BeginOrder(request.message, digests ? ItemKind::kDigest : ItemKind::kMessage);
+  SetAlgorithm(request.message.algorithm(), order);
+  SetItems(request.list, "messages or digests", order);
+  return order;
 }
 
-absl::Status FillReply(const v1::SignRequest& /*request*/, const absl::StatusOr<SignedBatch>& batch,
-                       v1::SignResponse& reply) {
-  RNSIGN_TRY(batch.status());
-  if (!batch->errors.empty()) return batch->errors.front().status;
-  reply.set_signature(AsText(batch->signature(0)));
-  reply.set_key_version(batch->key_version);
-  return absl::OkStatus();
+Order ReadOrder(Request<v1::BlindSignRequest>& request) {
+  Order order = BeginOrder(request.message, ItemKind::kBlinded);
+  SetItems(request.list, "blinded_messages", order);
+  return order;
 }
 
-absl::Status FillReply(const v1::SignBatchRequest& request,
-                       const absl::StatusOr<SignedBatch>& batch, v1::SignBatchResponse& reply) {
-  RNSIGN_TRY(batch.status());
-  reply.set_id(request.id());
-  FillSignatures(*batch, reply);
-  return absl::OkStatus();
+grpc::ByteBuffer SingleReply(const SignedBatch& batch) {
+  v1::SignResponse reply;
+  reply.set_signature(AsText(batch.signature(0)));
+  reply.set_key_version(batch.key_version);
+  return Serialize(reply);
 }
 
-v1::SignBatchResponse StreamReply(uint64_t id, const absl::StatusOr<SignedBatch>& batch) {
+grpc::ByteBuffer BatchReply(uint64_t id, const SignedBatch& batch) {
   v1::SignBatchResponse reply;
   reply.set_id(id);
-  if (batch.ok()) {
-    FillSignatures(*batch, reply);
-  } else {
-    FillError(batch.status(), *reply.mutable_failure());
-  }
-  return reply;
+  return WithSignatures(std::move(reply), batch);
 }
 
-absl::Status DescribePublicKey(const Signer& signer, const v1::GetPublicKeyRequest& request,
-                               v1::GetPublicKeyResponse& reply) {
-  RNSIGN_ASSIGN(const PublicKeyInfo key, signer.GetPublicKey(request.key(), request.key_version()));
+grpc::ByteBuffer StreamReply(uint64_t id, const absl::StatusOr<SignedBatch>& batch) {
+  if (batch.ok()) return BatchReply(id, *batch);
+  v1::SignBatchResponse reply;
+  reply.set_id(id);
+  FillError(batch.status(), *reply.mutable_failure());
+  if (const auto hint = RetryHint(batch.status())) reply.mutable_failure()->set_retry_after_ms(hint->count());
+  return Serialize(reply);
+}
+
+grpc::ByteBuffer BlindReply(const SignedBatch& batch) { return WithSignatures(v1::BlindSignResponse(), batch); }
+
+absl::StatusOr<v1::GetPublicKeyResponse> DescribePublicKey(const KeyView& keys, const v1::GetPublicKeyRequest& request) {
+  RNSIGN_ASSIGN(const KeyFamily* family, keys.Find(request.key()));
+  RNSIGN_ASSIGN(const PublicKeyInfo key, family->Publish(request.key_version()));
+  v1::GetPublicKeyResponse reply;
   reply.set_pem(key.pem);
   reply.set_key_version(key.key_version);
   reply.set_bits(key.bits);
-  return absl::OkStatus();
+  reply.set_jwk(key.jwk);
+  reply.set_jwks(key.jwks);
+  return reply;
 }
 
-void DescribeKeys(const Signer& signer, v1::ListKeysResponse& reply) {
-  for (const KeyInfo& info : signer.ListKeys()) {
+absl::StatusOr<v1::ListKeysResponse> DescribeKeys(const KeyView& keys, const v1::ListKeysRequest& /*request*/) {
+  v1::ListKeysResponse reply;
+  for (const KeyFamily* family : keys.List()) {
+    const KeyInfo info = family->Describe();
     v1::Key& key = *reply.add_keys();
     key.set_name(info.name);
     key.mutable_versions()->Assign(info.versions.begin(), info.versions.end());
     key.set_active_version(info.active_version);
     key.set_bits(info.bits);
-    for (const Algorithm algorithm : info.algorithms)
-      key.add_algorithms(static_cast<v1::Algorithm>(algorithm));
+    key.set_purpose(info.purpose == Purpose::kBlind ? v1::PURPOSE_BLIND : v1::PURPOSE_SIGN);
+    for (const Algorithm algorithm : info.algorithms) key.add_algorithms(static_cast<v1::Algorithm>(algorithm));
   }
+  return reply;
 }
 
 }  // namespace rnsign::server

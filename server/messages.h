@@ -2,27 +2,23 @@
 #pragma once
 
 #include "rnsign/v1/signer.pb.h"
-#include "signer/signer.h"
+#include "server/gate.h"
+#include "server/wire.h"
 
 namespace rnsign::server {
 
-// As `Signer::Submit`, for a request as it came off the wire.
-Signer::Ticket Submit(Signer& signer, const v1::SignRequest& request, Time deadline,
-                      Signer::Callback done);
-Signer::Ticket Submit(Signer& signer, const v1::SignBatchRequest& request, Time deadline,
-                      Signer::Callback done);
+// The order points into the request, and takes its list.
+Order ReadOrder(Request<v1::SignRequest>& request);
+Order ReadOrder(Request<v1::SignBatchRequest>& request);
+Order ReadOrder(Request<v1::BlindSignRequest>& request);
 
-// An error is the whole call's.
-absl::Status FillReply(const v1::SignRequest& request, const absl::StatusOr<SignedBatch>& batch,
-                       v1::SignResponse& reply);
-absl::Status FillReply(const v1::SignBatchRequest& request,
-                       const absl::StatusOr<SignedBatch>& batch, v1::SignBatchResponse& reply);
-
+grpc::ByteBuffer SingleReply(const SignedBatch& batch);
+grpc::ByteBuffer BatchReply(uint64_t id, const SignedBatch& batch);
 // On a stream, an error goes into the reply.
-v1::SignBatchResponse StreamReply(uint64_t id, const absl::StatusOr<SignedBatch>& batch);
+grpc::ByteBuffer StreamReply(uint64_t id, const absl::StatusOr<SignedBatch>& batch);
+grpc::ByteBuffer BlindReply(const SignedBatch& batch);
 
-absl::Status DescribePublicKey(const Signer& signer, const v1::GetPublicKeyRequest& request,
-                               v1::GetPublicKeyResponse& reply);
-void DescribeKeys(const Signer& signer, v1::ListKeysResponse& reply);
+absl::StatusOr<v1::GetPublicKeyResponse> DescribePublicKey(const KeyView& keys, const v1::GetPublicKeyRequest& request);
+absl::StatusOr<v1::ListKeysResponse> DescribeKeys(const KeyView& keys, const v1::ListKeysRequest& request);
 
 }  // namespace rnsign::server

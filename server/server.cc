@@ -2,63 +2,39 @@
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <prometheus/exposer.h>
 
-#include "core/text.h"
+#include <future>
+#include <thread>
+
+#include "core/log.h"
 #include "grpc/health/v1/health.pb.h"
-#include "rnsign/v1/signer.grpc.pb.h"
+#include "proto/tls.h"
 #include "server/listen_address.h"
-#include "server/reactors.h"
+#include "server/services.h"
+#include "server/wire.h"
 
 namespace rnsign::server {
+namespace {
 
-constexpr int kMaxRequestBytes = 4 << 20;
+using namespace std::chrono_literals;
 
-class SignerService final : public v1::Signer::CallbackService {
- public:
-  using Context = grpc::CallbackServerContext;
+// For requests that are on their way in. Past it, gRPC itself slows senders and then drops calls.
+constexpr size_t kTransportBytes = size_t{512} << 20;
+// SERVING for as long as the process answers at all, so that a probe never restarts a draining server.
+constexpr const char* kLiveness = "liveness";
 
-  explicit SignerService(rnsign::Signer& signer) : signer_(signer) {}
-
-  grpc::ServerUnaryReactor* Sign(Context* context, const v1::SignRequest* request,
-                                 v1::SignResponse* reply) override {
-    return new UnaryCall(signer_, DeadlineOf(*context), *request, *reply);
-  }
-
-  grpc::ServerUnaryReactor* SignBatch(Context* context, const v1::SignBatchRequest* request,
-                                      v1::SignBatchResponse* reply) override {
-    return new UnaryCall(signer_, DeadlineOf(*context), *request, *reply);
-  }
-
-  grpc::ServerBidiReactor<v1::SignBatchRequest, v1::SignBatchResponse>* SignStream(
-      Context* context) override {
-    return new StreamCall(signer_, DeadlineOf(*context));
-  }
-
-  grpc::ServerUnaryReactor* GetPublicKey(Context* context, const v1::GetPublicKeyRequest* request,
-                                         v1::GetPublicKeyResponse* reply) override {
-    return AnswerNow(*context, DescribePublicKey(signer_, *request, *reply));
-  }
-
-  grpc::ServerUnaryReactor* ListKeys(Context* context, const v1::ListKeysRequest* /*request*/,
-                                     v1::ListKeysResponse* reply) override {
-    DescribeKeys(signer_, *reply);
-    return AnswerNow(*context, absl::OkStatus());
-  }
-
- private:
-  static grpc::ServerUnaryReactor* AnswerNow(Context& context, const absl::Status& status) {
-    grpc::ServerUnaryReactor* reactor = context.DefaultReactor();
-    reactor->Finish(ToGrpc(status));
-    return reactor;
-  }
-
-  rnsign::Signer& signer_;
+struct Listener {
+  std::unique_ptr<grpc::Server> server;
+  std::string address;
 };
 
-namespace {
+absl::Status CannotListen(std::string_view address) {
+  return absl::UnavailableError(absl::StrCat("cannot listen on ", Quote(address), ": it is in use, or not permitted"));
+}
 
 void EnableHealthAndReflection() {
   grpc::EnableDefaultHealthCheckService(true);
@@ -66,43 +42,176 @@ void EnableHealthAndReflection() {
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 }
 
-}  // namespace
-
-struct Server::Parts {
-  explicit Parts(Signer& signer) : service(signer) {}
-
-  SignerService service;
-  std::unique_ptr<grpc::Server> server;
-};
-
-absl::StatusOr<std::unique_ptr<Server>> Server::Start(Signer& signer, const std::string& address) {
-  RNSIGN_TRY(CheckListenAddress(address));
-  EnableHealthAndReflection();
-  auto parts = std::make_unique<Parts>(signer);
-  int port = 0;
-  grpc::ServerBuilder builder;
+absl::StatusOr<Listener> Listen(grpc::ServerBuilder& builder, const std::string& address, const Tls* tls) {
+  if (IsSocketInUse(address)) return CannotListen(address);
   // Otherwise a second server would share the port, silently.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // A small compressed request could stand for a huge one; nor do digests compress.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(kTransportBytes).SetMaxThreads(16));
+  int port = 0;
+  builder.AddListeningPort(address, tls != nullptr ? tls->ForServer() : grpc::InsecureServerCredentials(), &port);
+  Listener listener{builder.BuildAndStart(), WithPort(address, port)};
+  if (!listener.server) return CannotListen(address);
+  listener.server->GetHealthCheckService()->SetServingStatus(kLiveness, true);
+  return listener;
+}
+
+void SetConnectionRules(const ServerOptions& options, grpc::ServerBuilder& builder) {
+  const auto set = [&](const char* name, std::chrono::milliseconds time) {
+    builder.AddChannelArgument(name, static_cast<int>(time.count()));
+  };
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
-  builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
-  builder.RegisterService(&parts->service);
-  parts->server = builder.BuildAndStart();
-  if (!parts->server) {
-    return absl::UnavailableError(
-        absl::StrCat("cannot listen on ", Quote(address), ": it is in use, or not permitted"));
+  set(GRPC_ARG_KEEPALIVE_TIME_MS, 60s);
+  set(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5s);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  if (options.max_age_seconds == 0) return;
+  const std::chrono::seconds max_age(options.max_age_seconds);
+  set(GRPC_ARG_MAX_CONNECTION_AGE_MS, max_age);
+  // A stream that began at the last moment still lives out its own age.
+  set(GRPC_ARG_MAX_CONNECTION_AGE_GRACE_MS, max_age + 5min);
+}
+
+}  // namespace
+
+absl::Status CheckSetup(const ServerOptions& options, const std::vector<Grant>& grants) {
+  RNSIGN_TRY(CheckListenAddress(options.listen));
+  for (const std::string& address : {options.health_listen, options.metrics_listen}) {
+    if (!address.empty()) RNSIGN_TRY(CheckListenAddress(address));
   }
-  parts->server->GetHealthCheckService()->SetServingStatus(v1::Signer::service_full_name(), true);
-  return std::unique_ptr<Server>(new Server(std::move(parts), WithPort(address, port)));
+  if (IsSocketPath(options.metrics_listen)) return Invalid("metrics need HOST:PORT");
+  const bool knows_callers = !options.tls.authority.empty();
+  if (knows_callers && options.tls.certificate.empty()) return Invalid("--tls-client-ca needs --tls-cert and --tls-key");
+  if (!grants.empty() && !knows_callers) return Invalid("callers are known by their certificates, so grants need --tls-client-ca");
+  if (grants.empty() && !IsLocal(options.listen) && !options.insecure) {
+    return Invalid("will not listen on ", Quote(options.listen), ": anyone ", knows_callers ? "with a certificate" : "who connects",
+                   " could sign with any key. Use a loopback address or unix:PATH, or client certificates and [callers] grants, or pass --insecure");
+  }
+  return Tls::Load(options.tls).status();
 }
 
-Server::Server(std::unique_ptr<Parts> parts, std::string address)
-    : parts_(std::move(parts)), address_(std::move(address)) {}
+class Server::Parts final : public prometheus::Collectable, public std::enable_shared_from_this<Parts> {
+ public:
+  Parts(Signer& signer, ServerOptions options, std::shared_ptr<Metrics> metrics, std::unique_ptr<Tls> tls, std::unique_ptr<AuditLog> audit)
+      : signer_(signer), options_(std::move(options)), metrics_(std::move(metrics)), tls_(std::move(tls)),
+        audit_(std::move(audit)), gate_(signer, *metrics_, audit_.get()), services_(MakeServices({gate_, roster_})) {}
 
-Server::~Server() { Shutdown({}); }
+  absl::Status Start() {
+    EnableHealthAndReflection();
+    if (!options_.metrics_listen.empty()) RNSIGN_TRY(ExposeMetrics());
+    grpc::ServerBuilder builder;
+    SetConnectionRules(options_, builder);
+    for (const NamedService& each : services_) builder.RegisterService(each.service.get());
+    RNSIGN_ASSIGN(main_, Listen(builder, options_.listen, tls_.get()));
+    if (!options_.health_listen.empty()) {
+      grpc::ServerBuilder bare;
+      RNSIGN_ASSIGN(health_, Listen(bare, options_.health_listen, nullptr));
+    }
+    SetHealth(true);
+    keeper_ = std::thread([this, stop = stop_keeper_.get_future()] {
+      while (stop.wait_for(200ms) == std::future_status::timeout) KeepHouse();
+    });
+    return absl::OkStatus();
+  }
 
-void Server::Shutdown(std::chrono::milliseconds grace) {
-  parts_->server->GetHealthCheckService()->Shutdown();
-  parts_->server->Shutdown(std::chrono::system_clock::now() + grace);
+  void Stop() {
+    stop_keeper_.set_value();
+    if (keeper_.joinable()) keeper_.join();
+    SetHealth(false);
+    if (const size_t open = roster_.Drain(Seconds(options_.grace_seconds)); open > 0)
+      Log(Severity::kWarning, "the grace period is over; cancelling ", open, " calls");
+    // Clients that watch health never hang up, so this is only the time for last replies to leave.
+    const auto deadline = std::chrono::system_clock::now() + 1s;
+    for (const Listener* listener : {&main_, &health_}) {
+      if (listener->server) listener->server->Shutdown(deadline);
+    }
+    exposer_.reset();
+  }
+
+  std::vector<prometheus::MetricFamily> Collect() const override {
+    const Roster::Totals calls = roster_.totals();
+    return metrics_->Collect(signer_, {is_serving_, calls.calls, calls.unsent_bytes, calls.aborted,
+                                       tls_ ? std::optional(tls_->expiry()) : std::nullopt});
+  }
+
+ private:
+  friend class Server;
+
+  absl::Status ExposeMetrics() {
+    std::string address = options_.metrics_listen;
+    if (address.starts_with("localhost:")) address.replace(0, address.find(':'), "127.0.0.1");
+    try {
+      exposer_ = std::make_unique<prometheus::Exposer>(address);
+    } catch (const std::exception&) {
+      return CannotListen(options_.metrics_listen);
+    }
+    exposer_->RegisterCollectable(weak_from_this());
+    metrics_address_ = WithPort(address, exposer_->GetListeningPorts().front());
+    return absl::OkStatus();
+  }
+
+  void KeepHouse() {
+    if (tls_) tls_->Refresh();
+    if (audit_) audit_->TryToRecover();
+    if (options_.max_age_seconds > 0)
+      roster_.RetireStreams(std::chrono::steady_clock::now() - std::chrono::seconds(options_.max_age_seconds));
+    const bool can_sign = signer_.CanSign() && (!audit_ || audit_->works());
+    if (can_sign == is_serving_) return;
+    Log(can_sign ? Severity::kInfo : Severity::kError, "health is now ", can_sign ? "SERVING" : "NOT_SERVING");
+    SetHealth(can_sign);
+  }
+
+  void SetHealth(bool serving) {
+    is_serving_ = serving;
+    for (const Listener* listener : {&main_, &health_}) {
+      if (!listener->server) continue;
+      grpc::HealthCheckServiceInterface& health = *listener->server->GetHealthCheckService();
+      health.SetServingStatus("", serving);
+      for (const NamedService& each : services_) health.SetServingStatus(each.name, serving);
+    }
+  }
+
+  Signer& signer_;
+  const ServerOptions options_;
+  const std::shared_ptr<Metrics> metrics_;
+  const std::unique_ptr<Tls> tls_;         // May be null.
+  const std::unique_ptr<AuditLog> audit_;  // May be null.
+  Gate gate_;
+  Roster roster_;
+  const std::array<NamedService, 2> services_;
+  Listener main_, health_;
+  std::unique_ptr<prometheus::Exposer> exposer_;
+  std::string metrics_address_;
+  std::atomic<bool> is_serving_ = false;
+  std::promise<void> stop_keeper_;
+  std::thread keeper_;
+};
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(Signer& signer, const ServerOptions& options, const std::vector<Grant>& grants,
+                                                      std::shared_ptr<Metrics> metrics) {
+  RNSIGN_TRY(CheckSetup(options, grants));
+  std::unique_ptr<Tls> tls;
+  if (!options.tls.certificate.empty()) {
+    RNSIGN_ASSIGN(tls, Tls::Load(options.tls));
+  }
+  std::unique_ptr<AuditLog> audit;
+  if (!options.audit_log.empty()) {
+    RNSIGN_ASSIGN(audit, AuditLog::Open(options.audit_log));
+  }
+  if (!metrics) metrics = std::make_shared<Metrics>();
+  std::unique_ptr<Server> server(new Server(std::make_shared<Parts>(signer, options, std::move(metrics), std::move(tls), std::move(audit))));
+  server->SetGrants(grants);
+  RNSIGN_TRY(server->parts_->Start());
+  return server;
 }
+
+Server::~Server() { parts_->Stop(); }
+
+const std::string& Server::address() const { return parts_->main_.address; }
+const std::string& Server::health_address() const { return parts_->health_.address; }
+const std::string& Server::metrics_address() const { return parts_->metrics_address_; }
+
+void Server::SetGrants(const std::vector<Grant>& grants) { parts_->gate_.SetGrants(grants); }
 
 }  // namespace rnsign::server

@@ -1,33 +1,55 @@
-// Serves a `Signer` over gRPC, with health and reflection.
+// Serves a `Signer` over gRPC, with health, reflection and metrics.
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <string>
 
+#include "proto/tls_files.h"
+#include "server/access.h"
 #include "signer/signer.h"
 
 namespace rnsign::server {
 
+class Metrics;
+
+struct ServerOptions {
+  std::string listen = "127.0.0.1:50051";
+  std::string health_listen;   // Health alone and without TLS, for probes that have no certificate.
+  std::string metrics_listen;  // HTTP.
+  TlsFiles tls;
+  bool insecure = false;  // Allows other machines to connect without certificates and grants.
+  std::string audit_log;
+  size_t grace_seconds = 30;
+  size_t max_age_seconds = 300;  // Of connections and streams; 0 means no limit.
+
+  bool operator==(const ServerOptions&) const = default;
+};
+
+// All that `Server::Start` would refuse, short of opening ports and the audit log.
+absl::Status CheckSetup(const ServerOptions& options, const std::vector<Grant>& grants);
+
 class Server {
  public:
-  // The signer must outlive the server.
-  static absl::StatusOr<std::unique_ptr<Server>> Start(Signer& signer, const std::string& address);
+  // The signer must outlive the server. `metrics`, unless it is null, is the signer's observer.
+  static absl::StatusOr<std::unique_ptr<Server>> Start(Signer& signer, const ServerOptions& options,
+                                                       const std::vector<Grant>& grants = {},
+                                                       std::shared_ptr<Metrics> metrics = nullptr);
+  // Turns health to NOT_SERVING, refuses new calls, and cancels those still open after the grace period.
   ~Server();
 
-  // With the real port, if 0 was asked for.
-  const std::string& address() const { return address_; }
+  // These have the real port, if 0 was asked for.
+  const std::string& address() const;
+  const std::string& health_address() const;
+  const std::string& metrics_address() const;
 
-  // Refuses new calls, and cancels those that are still open after `grace`.
-  void Shutdown(std::chrono::milliseconds grace);
+  void SetGrants(const std::vector<Grant>& grants);
 
  private:
-  struct Parts;
+  class Parts;
 
-  Server(std::unique_ptr<Parts> parts, std::string address);
+  explicit Server(std::shared_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
-  std::unique_ptr<Parts> parts_;
-  std::string address_;
+  std::shared_ptr<Parts> parts_;
 };
 
 }  // namespace rnsign::server

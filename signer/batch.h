@@ -33,8 +33,9 @@ struct SignOptions {
   Priority priority = Priority::kBulk;
 };
 
-// Names the payload in which a refusal says when another try is worthwhile.
-inline constexpr std::string_view kRetryHint = "rnsign/retry-after-ms";
+// Names the payload of a status, and the gRPC trailer, in which a refusal says when another try is
+// worthwhile.
+inline constexpr std::string_view kRetryHint = "grpc-retry-pushback-ms";
 
 inline absl::Status WithRetryHint(absl::Status refusal, std::chrono::milliseconds delay) {
   refusal.SetPayload(kRetryHint, absl::Cord(std::to_string(delay.count())));

@@ -16,38 +16,43 @@ namespace rnsign {
 inline constexpr int kExitFailure = 1;
 inline constexpr int kExitUsage = 2;
 
-inline CLI::Validator EngineName() {
+inline constexpr size_t kMaxThreads = 1024;
+
+inline std::vector<std::string> EngineChoices() {
   std::vector<std::string> names = EngineNames();
   names.insert(names.begin(), "auto");
-  return CLI::IsMember(names).description("");
+  return names;
 }
 
-inline std::optional<std::vector<int>> ParseGpus(std::string_view text) {
-  if (text == "all") return std::nullopt;
-  std::vector<int> gpus;
-  if (text == "none") return gpus;
+inline absl::Status ParseGpus(std::string_view text, std::optional<std::vector<int>>& gpus) {
+  gpus.reset();
+  if (text == "all") return absl::OkStatus();
+  std::vector<int>& numbers = gpus.emplace();
+  if (text == "none") return absl::OkStatus();
   for (const std::string_view number : absl::StrSplit(text, ',')) {
-    if (!absl::SimpleAtoi(number, &gpus.emplace_back()) || gpus.back() < 0) {
-      throw CLI::ValidationError("--gpus", "write all, none, or numbers such as 0,2");
-    }
+    if (!absl::SimpleAtoi(number, &numbers.emplace_back()) || numbers.back() < 0)
+      return Invalid("write all, none, or numbers such as 0,2");
   }
-  return gpus;
+  return absl::OkStatus();
 }
 
 inline void AddEngineFlags(CLI::App& app, SignerOptions& options) {
   const auto add = [&](const char* flag, std::string& target, const std::string& help) {
-    app.add_option(flag, target, help)->check(EngineName())->type_name("NAME");
+    app.add_option(flag, target, help)->check(CLI::IsMember(EngineChoices()).description(""))->type_name("NAME");
   };
   add("--engine", options.engine, "The engine for all work (default: auto; see `rnsign engines`)");
   add("--latency-engine", options.latency_engine, "The engine for urgent calls alone");
   add("--small-batch-engine", options.small_batch_engine,
       absl::StrCat("The engine for calls of up to ", kSmallBatchItems, " items alone"));
-  const auto set_gpus = [&options](const std::string& text) { options.gpus = ParseGpus(text); };
+  const auto set_gpus = [&options](const std::string& text) {
+    if (const absl::Status status = ParseGpus(text, options.gpus); !status.ok())
+      throw CLI::ValidationError("--gpus", std::string(status.message()));
+  };
   app.add_option_function<std::string>("--gpus", set_gpus,
                                        "all (default), none, or numbers such as 0,2")
       ->type_name("LIST");
   app.add_option("--threads", options.threads, "CPU threads that sign (default: one per core)")
-      ->check(CLI::Range(1, 1024).description(""))
+      ->check(CLI::Range(size_t{1}, kMaxThreads).description(""))
       ->type_name("N");
 }
 

@@ -21,8 +21,8 @@ absl::StatusOr<std::shared_ptr<SigningKey>> KeyFor(const KeyRing& keys, const Si
 
 }  // namespace
 
-Signer::Signer(std::unique_ptr<EnginePool> pool)
-    : keys_(std::make_shared<KeyRing>()), pool_(std::move(pool)) {}
+Signer::Signer(std::unique_ptr<EnginePool> pool, size_t max_queue)
+    : max_queue_(max_queue), keys_(std::make_shared<KeyRing>()), pool_(std::move(pool)) {}
 
 Signer::~Signer() = default;
 
@@ -33,7 +33,7 @@ absl::StatusOr<std::unique_ptr<Signer>> Signer::Create(const SignerOptions& opti
 absl::StatusOr<std::unique_ptr<Signer>> Signer::Create(const SignerOptions& options,
                                                        Platform platform) {
   RNSIGN_ASSIGN(auto pool, EnginePool::Create(options, std::move(platform)));
-  return std::unique_ptr<Signer>(new Signer(std::move(pool)));
+  return std::unique_ptr<Signer>(new Signer(std::move(pool), options.max_queue));
 }
 
 absl::Status Signer::AddKey(std::string name, uint32_t version, PrivateKey key) {

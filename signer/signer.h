@@ -66,15 +66,17 @@ class Signer {
 
   std::vector<EngineReport> Engines() const;
   QueueDepth Queued() const;
+  size_t max_queue() const { return max_queue_; }
   // False while some active key has no engine left.
   bool CanSign() const;
 
  private:
-  explicit Signer(std::unique_ptr<EnginePool> pool);
+  Signer(std::unique_ptr<EnginePool> pool, size_t max_queue);
 
   // Tests the keys that are new, and puts the ring in service. Needs: `change_mutex_`.
   absl::Status Install(KeyRing ring);
 
+  const size_t max_queue_;
   std::mutex change_mutex_;
   mutable std::mutex keys_mutex_;
   std::shared_ptr<const KeyRing> keys_;  // Guarded by `keys_mutex_`.

@@ -1,0 +1,44 @@
+#include "server/access.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/strip.h>
+
+namespace rnsign::server {
+
+Identity Identity::Of(Kind kind, std::string_view text) {
+  return {kind, kind == Kind::kDns ? absl::AsciiStrToLower(text) : std::string(text)};
+}
+
+bool Grant::Matches(std::string_view pattern, std::string_view key) {
+  return absl::ConsumeSuffix(&pattern, "*") ? key.starts_with(pattern) : key == pattern;
+}
+
+bool Caller::MayUse(std::string_view key) const {
+  if (!is_limited_to_grants) return true;
+  const auto matches = [key](const std::string& pattern) { return Grant::Matches(pattern, key); };
+  return account && std::ranges::any_of(account->grant.keys, matches);
+}
+
+Access::Access(const std::vector<Grant>& grants, const Access& previous) {
+  for (const Grant& grant : grants) {
+    const auto account = std::make_shared<Account>(Account{grant});
+    const auto old = previous.by_name_.find(grant.name);
+    if (old != previous.by_name_.end() && old->second->grant.quota == grant.quota) {
+      account->quota = old->second->quota;
+    } else if (grant.quota > 0) {
+      account->quota = std::make_shared<Quota>(grant.quota);
+    }
+    by_name_[grant.name] = account;
+    for (const Identity& identity : grant.identities) by_identity_[identity] = account;
+  }
+}
+
+Caller Access::Identify(const Peer& peer) const {
+  for (const Identity& identity : peer.identities) {
+    if (const auto found = by_identity_.find(identity); found != by_identity_.end())
+      return {found->second->grant.name, true, found->second};
+  }
+  return {peer.identities.empty() ? peer.address : peer.identities.front().text, !by_name_.empty()};
+}
+
+}  // namespace rnsign::server

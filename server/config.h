@@ -1,0 +1,27 @@
+// All that rnsignd can be told, and the TOML file that tells it.
+#pragma once
+
+#include "server/server.h"
+#include "signer/flags.h"
+
+namespace rnsign::server {
+
+inline constexpr size_t kMaxSeconds = 86'400;
+inline constexpr size_t kMaxQueue = size_t{1} << 30;
+
+struct Config {
+  // A reload applies these.
+  std::string key_folder;
+  KeyFileFlags key_files;
+  KeyPolicies policies;
+  std::vector<Grant> grants;
+
+  // These need a restart.
+  SignerOptions signer;
+  ServerOptions server;
+  std::string log_format = "text";
+};
+
+absl::StatusOr<Config> LoadConfig(const std::filesystem::path& path);
+
+}  // namespace rnsign::server

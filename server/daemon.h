@@ -1,0 +1,16 @@
+// The life of rnsignd: load, serve, reload on SIGHUP, and stop on SIGTERM or SIGINT.
+#pragma once
+
+#include <functional>
+
+#include "server/config.h"
+
+namespace rnsign::server {
+
+// Loads all that `Serve` would, and opens no port.
+absl::Status Check(const Config& config);
+
+// Call it before any thread starts. `reread` gives the configuration for a reload.
+absl::Status Serve(const Config& config, const std::function<absl::StatusOr<Config>()>& reread);
+
+}  // namespace rnsign::server

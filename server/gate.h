@@ -1,0 +1,58 @@
+// The one way from a request to the keys. Grants, quotas, the audit log and the metrics apply here,
+// so they are the same for every method.
+#pragma once
+
+#include "server/access.h"
+#include "server/audit_log.h"
+#include "server/metrics.h"
+#include "server/order.h"
+#include "signer/key_ring.h"
+
+namespace rnsign::server {
+
+// The keys as one caller sees them at one moment.
+class KeyView {
+ public:
+  KeyView(std::shared_ptr<const KeyRing> ring, Caller caller) : ring_(std::move(ring)), caller_(std::move(caller)) {}
+
+  absl::StatusOr<const KeyFamily*> Find(std::string_view name) const;
+  // By name.
+  std::vector<const KeyFamily*> List() const;
+
+ private:
+  std::shared_ptr<const KeyRing> ring_;
+  Caller caller_;
+};
+
+// Safe to use from many threads.
+class Gate {
+ public:
+  // `audit` may be null.
+  Gate(Signer& signer, Metrics& metrics, AuditLog* audit) : signer_(signer), metrics_(metrics), audit_(audit) {}
+
+  // They apply from the next request on, on open streams too.
+  void SetGrants(const std::vector<Grant>& grants);
+
+  // As `Signer::Submit`.
+  Signer::Ticket Submit(const Peer& peer, const Order& order, Time deadline, Signer::Callback done);
+  void Cancel(const Signer::Ticket& ticket) { signer_.Cancel(ticket); }
+
+  KeyView KeysFor(const Peer& peer) const { return {signer_.keys(), Identify(peer)}; }
+  Metrics& metrics() { return metrics_; }
+
+ private:
+  struct Passage;
+
+  Caller Identify(const Peer& peer) const;
+  absl::Status Admit(const Caller& caller, const Order& order, Passage& passage) const;
+  absl::StatusOr<SignedBatch> Conclude(Passage& passage, absl::StatusOr<SignedBatch> result);
+  void Count(const Passage& passage, const absl::StatusOr<SignedBatch>& result);
+
+  Signer& signer_;
+  Metrics& metrics_;
+  AuditLog* const audit_;
+  mutable std::mutex mutex_;
+  Access access_;  // Guarded by `mutex_`.
+};
+
+}  // namespace rnsign::server

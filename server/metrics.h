@@ -1,0 +1,48 @@
+// What Prometheus sees. No label holds a caller's text: a key is named only if it exists.
+#pragma once
+
+#include <prometheus/counter.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+
+#include "signer/signer.h"
+
+namespace rnsign::server {
+
+// The counters and histograms. Safe to use from many threads.
+class Metrics final : public Observer {
+ public:
+  Metrics();
+
+  void OnStart(bool urgent, Seconds waited) override;
+  void OnTurn(const std::string& engine, size_t rows) override;
+  void OnSigned(const std::string& engine, const std::string& key, size_t count) override;
+
+  // A batch on a stream counts as a call.
+  void CountCall(const char* method, absl::StatusCode outcome);
+  void TimeSignedCall(bool urgent, size_t items, Seconds duration);
+  void CountUnsigned(const std::string& key, absl::StatusCode outcome, size_t count);
+
+  void NoteReload(bool succeeded) { reloaded_ = succeeded; }
+
+  // How things stand at one moment, apart from what the signer knows.
+  struct State {
+    bool is_serving;
+    size_t open_calls;
+    size_t unsent_bytes;
+    size_t dropped_readers;
+    std::optional<int64_t> certificate_expiry;
+  };
+  std::vector<prometheus::MetricFamily> Collect(const Signer& signer, const State& state) const;
+
+ private:
+  prometheus::Registry registry_;
+  prometheus::Family<prometheus::Counter>& signatures_;
+  prometheus::Family<prometheus::Counter>& calls_;
+  prometheus::Family<prometheus::Histogram>& turns_;
+  prometheus::Histogram& request_items_;
+  std::array<prometheus::Histogram*, 2> waits_, durations_;  // By urgency.
+  std::atomic<bool> reloaded_ = true;
+};
+
+}  // namespace rnsign::server

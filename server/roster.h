@@ -1,0 +1,73 @@
+// The calls that the server has accepted and that gRPC has not finished with. It bounds the memory
+// of replies that nobody reads, retires old streams, and lets a stopping server wait for the rest.
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <mutex>
+
+#include "core/status.h"
+#include "signer/clock.h"
+
+namespace rnsign::server {
+
+// The roster calls these under its lock, so they must not call it back.
+class OpenCall {
+ public:
+  virtual ~OpenCall() = default;
+
+  virtual void Abort() = 0;
+  // For a stream: answer what has been read, and end. It may come more than once.
+  virtual void Retire() {}
+};
+
+// Safe to use from many threads.
+class Roster {
+  struct Entry;
+
+ public:
+  static constexpr size_t kMaxStreams = 4096;
+  static constexpr size_t kMaxUnsentBytes = size_t{128} << 20;
+  // What gRPC keeps for a call, however short its reply.
+  static constexpr size_t kLeastCharge = size_t{16} << 10;
+
+  using Place = std::list<Entry>::iterator;
+
+  absl::StatusOr<Place> Enter(OpenCall& call, bool is_stream, Time now);
+  void Leave(Place place);
+
+  // Past the limit, the calls that have gone longest without reading are aborted.
+  void AddUnsent(Place place, size_t bytes);
+  void NoteSent(Place place, size_t bytes);
+
+  void RetireStreams(Time begun_before);
+  // Refuses new calls, retires all streams, and waits. Gives the number of calls that are still open.
+  size_t Drain(Seconds grace);
+
+  struct Totals {
+    size_t calls, unsent_bytes, aborted;
+  };
+  Totals totals() const;
+
+ private:
+  struct Entry {
+    OpenCall& call;
+    bool is_stream;
+    Time began;
+    size_t unsent = 0;
+    bool is_aborted = false;
+  };
+
+  // Moves the call to the back of the list where it now belongs. Needs: `mutex_`.
+  void SetUnsent(Place place, size_t bytes);
+  std::list<Entry>& ListOf(Place place) { return place->unsent > 0 ? sending_ : others_; }
+
+  mutable std::mutex mutex_;  // Guards all that follows.
+  std::condition_variable emptied_;
+  std::list<Entry> sending_;  // The one that has waited longest for its reader comes first.
+  std::list<Entry> others_;
+  size_t streams_ = 0, unsent_ = 0, aborted_ = 0;
+  bool is_draining_ = false;
+};
+
+}  // namespace rnsign::server

@@ -1,0 +1,100 @@
+#include "server/services.h"
+
+#include "google/cloud/kms/v1/service.grpc.pb.h"
+#include "rnsign/v1/signer.grpc.pb.h"
+#include "server/kms_messages.h"
+#include "server/messages.h"
+#include "server/stream_call.h"
+
+namespace rnsign::server {
+namespace {
+
+using Bytes = grpc::ByteBuffer;
+using Reactor = grpc::ServerUnaryReactor;
+using Own = v1::Signer;
+using Kms = kms::KeyManagementService;
+
+// A generated service whose methods take and give bytes.
+template <class Service, template <class> class... Methods>
+struct Raw : Service {};
+template <class Service, template <class> class First, template <class> class... Rest>
+struct Raw<Service, First, Rest...> : First<Raw<Service, Rest...>> {};
+
+class SignerService final
+    : public Raw<Own::Service, Own::WithRawCallbackMethod_Sign, Own::WithRawCallbackMethod_SignBatch,
+                 Own::WithRawCallbackMethod_SignStream, Own::WithRawCallbackMethod_BlindSign,
+                 Own::WithRawCallbackMethod_GetPublicKey, Own::WithRawCallbackMethod_ListKeys> {
+ public:
+  explicit SignerService(const Desk& desk) : desk_(desk) {}
+
+  Reactor* Sign(Context* context, const Bytes* request, Bytes* reply) override {
+    return UnaryCall::Sign<v1::SignRequest>(desk_, {context, request, reply}, "Sign", [](const KeyView&, auto& parsed) { return Exchange{ReadOrder(parsed), SingleReply}; });
+  }
+
+  Reactor* SignBatch(Context* context, const Bytes* request, Bytes* reply) override {
+    return UnaryCall::Sign<v1::SignBatchRequest>(desk_, {context, request, reply}, "SignBatch", [](const KeyView&, auto& parsed) { return Exchange{ReadOrder(parsed), std::bind_front(BatchReply, parsed.message.id())}; });
+  }
+
+  grpc::ServerBidiReactor<Bytes, Bytes>* SignStream(Context* context) override {
+    return new StreamCall(desk_, *context);
+  }
+
+  Reactor* BlindSign(Context* context, const Bytes* request, Bytes* reply) override {
+    return UnaryCall::Sign<v1::BlindSignRequest>(desk_, {context, request, reply}, "BlindSign", [](const KeyView&, auto& parsed) { return Exchange{ReadOrder(parsed), BlindReply}; });
+  }
+
+  Reactor* GetPublicKey(Context* context, const Bytes* request, Bytes* reply) override {
+    return UnaryCall::LookUp(desk_, {context, request, reply}, "GetPublicKey", DescribePublicKey);
+  }
+
+  Reactor* ListKeys(Context* context, const Bytes* request, Bytes* reply) override {
+    return UnaryCall::LookUp(desk_, {context, request, reply}, "ListKeys", DescribeKeys);
+  }
+
+ private:
+  Desk desk_;
+};
+
+class KmsService final
+    : public Raw<Kms::Service, Kms::WithRawCallbackMethod_AsymmetricSign, Kms::WithRawCallbackMethod_GetPublicKey,
+                 Kms::WithRawCallbackMethod_GetCryptoKey, Kms::WithRawCallbackMethod_GetCryptoKeyVersion,
+                 Kms::WithRawCallbackMethod_ListCryptoKeys, Kms::WithRawCallbackMethod_ListCryptoKeyVersions> {
+ public:
+  explicit KmsService(const Desk& desk) : desk_(desk) {}
+
+  Reactor* AsymmetricSign(Context* context, const Bytes* request, Bytes* reply) override {
+    return UnaryCall::Sign<kms::AsymmetricSignRequest>(desk_, {context, request, reply}, "kms.AsymmetricSign", KmsSign);
+  }
+
+  Reactor* GetPublicKey(Context* context, const Bytes* request, Bytes* reply) override {
+    return UnaryCall::LookUp(desk_, {context, request, reply}, "kms.GetPublicKey", KmsPublicKey);
+  }
+
+  Reactor* GetCryptoKey(Context* context, const Bytes* request, Bytes* reply) override {
+    return UnaryCall::LookUp(desk_, {context, request, reply}, "kms.GetCryptoKey", KmsKey);
+  }
+
+  Reactor* GetCryptoKeyVersion(Context* context, const Bytes* request, Bytes* reply) override {
+    return UnaryCall::LookUp(desk_, {context, request, reply}, "kms.GetCryptoKeyVersion", KmsVersion);
+  }
+
+  Reactor* ListCryptoKeys(Context* context, const Bytes* request, Bytes* reply) override {
+    return UnaryCall::LookUp(desk_, {context, request, reply}, "kms.ListCryptoKeys", KmsListKeys);
+  }
+
+  Reactor* ListCryptoKeyVersions(Context* context, const Bytes* request, Bytes* reply) override {
+    return UnaryCall::LookUp(desk_, {context, request, reply}, "kms.ListCryptoKeyVersions", KmsListVersions);
+  }
+
+ private:
+  Desk desk_;
+};
+
+}  // namespace
+
+std::array<NamedService, 2> MakeServices(const Desk& desk) {
+  return {{{Own::service_full_name(), std::make_unique<SignerService>(desk)},
+           {Kms::service_full_name(), std::make_unique<KmsService>(desk)}}};
+}
+
+}  // namespace rnsign::server

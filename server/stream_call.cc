@@ -1,0 +1,115 @@
+#include "server/stream_call.h"
+
+#include "server/messages.h"
+
+namespace rnsign::server {
+
+StreamCall::StreamCall(const Desk& desk, Context& context)
+    : desk_(desk), context_(context), peer_(PeerOf(context)), deadline_(DeadlineOf(context)) {
+  const auto place = desk.roster.Enter(*this, true, std::chrono::steady_clock::now());
+  const std::scoped_lock lock(mutex_);
+  if (place.ok()) {
+    place_ = *place;
+    Advance();
+  } else {
+    finished_ = true;
+    Finish(ToGrpc(place.status(), context));
+  }
+}
+
+void StreamCall::OnReadDone(bool ok) {
+  grpc::ByteBuffer bytes;
+  bytes.Swap(&request_);
+  std::unique_lock lock(mutex_);
+  reading_ = false;
+  input_ended_ = !ok;
+  const bool accepted = ok && !broken_ && !retiring_;
+  const uint64_t number = batches_read_++;
+  if (accepted) signing_[number] = {};
+  Advance();  // The next batch is read and padded while this one is.
+  lock.unlock();
+  if (accepted) Submit(number, bytes);
+}
+
+void StreamCall::Submit(uint64_t number, grpc::ByteBuffer& bytes) {
+  Request<v1::SignBatchRequest> request(bytes);
+  Order order = ReadOrder(request);
+  order.method = "SignStream";
+  if (!request.flaw.ok()) order.flaw = request.flaw;
+  const Signer::Ticket ticket = desk_.gate.Submit(peer_, order, deadline_,
+      [this, number, id = request.message.id()](const absl::StatusOr<SignedBatch>& batch) {
+        OnSigned(number, StreamReply(id, batch));
+      });
+  std::unique_lock lock(mutex_);
+  if (const auto entry = signing_.find(number); entry != signing_.end()) entry->second = ticket;
+  const bool too_late = broken_;
+  lock.unlock();
+  if (too_late) desk_.gate.Cancel(ticket);
+}
+
+void StreamCall::OnSigned(uint64_t number, grpc::ByteBuffer reply) {
+  desk_.roster.AddUnsent(*place_, reply.Length());
+  const std::scoped_lock lock(mutex_);
+  signing_.erase(number);
+  replies_.emplace_back().Swap(&reply);
+  Advance();
+}
+
+void StreamCall::OnWriteDone(bool ok) {
+  desk_.roster.NoteSent(*place_, bytes_being_written_);
+  if (!ok) Break();
+  const std::scoped_lock lock(mutex_);
+  writing_ = false;
+  replies_.pop_front();
+  Advance();
+}
+
+void StreamCall::OnCancel() { Break(); }
+
+void StreamCall::OnDone() {
+  if (place_) desk_.roster.Leave(*place_);
+  // The thread that called `Finish` may still hold the lock.
+  { const std::scoped_lock lock(mutex_); }
+  delete this;
+}
+
+void StreamCall::Retire() {
+  const std::scoped_lock lock(mutex_);
+  retiring_ = true;
+  Advance();
+}
+
+void StreamCall::Break() {
+  std::unique_lock lock(mutex_);
+  broken_ = true;
+  const auto abandoned = signing_;
+  Advance();
+  lock.unlock();
+  for (const auto& [number, ticket] : abandoned) desk_.gate.Cancel(ticket);
+}
+
+void StreamCall::Advance() {
+  if (finished_) return;
+  const size_t open = signing_.size() + replies_.size();
+  const bool wants_input = !input_ended_ && !retiring_ && !broken_;
+  if (wants_input && !reading_ && open < kMaxOpenBatches) {
+    reading_ = true;
+    StartRead(&request_);
+  }
+  if (!broken_ && !writing_ && !replies_.empty()) {
+    writing_ = true;
+    bytes_being_written_ = replies_.front().Length();
+    StartWrite(&replies_.front());
+  }
+  finished_ = broken_ ? signing_.empty() && !writing_ : !wants_input && open == 0;
+  if (!finished_) return;
+  if (broken_) {
+    Finish(grpc::Status::CANCELLED);
+  } else if (input_ended_) {
+    Finish(grpc::Status::OK);
+  } else {
+    Finish({grpc::UNAVAILABLE, "the stream is old, or the server is stopping; send the unanswered batches on a new stream"});
+  }
+}
+
+}  // namespace rnsign::server

@@ -1,0 +1,49 @@
+// A call of SignStream.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <mutex>
+
+#include "server/call.h"
+
+namespace rnsign::server {
+
+class StreamCall final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>, private OpenCall {
+ public:
+  StreamCall(const Desk& desk, Context& context);
+
+ private:
+  // A batch counts until its reply is sent, so a client that stops reading stops being read.
+  static constexpr size_t kMaxOpenBatches = 8;
+
+  void OnReadDone(bool ok) override;
+  void OnWriteDone(bool ok) override;
+  void OnCancel() override;
+  void OnDone() override;
+  void Abort() override { context_.TryCancel(); }
+  void Retire() override;
+
+  void Submit(uint64_t number, grpc::ByteBuffer& bytes);
+  void OnSigned(uint64_t number, grpc::ByteBuffer reply);
+  void Break();
+  // Starts whatever can start. gRPC runs no reaction inside these calls. Needs: `mutex_`.
+  void Advance();
+
+  const Desk desk_;
+  Context& context_;
+  const Peer peer_;
+  const Time deadline_;
+  std::optional<Roster::Place> place_;  // None if the stream was refused.
+  grpc::ByteBuffer request_;            // gRPC's while `reading_`.
+
+  std::mutex mutex_;  // Guards all that follows. The roster and the gate are never called under it.
+  std::map<uint64_t, Signer::Ticket> signing_;
+  std::deque<grpc::ByteBuffer> replies_;  // The front is gRPC's while `writing_`.
+  size_t bytes_being_written_ = 0;
+  uint64_t batches_read_ = 0;
+  bool reading_ = false, writing_ = false, finished_ = false;
+  bool input_ended_ = false, retiring_ = false, broken_ = false;
+};
+
+}  // namespace rnsign::server
