@@ -28,7 +28,6 @@ dependencies:
   - indicators
   - tomlplusplus
   - prometheus-cpp
-  - libcrc32c
   - clang-tools=22
   - clang-format=22
   - clang-22

@@ -3,6 +3,7 @@
 
 #include "bench/benchmarks.h"
 #include "bench/contenders.h"
+#include "signer/completions.h"
 #include "signer/flags.h"
 #include "core/log.h"
 
@@ -111,6 +112,7 @@ int Main(int argc, char** argv) {
   CLI::App app("Times rnsign, and verifies what it times.", "rnsign-bench");
   app.set_version_flag("--version", "rnsign-bench " RNSIGN_VERSION);
   app.require_subcommand(1);
+  AddCompletionsFlag(app);
   app.get_formatter()->enable_footer_formatting(false);
   app.footer(
       "Examples:\n"

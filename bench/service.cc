@@ -25,8 +25,9 @@ struct Target {
   std::unique_ptr<CopyServer> copy_server;
   std::string address;  // Empty in process.
 
-  std::unique_ptr<Client> NewClient() const {
-    return address.empty() ? Client::InProcess(signer) : Client::Connect(address);
+  absl::StatusOr<std::unique_ptr<Client>> NewClient() const {
+    // A refusal is part of what is measured.
+    return address.empty() ? Client::InProcess(signer) : Client::Connect(address, {.retry_for = {}});
   }
 };
 
@@ -87,14 +88,16 @@ struct Caller {
 
 absl::StatusOr<Row> Measure(const ServiceBenchmark& benchmark, const Target& target,
                             const Load& load) {
-  RNSIGN_ASSIGN(const PublicKeyInfo info, target.NewClient()->GetPublicKey(benchmark.key, 0));
+  RNSIGN_ASSIGN(const auto first, target.NewClient());
+  RNSIGN_ASSIGN(const PublicKeyInfo info, first->GetPublicKey(benchmark.key, 0));
   RNSIGN_ASSIGN(const PublicKey key, ParsePublicKey(AsBytes(info.pem), {.allow_weak_keys = true}));
   const Workload workload(key, benchmark.algorithm, load.batch);
   const SignOptions options{benchmark.key, info.key_version, benchmark.algorithm,
                             load.urgent ? Priority::kLatency : Priority::kBulk};
   std::vector<Caller> callers;
   for (size_t i = 0; i < load.callers; ++i) {
-    callers.push_back({benchmark, target.NewClient(), options, workload});
+    RNSIGN_ASSIGN(auto client, target.NewClient());
+    callers.push_back({benchmark, std::move(client), options, workload});
     RNSIGN_TRY(callers.back().client->GetPublicKey(benchmark.key, 0).status());  // Connects.
   }
   // A key's first call on an engine also tests and uploads it.

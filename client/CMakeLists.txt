@@ -1,4 +1,5 @@
-rnsign_library(client client.cc pipeline.cc remote_client.cc LINK rnsign::proto rnsign::signer)
+rnsign_library(client channel.cc client.cc pipeline.cc remote_client.cc
+  LINK rnsign::proto rnsign::signer rnsign::tls)
 
 rnsign_library(x509
   x509/certificate.cc x509/der.cc x509/names.cc x509/signature.cc x509/subtree.cc
@@ -10,7 +11,7 @@ rnsign_library(issue
   LINK rnsign::client rnsign::settings rnsign::x509)
 
 rnsign_library(cli
-  cli/digests.cc cli/engines.cc cli/issue.cc cli/key_source.cc cli/keys.cc cli/line_reader.cc
-  cli/progress.cc cli/sign.cc cli/verify.cc
+  cli/digests.cc cli/engines.cc cli/issue.cc cli/jwt.cc cli/key_source.cc cli/keys.cc
+  cli/line_reader.cc cli/line_signer.cc cli/progress.cc cli/sign.cc cli/verify.cc
   LINK rnsign::issue indicators::indicators)
 rnsign_program(rnsign cli/main.cc LINK rnsign::cli CLI11::CLI11)

@@ -12,6 +12,11 @@ class LocalClient final : public Client {
   LocalClient(std::shared_ptr<Signer> signer, const ClientOptions& options)
       : Client(options), signer_(std::move(signer)) {}
 
+  absl::StatusOr<SignedBatch> BlindSign(const SignOptions& options, std::span<const std::string> blinded_messages) override {
+    const auto item = [&](size_t i) { return AsBytes(blinded_messages[i]); };
+    return signer_->Sign(options, {ItemKind::kBlinded, blinded_messages.size(), item});
+  }
+
   absl::StatusOr<PublicKeyInfo> GetPublicKey(const std::string& key, uint32_t version) override {
     return signer_->GetPublicKey(key, version);
   }

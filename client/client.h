@@ -6,10 +6,12 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "proto/tls_files.h"
 #include "signer/batch.h"
 
 namespace rnsign {
@@ -19,8 +21,13 @@ class Signer;
 struct ClientOptions {
   // For each call to the server, waiting in its queue included.
   std::chrono::milliseconds timeout = std::chrono::minutes(5);
-  // How long a batch is tried again while it gets UNAVAILABLE.
+  // How long a batch is tried again while the server is lost or full, or the caller over its quota.
   std::chrono::milliseconds retry_for = std::chrono::seconds(30);
+
+  // Without an authority, the system's CAs are trusted. Files that change are read again.
+  std::optional<TlsFiles> tls;
+  // The name in the servers' certificates. By default it is the host of the first address.
+  std::string tls_server_name;
 };
 
 // Safe to use from many threads. Messages are hashed here, so they may have any length.
@@ -30,8 +37,9 @@ class Client {
   // Gives up on a call. It is safe to use after the call has ended.
   using Canceller = std::function<void()>;
 
-  // `address` is HOST:PORT or unix:PATH. The connection is made by the first call.
-  static std::unique_ptr<Client> Connect(const std::string& address,
+  // `address` is unix:PATH, or one or more HOST:PORT with commas between. Calls go in turn to all
+  // healthy replicas. A lone name is looked up again as they come and go. The first call connects.
+  static absl::StatusOr<std::unique_ptr<Client>> Connect(const std::string& address,
                                          const ClientOptions& options = {});
   static std::unique_ptr<Client> InProcess(std::shared_ptr<Signer> signer,
                                            const ClientOptions& options = {});
@@ -44,10 +52,13 @@ class Client {
   absl::StatusOr<std::vector<std::string>> SignMany(const SignOptions& options,
                                                     std::span<const std::string> messages);
 
+  // One batch of RFC 9474, under a key with the purpose blind. The algorithm plays no part.
+  virtual absl::StatusOr<SignedBatch> BlindSign(const SignOptions& options, std::span<const std::string> blinded_messages) = 0;
+
   virtual absl::StatusOr<PublicKeyInfo> GetPublicKey(const std::string& key, uint32_t version) = 0;
   virtual absl::StatusOr<std::vector<KeyInfo>> ListKeys() = 0;
 
-  // Starts one batch, with no retries. `digests` lie back to back, and are read before this
+  // Starts one batch, with only gRPC's own few retries. `digests` lie back to back, and are read before this
   // returns. `done` is called exactly once, on any thread, and must not block.
   virtual Canceller SubmitDigests(const SignOptions& options, ByteView digests, Callback done) = 0;
 

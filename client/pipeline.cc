@@ -93,15 +93,16 @@ void Pipeline::Send(Batch& batch) {
 absl::StatusOr<SignedBatch> Pipeline::Await(Batch& batch) {
   absl::StatusOr<SignedBatch> reply = batch.result.get();
   const TimePoint give_up = std::chrono::steady_clock::now() + client_.options().retry_for;
-  for (auto pause = 2ms;
-       absl::IsUnavailable(reply.status()) && std::chrono::steady_clock::now() < give_up;
-       pause = std::min(2 * pause, 500ms)) {
+  for (auto pause = 2ms;; pause = std::min(2 * pause, 500ms)) {
+    const auto hint = RetryHint(reply.status());
+    const TimePoint now = std::chrono::steady_clock::now();
+    if ((!hint && !absl::IsUnavailable(reply.status())) || now >= give_up) return reply;
     window_ = std::max<size_t>(window_ / 2, 1);
-    std::this_thread::sleep_for(pause);
+    batch.was_repeated = true;
+    std::this_thread::sleep_until(std::min(give_up, now + std::max(pause, hint.value_or(0ms))));
     Send(batch);
     reply = batch.result.get();
   }
-  return reply;
 }
 
 absl::Status Pipeline::DeliverOldest() {
@@ -133,6 +134,7 @@ absl::Status Pipeline::DeliverOldest() {
 
 void Pipeline::Adapt(const Batch& batch, const SignedBatch& reply) {
   options_.key_version = reply.key_version;
+  if (batch.was_repeated) return;
   const size_t most_items = MaxBatchItems(8 * reply.signature_bytes);
   const bool quick = std::chrono::steady_clock::now() - batch.sent < kQuickReply;
   if (window_ < kLeastWindow) {

@@ -14,7 +14,7 @@
 namespace rnsign {
 
 // For one thread. All items are signed by the key version that signs the first batch. A batch that
-// gets UNAVAILABLE is sent again. Any other failure of a batch, or an error from the sink, ends the
+// gets UNAVAILABLE or a retry hint is sent again. Any other failure of a batch, or an error from the sink, ends the
 // pipeline: every later call returns it.
 class Pipeline {
  public:
@@ -54,6 +54,7 @@ class Pipeline {
     std::future<absl::StatusOr<SignedBatch>> result;
     Client::Canceller cancel;
     TimePoint sent;
+    bool was_repeated = false;
   };
 
   absl::Status Added();

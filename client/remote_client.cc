@@ -1,11 +1,11 @@
 // The client that calls rnsignd.
+#include <absl/strings/match.h>
 #include <grpcpp/client_context.h>
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
 
 #include <algorithm>
+#include <atomic>
 
-#include "client/client.h"
+#include "client/channel.h"
 #include "core/hash.h"
 #include "core/status.h"
 #include "core/text.h"
@@ -14,7 +14,8 @@
 namespace rnsign {
 namespace {
 
-absl::StatusOr<SignedBatch> ReadBatch(const v1::SignBatchResponse& reply, size_t count) {
+template <class Reply>
+absl::StatusOr<SignedBatch> ReadBatch(const Reply& reply, size_t count) {
   absl::Status malformed = absl::InternalError("the server's reply does not match the request");
   if (std::cmp_not_equal(reply.signatures_size(), count)) return malformed;
   SignedBatch batch{.key_version = reply.key_version(), .signature_bytes = 1};
@@ -37,50 +38,62 @@ absl::StatusOr<SignedBatch> ReadBatch(const v1::SignBatchResponse& reply, size_t
   return batch;
 }
 
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // The server is on this machine, whatever http_proxy says.
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 2000);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+absl::Status FromGrpc(const grpc::Status& ending, const grpc::ClientContext& context, std::string_view address) {
+  absl::Status status = Annotate({static_cast<absl::StatusCode>(ending.error_code()), ending.error_message()}, absl::StrCat("server ", Quote(address)));
+  if (status.ok()) return status;
+  for (const auto& [name, value] : context.GetServerTrailingMetadata()) {
+    if (std::string_view(name.data(), name.size()) == kRetryHint)
+      status.SetPayload(kRetryHint, absl::Cord(std::string_view(value.data(), value.size())));
+  }
+  return status;
 }
 
-absl::Status FromGrpc(const grpc::Status& status, std::string_view address) {
-  return Annotate({static_cast<absl::StatusCode>(status.error_code()), status.error_message()},
-                  absl::StrCat("server ", Quote(address)));
+// A server that stops, or a proxy that loses it, may reset a call and give no status of its own.
+bool WasCutOff(const absl::Status& status) {
+  return absl::IsCancelled(status) || (absl::IsInternal(status) && absl::StrContains(status.message(), "RST_STREAM"));
+}
+
+template <class Request>
+Request RequestFor(const SignOptions& options) {
+  Request request;
+  request.set_key(options.key);
+  request.set_key_version(options.key_version);
+  request.set_priority(options.priority == Priority::kLatency ? v1::PRIORITY_LATENCY : v1::PRIORITY_BULK);
+  return request;
 }
 
 class RemoteClient final : public Client {
  public:
-  RemoteClient(const std::string& address, const ClientOptions& options)
-      : Client(options), address_(address), stub_(v1::Signer::NewStub(OpenChannel(address))) {}
+  RemoteClient(std::string address, const ClientOptions& options, std::unique_ptr<Tls> tls, const std::shared_ptr<grpc::Channel>& channel)
+      : Client(options), address_(std::move(address)), tls_(std::move(tls)), stub_(v1::Signer::NewStub(channel)) {}
+
+  absl::StatusOr<SignedBatch> BlindSign(const SignOptions& options, std::span<const std::string> blinded_messages) override {
+    RNSIGN_TRY(CheckName(options.key));
+    auto request = RequestFor<v1::BlindSignRequest>(options);
+    request.mutable_blinded_messages()->Assign(blinded_messages.begin(), blinded_messages.end());
+    RNSIGN_ASSIGN(const auto reply, Ask(&Stub::BlindSign, request));
+    return ReadBatch(reply, blinded_messages.size());
+  }
 
   absl::StatusOr<PublicKeyInfo> GetPublicKey(const std::string& key, uint32_t version) override {
     RNSIGN_TRY(CheckName(key));
-    grpc::ClientContext context;
-    SetDeadline(context);
     v1::GetPublicKeyRequest request;
     request.set_key(key);
     request.set_key_version(version);
-    v1::GetPublicKeyResponse reply;
-    RNSIGN_TRY(FromGrpc(stub_->GetPublicKey(&context, request, &reply), address_));
-    return PublicKeyInfo{std::string(reply.pem()), reply.key_version(), reply.bits()};
+    RNSIGN_ASSIGN(const auto reply, Ask(&Stub::GetPublicKey, request));
+    return PublicKeyInfo{std::string(reply.pem()), reply.key_version(), reply.bits(), std::string(reply.jwk()), std::string(reply.jwks())};
   }
 
   absl::StatusOr<std::vector<KeyInfo>> ListKeys() override {
-    grpc::ClientContext context;
-    SetDeadline(context);
-    v1::ListKeysResponse reply;
-    RNSIGN_TRY(FromGrpc(stub_->ListKeys(&context, {}, &reply), address_));
+    RNSIGN_ASSIGN(const auto reply, Ask(&Stub::ListKeys, v1::ListKeysRequest()));
     std::vector<KeyInfo> keys;
     for (const v1::Key& key : reply.keys()) {
       KeyInfo& info =
           keys.emplace_back(KeyInfo{.name = std::string(key.name()),
                                     .versions = {key.versions().begin(), key.versions().end()},
                                     .active_version = key.active_version(),
-                                    .bits = key.bits()});
+                                    .bits = key.bits(),
+.purpose = key.purpose() == v1::PURPOSE_BLIND ? Purpose::kBlind : Purpose::kSign});
       for (const int number : key.algorithms()) {
         if (const auto algorithm = AlgorithmFromNumber(number))
           info.algorithms.push_back(*algorithm);
@@ -98,15 +111,12 @@ class RemoteClient final : public Client {
       grpc::ClientContext context;
       v1::SignBatchRequest request;
       v1::SignBatchResponse reply;
+      std::atomic<bool> is_given_up = false;
     };
     const auto call = std::make_shared<Call>();
-    SetDeadline(call->context);
-    v1::SignBatchRequest& request = call->request;
-    request.set_key(options.key);
-    request.set_key_version(options.key_version);
+    Prepare(call->context);
+    v1::SignBatchRequest& request = call->request = RequestFor<v1::SignBatchRequest>(options);
     request.set_algorithm(static_cast<v1::Algorithm>(options.algorithm));
-    request.set_priority(options.priority == Priority::kLatency ? v1::PRIORITY_LATENCY
-                                                                : v1::PRIORITY_BULK);
     const size_t bytes = DigestBytes(options.algorithm);
     RNSIGN_CHECK(digests.size() % bytes == 0);
     for (size_t at = 0; at < digests.size(); at += bytes)
@@ -114,33 +124,54 @@ class RemoteClient final : public Client {
 
     stub_->async()->SignBatch(
         &call->context, &request, &call->reply,
-        [call, address = address_, done = std::move(done)](const grpc::Status& status) {
-          done(status.ok() ? ReadBatch(call->reply, call->request.digests_size())
-                           : FromGrpc(status, address));
+        [call, address = address_, done = std::move(done)](const grpc::Status& ending) {
+          absl::Status status = FromGrpc(ending, call->context, address);
+          if (WasCutOff(status) && !call->is_given_up) status = absl::UnavailableError(status.message());
+          done(status.ok() ? ReadBatch(call->reply, call->request.digests_size()) : status);
         });
     return [weak = std::weak_ptr(call)] {
-      if (const auto alive = weak.lock()) alive->context.TryCancel();
+      const auto alive = weak.lock();
+      if (alive && !alive->is_given_up.exchange(true)) alive->context.TryCancel();
     };
   }
 
  private:
+  using Stub = v1::Signer::Stub;
+
   static absl::Status CheckName(std::string_view key) {
     if (IsPrintable(key)) return absl::OkStatus();
     return Invalid("the key name ", Quote(key), " is not printable UTF-8");
   }
 
-  void SetDeadline(grpc::ClientContext& context) const {
+  void Prepare(grpc::ClientContext& context) const {
+    if (tls_) tls_->Refresh();
     context.set_deadline(std::chrono::system_clock::now() + options().timeout);
   }
 
+  template <class Request, class Reply>
+  absl::StatusOr<Reply> Ask(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*), const Request& request) {
+    grpc::ClientContext context;
+    Prepare(context);
+    Reply reply;
+    const grpc::Status ending = std::invoke(method, *stub_, &context, request, &reply);
+    RNSIGN_TRY(FromGrpc(ending, context, address_));
+    return reply;
+  }
+
   std::string address_;
-  std::unique_ptr<v1::Signer::Stub> stub_;
+  std::unique_ptr<Tls> tls_;  // May be null.
+  std::unique_ptr<Stub> stub_;
 };
 
 }  // namespace
 
-std::unique_ptr<Client> Client::Connect(const std::string& address, const ClientOptions& options) {
-  return std::make_unique<RemoteClient>(address, options);
+absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::string& address, const ClientOptions& options) {
+  std::unique_ptr<Tls> tls;
+  if (options.tls) {
+    RNSIGN_ASSIGN(tls, Tls::Load(*options.tls));
+  }
+  RNSIGN_ASSIGN(const auto channel, OpenChannel(address, options, tls.get()));
+  return std::make_unique<RemoteClient>(address, options, std::move(tls), channel);
 }
 
 }  // namespace rnsign

@@ -27,10 +27,11 @@ inline bool IsTooDeep(std::string_view json) {
 }
 
 template <class Json>
-absl::StatusOr<Json> ParseJson(std::string_view text) {
+absl::StatusOr<Json> ParseJson(std::string_view text, const typename Json::parser_callback_t& watch = nullptr) {
   if (IsTooDeep(text)) return Invalid("it nests more than ", kMaxJsonDepth, " levels deep");
-  Json value = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (value.is_discarded()) return Invalid("it is not valid JSON");
+  Json value = Json::parse(text, watch, /*allow_exceptions=*/false);
+  // The parser takes a zero byte for the end of the text.
+  if (value.is_discarded() || text.find('\0') != text.npos) return Invalid("it is not valid JSON");
   return absl::StatusOr<Json>(std::in_place, std::move(value));
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/log.h"
 #include "server/daemon.h"
+#include "signer/completions.h"
 
 namespace rnsign::server {
 namespace {
@@ -30,6 +31,7 @@ class Flags {
     AddNumber("--max-queue", config.signer.max_queue, 1, kMaxQueue, "Refuse calls beyond this many signatures");
     AddEngineFlags(app, config.signer);
     config.key_files.AddTo(app);
+    AddCompletionsFlag(app);
     app.get_formatter()->enable_footer_formatting(false);
     app.footer("Examples:\n  rnsign keygen keys/tokens.pem\n  rnsignd --keys keys\n  rnsignd --config rnsignd.toml --check-config\n"
                "SIGHUP reloads keys and grants. SIGTERM finishes open calls, and stops.");

@@ -39,10 +39,14 @@ absl::Status Sign(const KeySource& source, const Inputs& inputs);
 // `signatures` is the file that holds them. If it is empty, each FILE has its FILE.sig.
 absl::Status Verify(const KeySource& source, const Inputs& inputs, const std::string& signatures);
 
+// A token for each line of claims on standard input.
+absl::Status MakeTokens(const KeySource& source);
 absl::Status Issue(const KeySource& source, IssueFlags flags);
 
 absl::Status GenerateKey(const std::string& path, size_t bits, const KeyFileOptions& options);
 absl::Status PrintPublicKey(const KeySource& source);
+// `algorithm` labels the key of a file.
+absl::Status PrintJwks(const KeySource& source, std::optional<Algorithm> algorithm);
 // Of a server, or else of `folder`, or else of the key file.
 absl::Status PrintKeys(const KeySource& source, const std::string& folder, bool json);
 absl::Status PrintEngines(bool json);

@@ -10,7 +10,7 @@ absl::Status WithSigner(const KeySource& source,
                         absl::FunctionRef<absl::Status(Client&, const SignOptions&)> use) {
   SignOptions options = source.options;
   if (!source.server.empty()) {
-    const auto client = Client::Connect(source.server, source.client);
+    RNSIGN_ASSIGN(const auto client, Client::Connect(source.server, source.client));
     // A wrong address or name fails here, at once, and is not retried.
     RNSIGN_ASSIGN(const PublicKeyInfo key, client->GetPublicKey(options.key, options.key_version));
     options.key_version = key.key_version;

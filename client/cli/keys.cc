@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/cli/commands.h"
+#include "core/public_jwk.h"
 #include "signer/key_folder.h"
 #include "signer/key_ring.h"
 
@@ -11,7 +12,10 @@ namespace rnsign::cli {
 namespace {
 
 absl::StatusOr<std::vector<KeyInfo>> FindKeys(const KeySource& source, const std::string& folder) {
-  if (!source.server.empty()) return Client::Connect(source.server, source.client)->ListKeys();
+  if (!source.server.empty()) {
+    RNSIGN_ASSIGN(const auto client, Client::Connect(source.server, source.client));
+    return client->ListKeys();
+  }
   std::vector<NamedKey> keys;
   if (folder.empty()) {
     RNSIGN_ASSIGN(PrivateKey key, LoadPrivateKey(source.options.key, source.key_file));
@@ -19,22 +23,21 @@ absl::StatusOr<std::vector<KeyInfo>> FindKeys(const KeySource& source, const std
   } else {
     RNSIGN_ASSIGN(keys, LoadKeyFolder(folder, source.key_file));
   }
-  KeyRing ring;
-  for (auto& [name, version, key] : keys) {
-    RNSIGN_TRY(ring.Add(std::make_shared<SigningKey>(name, version, std::move(key))));
-  }
+  RNSIGN_ASSIGN(const KeyRing ring, KeyRing::Create(std::move(keys), {}));
   return ring.List();
+}
+
+absl::StatusOr<PublicKeyInfo> AskServer(const KeySource& source) {
+  RNSIGN_ASSIGN(const auto client, Client::Connect(source.server, source.client));
+  return client->GetPublicKey(source.options.key, source.options.key_version);
 }
 
 }  // namespace
 
 absl::StatusOr<PublicKey> FetchPublicKey(const KeySource& source) {
-  const SignOptions& options = source.options;
-  if (source.server.empty()) return LoadPublicKey(options.key, source.key_file);
-  RNSIGN_ASSIGN(const auto key, Client::Connect(source.server, source.client)
-                                    ->GetPublicKey(options.key, options.key_version));
-  return ParsePublicKey(AsBytes(key.pem),
-                        {.allow_weak_keys = true});  // The server's operator chose.
+  if (source.server.empty()) return LoadPublicKey(source.options.key, source.key_file);
+  RNSIGN_ASSIGN(const PublicKeyInfo key, AskServer(source));
+  return ParsePublicKey(AsBytes(key.pem), {.allow_weak_keys = true});  // The server's operator chose.
 }
 
 absl::Status GenerateKey(const std::string& path, size_t bits, const KeyFileOptions& options) {
@@ -52,6 +55,16 @@ absl::Status PrintPublicKey(const KeySource& source) {
   return Print(key.Pem());
 }
 
+absl::Status PrintJwks(const KeySource& source, std::optional<Algorithm> algorithm) {
+  if (!source.server.empty()) {
+    RNSIGN_ASSIGN(const PublicKeyInfo key, AskServer(source));
+    return Print(key.jwks + "\n");
+  }
+  RNSIGN_ASSIGN(const PublicKey key, FetchPublicKey(source));
+  if (algorithm) RNSIGN_TRY(key.Allows(*algorithm));
+  return Print(JwkSet({{PublicJwk(key, algorithm ? std::vector{*algorithm} : key.algorithms())}}) + "\n");
+}
+
 absl::Status PrintKeys(const KeySource& source, const std::string& folder, bool json) {
   RNSIGN_ASSIGN(const std::vector<KeyInfo> keys, FindKeys(source, folder));
   constexpr absl::string_view kRow = "%-24s %-5s %-7s %-10s %s\n";
@@ -63,12 +76,13 @@ absl::Status PrintKeys(const KeySource& source, const std::string& folder, bool 
     for (const Algorithm algorithm : key.algorithms) algorithms.push_back(Describe(algorithm).name);
     table += absl::StrFormat(kRow, IsPrintable(key.name) ? key.name : Quote(key.name),
                              absl::StrCat(key.bits), absl::StrCat(key.active_version),
-                             absl::StrJoin(key.versions, ","), absl::StrJoin(algorithms, ","));
+                             absl::StrJoin(key.versions, ","), key.purpose == Purpose::kBlind ? "blind" : absl::StrJoin(algorithms, ","));
     list.push_back({{"name", key.name},
                     {"bits", key.bits},
                     {"active_version", key.active_version},
                     {"versions", key.versions},
-                    {"algorithms", algorithms}});
+                    {"algorithms", algorithms},
+{"purpose", NameOf(key.purpose)}});
   }
   return Print(json ? list.dump(2) + "\n" : table);
 }

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "client/cli/commands.h"
+#include "signer/completions.h"
 #include "signer/flags.h"
 #include "core/log.h"
 
@@ -24,16 +25,19 @@ class Program {
         "Exit status: 0 if all succeeded, 1 if anything failed, 2 for wrong usage.");
     DefineSign();
     DefineVerify();
+    DefineJwt();
     DefineIssue();
     DefineKeygen();
     DefinePubkey();
     DefineKeys();
     DefineEngines();
+    DefineCompletions();
   }
 
   int Run(int argc, char** argv) {
     if (const auto exit_status = ParseFlags(app_, argc, argv)) return *exit_status;
     UseTerseLog("rnsign", verbose_);
+    AdoptLibraryLogs();
     const absl::Status status = RunCommand();
     if (!status.ok()) Log(Severity::kError, status.message());
     return status.ok() ? 0 : kExitFailure;
@@ -42,6 +46,7 @@ class Program {
  private:
   absl::Status RunCommand() {
     RNSIGN_ASSIGN(source_.key_file, key_files_.Load());
+    if (use_tls_) source_.client.tls = tls_;
     return actions_.at(app_.get_subcommands().front())();
   }
 
@@ -53,16 +58,28 @@ class Program {
     return *command;
   }
 
+  void AddTls(CLI::App& command) {
+    const auto add = [&](const char* flag, std::string& target, const char* help) {
+      return command.add_option(flag, target, help)->needs("--server")->type_name("FILE")->each([this](const std::string&) { use_tls_ = true; });
+    };
+    command.add_flag("--tls", use_tls_, "Use TLS; the other --tls flags imply it")->needs("--server");
+    add("--tls-ca", tls_.authority, "The servers' CA (default: the system's)");
+    auto* certificate = add("--tls-cert", tls_.certificate, "This caller's certificate");
+    certificate->needs(add("--tls-key", tls_.key, "Its key")->needs(certificate));
+    add("--tls-server-name", source_.client.tls_server_name, "The name in the servers' certificates")->type_name("NAME");
+  }
+
   // Call it after the other flags that apply only in process.
   CLI::Option* AddKeySource(CLI::App& command) {
     key_files_.AddTo(command);
     auto* server =
-        command.add_option("--server", source_.server, "A server: HOST:PORT or unix:PATH")
+        command.add_option("--server", source_.server, "HOST:PORT, several with commas, or unix:PATH")
             ->type_name("ADDR");
     for (const char* local : {"--passphrase-file", "--engine", "--latency-engine",
                               "--small-batch-engine", "--threads", "--gpus"}) {
       if (CLI::Option* option = command.get_option_no_throw(local)) server->excludes(option);
     }
+    AddTls(command);
     return command
         .add_option("--key", source_.options.key, "A key file or, with --server, a key's name")
         ->type_name("KEY");
@@ -90,6 +107,10 @@ class Program {
     command.add_flag("-v,--verbose", verbose_, "Say which engines are used");
   }
 
+  void AddUrgent(CLI::App& command) {
+    command.add_flag_callback("--urgent", [this] { source_.options.priority = Priority::kLatency; }, "Go ahead of bulk work");
+  }
+
   void AddInputs(CLI::App& command) {
     AddAlgorithmFlag(command, source_.options.algorithm);
     auto* files =
@@ -115,9 +136,7 @@ class Program {
                 [this] { return Sign(source_, inputs_); });
     AddSigner(command);
     AddInputs(command);
-    command.add_flag_callback(
-        "--urgent", [this] { source_.options.priority = Priority::kLatency; },
-        "Go ahead of bulk work");
+    AddUrgent(command);
   }
 
   void DefineVerify() {
@@ -132,6 +151,16 @@ class Program {
         command.add_option("--signatures,--signature", signatures_, "Default for a file: FILE.sig")
             ->type_name("FILE");
     command.get_option("--lines")->needs(signatures);
+  }
+
+  void DefineJwt() {
+    CLI::App& command = Command("jwt", "Turn JSON Lines of claims into tokens",
+        R"(  echo '{"sub": "billing"}' | rnsign jwt --key key.pem
+  rnsign jwt --server 127.0.0.1:50051 --key tokens --alg PS256 < claims > tokens)",
+        [this] { return MakeTokens(source_); });
+    AddSigner(command);
+    AddAlgorithmFlag(command, source_.options.algorithm);
+    AddUrgent(command);
   }
 
   void DefineIssue() {
@@ -192,10 +221,17 @@ class Program {
   }
 
   void DefinePubkey() {
-    AddKey(Command("pubkey", "Print a public key as PEM",
+    CLI::App& command = Command("pubkey", "Print a public key as PEM, or as a JWK Set",
                    "  rnsign pubkey --key key.pem > public.pem\n"
-                   "  rnsign pubkey --server 127.0.0.1:50051 --key tokens",
-                   [this] { return PrintPublicKey(source_); }));
+                   "  rnsign pubkey --server 127.0.0.1:50051 --key tokens --jwks > jwks.json",
+                   [this] {
+                     const bool labelled = app_.get_subcommand("pubkey")->count("--alg") > 0;
+                     return json_ ? PrintJwks(source_, labelled ? std::optional(source_.options.algorithm) : std::nullopt) : PrintPublicKey(source_);
+                   });
+    AddKey(command);
+    command.add_flag("--jwks", json_, "Print a JWK Set; of a server's key, with every version");
+    AddAlgorithmFlag(command, source_.options.algorithm);
+    command.get_option("--alg")->needs("--jwks")->excludes("--server")->description("Label the JWK with this algorithm");
   }
 
   void DefineKeys() {
@@ -221,15 +257,22 @@ class Program {
         .add_flag("--json", json_, "Print JSON");
   }
 
+  void DefineCompletions() {
+    Command("completions", "Print a script that completes commands and flags", "  source <(rnsign completions bash)",
+            [this] { return Print(Completions(app_, shell_)); })
+        .add_option("SHELL", shell_, "bash, zsh or fish")->check(ShellName())->required()->type_name("");
+  }
+
   CLI::App app_{"Makes RSA signatures in bulk, in this process or through rnsignd.", "rnsign"};
   std::map<const CLI::App*, std::function<absl::Status()>> actions_;
   KeySource source_;
   KeyFileFlags key_files_;
   Inputs inputs_;
   IssueFlags issue_;
-  std::string path_, signatures_;
+  TlsFiles tls_;
+  std::string path_, signatures_, shell_;
   size_t bits_ = 2048;
-  bool hex_ = false, digest_ = false, json_ = false, verbose_ = false;
+  bool hex_ = false, digest_ = false, json_ = false, verbose_ = false, use_tls_ = false;
 };
 
 }  // namespace

@@ -17,7 +17,7 @@ constexpr size_t kMaxRecordBytes = size_t{2} << 20;
 constexpr std::array<std::string_view, 3> kOutcomes = {"issued", "refused", "skipped"};
 
 std::string ToLine(const Json& value) {
-  return value.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
+  return ToJsonText(value) + "\n";
 }
 
 Json DescribeProfile(const Profile& profile) {

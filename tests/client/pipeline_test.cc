@@ -81,7 +81,7 @@ TEST_CASE("The library signs more than a batch through a server with a small que
   const TempFolder folder;
   WriteFile(folder / "k.pem", ReadFile(DataFile("keys/rsa1024.pem")));
   const Daemon daemon(folder, "--keys . --allow-weak-keys --max-queue 200");
-  const auto client = Client::Connect(daemon.address());
+  const auto client = Must(Client::Connect(daemon.address()));
   std::vector<std::string> messages = {std::string(size_t{5} << 20, 'x')};
   while (messages.size() < 5000) messages.push_back(std::to_string(messages.size()));
 
