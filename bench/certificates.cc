@@ -40,6 +40,11 @@ class FreeSignatures final : public Client {
  public:
   explicit FreeSignatures(Client& real) : Client({}), real_(real) {}
 
+  absl::StatusOr<SignedBatch> BlindSign(
+      const SignOptions& /*options*/, std::span<const std::string> /*blinded_messages*/) override {
+    return absl::UnimplementedError("certificates need no blind signatures");
+  }
+
   absl::StatusOr<PublicKeyInfo> GetPublicKey(const std::string& key, uint32_t version) override {
     return real_.GetPublicKey(key, version);
   }

@@ -1,5 +1,7 @@
 # The libraries. environment.yml names versions that are known to work together.
 
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
+find_package(GMP REQUIRED)
 find_package(Threads REQUIRED)
 find_package(OpenSSL 3.0 REQUIRED)
 find_package(absl CONFIG REQUIRED)
@@ -14,13 +16,6 @@ if(RNSIGN_PROGRAMS)
   find_package(prometheus-cpp CONFIG REQUIRED)
   find_package(tomlplusplus CONFIG REQUIRED)
 endif()
-
-find_path(GMP_INCLUDE_DIR gmpxx.h REQUIRED)
-find_library(GMP_LIBRARY gmp REQUIRED)
-find_library(GMPXX_LIBRARY gmpxx REQUIRED)
-add_library(GMP::GMP INTERFACE IMPORTED)
-target_include_directories(GMP::GMP INTERFACE ${GMP_INCLUDE_DIR})
-target_link_libraries(GMP::GMP INTERFACE ${GMPXX_LIBRARY} ${GMP_LIBRARY})
 
 if(RNSIGN_CUDA)
   find_package(CUDAToolkit REQUIRED)

@@ -1,4 +1,5 @@
-# A relocatable folder: bin/, and in lib/ every library that it needs apart from glibc.
+# Three components. `programs` is a relocatable folder: bin/, and in lib/ every library that it needs
+# apart from glibc. `tests` adds the test program to it. `development` is for find_package(rnsign).
 
 # rnsign_install(COMPONENT TARGET...)
 function(rnsign_install component)
@@ -11,9 +12,23 @@ function(rnsign_install component)
 endfunction()
 
 rnsign_install(programs rnsignd rnsign rnsign-bench)
-install(FILES LICENSE README.md DESTINATION . COMPONENT programs)
-install(DIRECTORY docs DESTINATION . COMPONENT programs)
+install(FILES LICENSE README.md SECURITY.md DESTINATION . COMPONENT programs)
+install(DIRECTORY deploy docs DESTINATION . COMPONENT programs)
+install(PROGRAMS scripts/demo.sh DESTINATION . COMPONENT programs)
 install(DIRECTORY proto/rnsign DESTINATION proto COMPONENT programs)
+
+include(CMakePackageConfigHelpers)
+configure_file(cmake/rnsignConfig.cmake.in rnsignConfig.cmake @ONLY)
+write_basic_package_version_file(rnsignConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(TARGETS rnsign_core rnsign_cpu rnsign_cuda rnsign_signer rnsign_proto rnsign_tls rnsign_client
+  EXPORT rnsignTargets ARCHIVE DESTINATION lib COMPONENT development INCLUDES DESTINATION include/rnsign)
+install(EXPORT rnsignTargets NAMESPACE rnsign:: DESTINATION lib/cmake/rnsign COMPONENT development)
+install(FILES cmake/FindGMP.cmake
+  ${PROJECT_BINARY_DIR}/rnsignConfig.cmake ${PROJECT_BINARY_DIR}/rnsignConfigVersion.cmake
+  DESTINATION lib/cmake/rnsign COMPONENT development)
+install(DIRECTORY core signer DESTINATION include/rnsign COMPONENT development FILES_MATCHING PATTERN *.h)
+install(FILES client/client.h client/pipeline.h DESTINATION include/rnsign/client COMPONENT development)
+install(FILES proto/tls_files.h DESTINATION include/rnsign/proto COMPONENT development)
 
 if(RNSIGN_TESTS)
   rnsign_install(tests rnsign-tests)

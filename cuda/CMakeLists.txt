@@ -13,7 +13,7 @@ target_sources(rnsign_cuda PRIVATE
   cuda_device.cu gpu_engine.cc guarded_device.cc kernels.cu key_cache.cc launcher.cc row_plan.cc)
 set_source_files_properties(cuda_device.cu kernels.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(rnsign_cuda PUBLIC RNSIGN_WITH_CUDA)
-target_link_libraries(rnsign_cuda PRIVATE rnsign_host_thrust CUDA::cudart_static)
+target_link_libraries(rnsign_cuda PRIVATE $<BUILD_INTERFACE:rnsign_host_thrust> CUDA::cudart_static)
 target_compile_options(rnsign_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--threads=2>)
 if(RNSIGN_WERROR)
   target_compile_options(rnsign_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)

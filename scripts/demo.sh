@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Signs 10,000 lines through a real server and verifies them. Needs rnsignd, rnsign and openssl on
-# the PATH.
+# Signs 10,000 lines through a real server and verifies them. It takes rnsignd and rnsign from the
+# folder bin beside it, as in the archive, or else from the PATH.
 set -euo pipefail
+PATH=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/bin:$PATH
 
 readonly count=10000
 work=$(mktemp -d)
@@ -27,11 +28,13 @@ start=$(date +%s%N)
 rnsign sign --server "$address" --key demo --lines <messages >signatures
 microseconds=$((($(date +%s%N) - start) / 1000))
 
-echo "== Verifying all of them with OpenSSL's library, and the last with its command"
+echo "== Verifying all of them with OpenSSL"
 rnsign pubkey --server "$address" --key demo >public.pem
 rnsign verify --key public.pem --lines --signatures signatures <messages
-tail -n 1 signatures | base64 --decode >last.sig
-printf 'message %d' $count | openssl dgst -sha256 -verify public.pem -signature last.sig
+if command -v openssl >/dev/null; then
+  tail -n 1 signatures | base64 --decode >last.sig
+  printf 'message %d' $count | openssl dgst -sha256 -verify public.pem -signature last.sig
+fi
 
 kill "$server"
 wait "$server"

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "signer/batch.h"
+#include "core/status.h"
 
 namespace rnsign::server {
 
@@ -24,7 +24,8 @@ struct AuditRecord {
   absl::StatusCode outcome = absl::StatusCode::kOk;
 };
 
-// Safe to use from many threads. It follows its path when the file is renamed, removed or truncated.
+// Safe to use from many threads. It follows its path when the file is renamed, removed or
+// truncated.
 class AuditLog {
  public:
   static absl::StatusOr<std::unique_ptr<AuditLog>> Open(const std::string& path);

@@ -28,10 +28,11 @@ inline Peer PeerOf(const Context& context) {
   Peer peer{context.peer()};
   const auto proof = context.auth_context();
   if (!proof || !proof->IsPeerAuthenticated()) return peer;
-  for (const auto& [kind, property] : {std::pair(Identity::Kind::kUri, GRPC_PEER_URI_PROPERTY_NAME),
-                                       std::pair(Identity::Kind::kDns, GRPC_PEER_DNS_PROPERTY_NAME),
-                                       std::pair(Identity::Kind::kCommonName, GRPC_X509_CN_PROPERTY_NAME)}) {
-    for (const grpc::string_ref text : proof->FindPropertyValues(property))
+  for (const auto& [kind, property] :
+       {std::pair(Identity::Kind::kUri, GRPC_PEER_URI_PROPERTY_NAME),
+        std::pair(Identity::Kind::kDns, GRPC_PEER_DNS_PROPERTY_NAME),
+        std::pair(Identity::Kind::kCommonName, GRPC_X509_CN_PROPERTY_NAME)}) {
+    for (const grpc::string_ref& text : proof->FindPropertyValues(property))
       peer.identities.push_back(Identity::Of(kind, {text.data(), text.size()}));
   }
   return peer;

@@ -17,7 +17,8 @@ namespace {
 void LogChanges(const KeyRing& before, const KeyRing& after) {
   for (const auto& [name, family] : after.families()) {
     for (const auto& [version, key] : family.versions) {
-      if (before.Get(name, version) != key) Log(Severity::kInfo, "loaded ", key->Label(), ", ", key->public_key().bits(), " bits");
+      if (before.Get(name, version) != key)
+        Log(Severity::kInfo, "loaded ", key->Label(), ", ", key->public_key().bits(), " bits");
     }
   }
   for (const auto& [name, family] : before.families()) {
@@ -25,7 +26,8 @@ void LogChanges(const KeyRing& before, const KeyRing& after) {
       if (!after.Get(name, version)) Log(Severity::kInfo, "removed ", key->Label());
     }
     const auto now = after.Find(name);
-    if (now.ok() && (*now)->Active() != family.Active()) Log(Severity::kInfo, (*now)->Active()->Label(), " is now active");
+    if (now.ok() && (*now)->Active() != family.Active())
+      Log(Severity::kInfo, (*now)->Active()->Label(), " is now active");
   }
 }
 
@@ -34,7 +36,8 @@ void WarnOfIdleGrants(const std::vector<Grant>& grants, const KeyRing& keys) {
     for (const std::string& pattern : grant.keys) {
       const auto matches = [&](const std::string& name) { return Grant::Matches(pattern, name); };
       if (std::ranges::none_of(std::views::keys(keys.families()), matches))
-        Log(Severity::kWarning, "the caller ", Quote(grant.name), " is granted ", Quote(pattern), ", which matches no key");
+        Log(Severity::kWarning, "the caller ", Quote(grant.name), " is granted ", Quote(pattern),
+            ", which matches no key");
     }
   }
 }
@@ -49,21 +52,27 @@ absl::Status LoadKeys(const Config& config, Signer& signer) {
   return absl::OkStatus();
 }
 
-absl::Status Reload(const Config& first, const absl::StatusOr<Config>& fresh, Signer& signer, Server& server) {
+absl::Status Reload(const Config& first, const absl::StatusOr<Config>& fresh, Signer& signer,
+                    Server& server) {
   RNSIGN_TRY(fresh.status());
   if (fresh->grants.empty() != first.grants.empty())
-    return Invalid("adding the first caller or removing the last changes who may sign at all, and needs a restart");
+    return Invalid(
+        "adding the first caller or removing the last changes who may sign at all, and needs a "
+        "restart");
   RNSIGN_TRY(LoadKeys(*fresh, signer));
   server.SetGrants(fresh->grants);
-  if (std::tie(fresh->server, fresh->signer, fresh->log_format) != std::tie(first.server, first.signer, first.log_format))
-    Log(Severity::kWarning, "settings other than keys and callers have changed, and need a restart");
+  if (std::tie(fresh->server, fresh->signer, fresh->log_format) !=
+      std::tie(first.server, first.signer, first.log_format))
+    Log(Severity::kWarning,
+        "settings other than keys and callers have changed, and need a restart");
   return absl::OkStatus();
 }
 
 void Announce(const Config& config, const Server& server) {
   if (config.grants.empty() && !IsLocal(config.server.listen))
     Log(Severity::kWarning, "there are no grants: whoever can connect can sign with any key");
-  if (!server.metrics_address().empty()) Log(Severity::kInfo, "metrics at http://", server.metrics_address(), "/metrics");
+  if (!server.metrics_address().empty())
+    Log(Severity::kInfo, "metrics at http://", server.metrics_address(), "/metrics");
   if (!server.health_address().empty()) Log(Severity::kInfo, "health at ", server.health_address());
   Log(Severity::kInfo, "listening on ", server.address());
 }
@@ -82,8 +91,10 @@ sigset_t TakeSignals() {
 
 absl::Status CheckWritable(const std::filesystem::path& file) {
   std::error_code ignored;
-  const std::filesystem::path needed = exists(file, ignored) ? file : absolute(file, ignored).parent_path();
-  if (is_directory(file, ignored)) return Invalid("the audit log ", Quote(file.native()), " is a folder");
+  const std::filesystem::path needed =
+      exists(file, ignored) ? file : absolute(file, ignored).parent_path();
+  if (is_directory(file, ignored))
+    return Invalid("the audit log ", Quote(file.native()), " is a folder");
   if (access(needed.c_str(), W_OK) == 0) return absl::OkStatus();
   return absl::ErrnoToStatus(errno, "cannot open the audit log " + Quote(file.native()));
 }
@@ -99,13 +110,14 @@ absl::Status Check(const Config& config) {
   return LoadKeys(config, *signer);
 }
 
-absl::Status Serve(const Config& config, const std::function<absl::StatusOr<Config>()>& reread) {
+absl::Status Serve(const Config& config, const std::function<absl::StatusOr<Config>()>& reread,
+                   Platform platform) {
   const sigset_t signals = TakeSignals();
   RNSIGN_TRY(CheckSetup(config.server, config.grants));  // Before the wait for the keys.
   const auto metrics = std::make_shared<Metrics>();
   SignerOptions options = config.signer;
   options.observer = metrics;
-  RNSIGN_ASSIGN(const auto signer, Signer::Create(options));
+  RNSIGN_ASSIGN(const auto signer, Signer::Create(options, std::move(platform)));
   RNSIGN_TRY(LoadKeys(config, *signer));
   RNSIGN_ASSIGN(auto server, Server::Start(*signer, config.server, config.grants, metrics));
   Announce(config, *server);
@@ -113,13 +125,16 @@ absl::Status Serve(const Config& config, const std::function<absl::StatusOr<Conf
   for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) {
     const absl::Status status = Reload(config, reread(), *signer, *server);
     metrics->NoteReload(status.ok());
-    status.ok() ? Log(Severity::kInfo, "reloaded") : Log(Severity::kError, "reload failed, and nothing has changed: ", status.message());
+    status.ok()
+        ? Log(Severity::kInfo, "reloaded")
+        : Log(Severity::kError, "reload failed, and nothing has changed: ", status.message());
   }
   Log(Severity::kInfo, "stopping");
   server.reset();
   for (const EngineReport& engine : signer->Engines()) {
     if (engine.signatures + engine.failed_checks == 0) continue;
-    Log(Severity::kInfo, engine.Label(), " made ", engine.signatures, " signatures, with ", engine.failed_checks, " failed checks");
+    Log(Severity::kInfo, engine.Label(), " made ", engine.signatures, " signatures, with ",
+        engine.failed_checks, " failed checks");
   }
   return absl::OkStatus();
 }

@@ -11,6 +11,7 @@ namespace rnsign::server {
 absl::Status Check(const Config& config);
 
 // Call it before any thread starts. `reread` gives the configuration for a reload.
-absl::Status Serve(const Config& config, const std::function<absl::StatusOr<Config>()>& reread);
+absl::Status Serve(const Config& config, const std::function<absl::StatusOr<Config>()>& reread,
+                   Platform platform = ThisMachine());
 
 }  // namespace rnsign::server

@@ -18,22 +18,25 @@
 #include "server/wire.h"
 
 namespace rnsign::server {
-namespace {
-
-using namespace std::chrono_literals;
-
-// For requests that are on their way in. Past it, gRPC itself slows senders and then drops calls.
-constexpr size_t kTransportBytes = size_t{512} << 20;
-// SERVING for as long as the process answers at all, so that a probe never restarts a draining server.
-constexpr const char* kLiveness = "liveness";
 
 struct Listener {
   std::unique_ptr<grpc::Server> server;
   std::string address;
 };
 
+namespace {
+
+using namespace std::chrono_literals;
+
+// For requests that are on their way in. Past it, gRPC itself slows senders and then drops calls.
+constexpr size_t kTransportBytes = size_t{512} << 20;
+// SERVING for as long as the process answers at all, so that a probe never restarts a draining
+// server.
+constexpr const char* kLiveness = "liveness";
+
 absl::Status CannotListen(std::string_view address) {
-  return absl::UnavailableError(absl::StrCat("cannot listen on ", Quote(address), ": it is in use, or not permitted"));
+  return absl::UnavailableError(
+      absl::StrCat("cannot listen on ", Quote(address), ": it is in use, or not permitted"));
 }
 
 void EnableHealthAndReflection() {
@@ -42,7 +45,8 @@ void EnableHealthAndReflection() {
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 }
 
-absl::StatusOr<Listener> Listen(grpc::ServerBuilder& builder, const std::string& address, const Tls* tls) {
+absl::StatusOr<Listener> Listen(grpc::ServerBuilder& builder, const std::string& address,
+                                const Tls* tls) {
   if (IsSocketInUse(address)) return CannotListen(address);
   // Otherwise a second server would share the port, silently.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
@@ -51,7 +55,8 @@ absl::StatusOr<Listener> Listen(grpc::ServerBuilder& builder, const std::string&
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.SetResourceQuota(grpc::ResourceQuota().Resize(kTransportBytes).SetMaxThreads(16));
   int port = 0;
-  builder.AddListeningPort(address, tls != nullptr ? tls->ForServer() : grpc::InsecureServerCredentials(), &port);
+  builder.AddListeningPort(
+      address, tls != nullptr ? tls->ForServer() : grpc::InsecureServerCredentials(), &port);
   Listener listener{builder.BuildAndStart(), WithPort(address, port)};
   if (!listener.server) return CannotListen(address);
   listener.server->GetHealthCheckService()->SetServingStatus(kLiveness, true);
@@ -82,20 +87,31 @@ absl::Status CheckSetup(const ServerOptions& options, const std::vector<Grant>& 
   }
   if (IsSocketPath(options.metrics_listen)) return Invalid("metrics need HOST:PORT");
   const bool knows_callers = !options.tls.authority.empty();
-  if (knows_callers && options.tls.certificate.empty()) return Invalid("--tls-client-ca needs --tls-cert and --tls-key");
-  if (!grants.empty() && !knows_callers) return Invalid("callers are known by their certificates, so grants need --tls-client-ca");
+  if (knows_callers && options.tls.certificate.empty())
+    return Invalid("--tls-client-ca needs --tls-cert and --tls-key");
+  if (!grants.empty() && !knows_callers)
+    return Invalid("callers are known by their certificates, so grants need --tls-client-ca");
   if (grants.empty() && !IsLocal(options.listen) && !options.insecure) {
-    return Invalid("will not listen on ", Quote(options.listen), ": anyone ", knows_callers ? "with a certificate" : "who connects",
-                   " could sign with any key. Use a loopback address or unix:PATH, or client certificates and [callers] grants, or pass --insecure");
+    return Invalid("will not listen on ", Quote(options.listen), ": anyone ",
+                   knows_callers ? "with a certificate" : "who connects",
+                   " could sign with any key. Use a loopback address or unix:PATH, or client "
+                   "certificates and [callers] grants, or pass --insecure");
   }
   return Tls::Load(options.tls).status();
 }
 
-class Server::Parts final : public prometheus::Collectable, public std::enable_shared_from_this<Parts> {
+class Server::Parts final : public prometheus::Collectable,
+                            public std::enable_shared_from_this<Parts> {
  public:
-  Parts(Signer& signer, ServerOptions options, std::shared_ptr<Metrics> metrics, std::unique_ptr<Tls> tls, std::unique_ptr<AuditLog> audit)
-      : signer_(signer), options_(std::move(options)), metrics_(std::move(metrics)), tls_(std::move(tls)),
-        audit_(std::move(audit)), gate_(signer, *metrics_, audit_.get()), services_(MakeServices({gate_, roster_})) {}
+  Parts(Signer& signer, ServerOptions options, std::shared_ptr<Metrics> metrics,
+        std::unique_ptr<Tls> tls, std::unique_ptr<AuditLog> audit)
+      : signer_(signer),
+        options_(std::move(options)),
+        metrics_(std::move(metrics)),
+        tls_(std::move(tls)),
+        audit_(std::move(audit)),
+        gate_(signer, *metrics_, audit_.get()),
+        services_(MakeServices({gate_, roster_})) {}
 
   absl::Status Start() {
     EnableHealthAndReflection();
@@ -155,10 +171,12 @@ class Server::Parts final : public prometheus::Collectable, public std::enable_s
     if (tls_) tls_->Refresh();
     if (audit_) audit_->TryToRecover();
     if (options_.max_age_seconds > 0)
-      roster_.RetireStreams(std::chrono::steady_clock::now() - std::chrono::seconds(options_.max_age_seconds));
+      roster_.RetireStreams(std::chrono::steady_clock::now() -
+                            std::chrono::seconds(options_.max_age_seconds));
     const bool can_sign = signer_.CanSign() && (!audit_ || audit_->works());
     if (can_sign == is_serving_) return;
-    Log(can_sign ? Severity::kInfo : Severity::kError, "health is now ", can_sign ? "SERVING" : "NOT_SERVING");
+    Log(can_sign ? Severity::kInfo : Severity::kError, "health is now ",
+        can_sign ? "SERVING" : "NOT_SERVING");
     SetHealth(can_sign);
   }
 
@@ -188,7 +206,8 @@ class Server::Parts final : public prometheus::Collectable, public std::enable_s
   std::thread keeper_;
 };
 
-absl::StatusOr<std::unique_ptr<Server>> Server::Start(Signer& signer, const ServerOptions& options, const std::vector<Grant>& grants,
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(Signer& signer, const ServerOptions& options,
+                                                      const std::vector<Grant>& grants,
                                                       std::shared_ptr<Metrics> metrics) {
   RNSIGN_TRY(CheckSetup(options, grants));
   std::unique_ptr<Tls> tls;
@@ -200,7 +219,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(Signer& signer, const Serv
     RNSIGN_ASSIGN(audit, AuditLog::Open(options.audit_log));
   }
   if (!metrics) metrics = std::make_shared<Metrics>();
-  std::unique_ptr<Server> server(new Server(std::make_shared<Parts>(signer, options, std::move(metrics), std::move(tls), std::move(audit))));
+  std::unique_ptr<Server> server(new Server(std::make_shared<Parts>(
+      signer, options, std::move(metrics), std::move(tls), std::move(audit))));
   server->SetGrants(grants);
   RNSIGN_TRY(server->parts_->Start());
   return server;

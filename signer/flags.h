@@ -25,20 +25,22 @@ inline std::vector<std::string> EngineChoices() {
 }
 
 inline absl::Status ParseGpus(std::string_view text, std::optional<std::vector<int>>& gpus) {
-  gpus.reset();
-  if (text == "all") return absl::OkStatus();
-  std::vector<int>& numbers = gpus.emplace();
-  if (text == "none") return absl::OkStatus();
-  for (const std::string_view number : absl::StrSplit(text, ',')) {
-    if (!absl::SimpleAtoi(number, &numbers.emplace_back()) || numbers.back() < 0)
-      return Invalid("write all, none, or numbers such as 0,2");
+  std::vector<int> numbers;
+  if (text != "all" && text != "none") {
+    for (const std::string_view number : absl::StrSplit(text, ',')) {
+      if (!absl::SimpleAtoi(number, &numbers.emplace_back()) || numbers.back() < 0)
+        return Invalid("write all, none, or numbers such as 0,2");
+    }
   }
+  gpus = text == "all" ? std::nullopt : std::optional(numbers);
   return absl::OkStatus();
 }
 
 inline void AddEngineFlags(CLI::App& app, SignerOptions& options) {
   const auto add = [&](const char* flag, std::string& target, const std::string& help) {
-    app.add_option(flag, target, help)->check(CLI::IsMember(EngineChoices()).description(""))->type_name("NAME");
+    app.add_option(flag, target, help)
+        ->check(CLI::IsMember(EngineChoices()).description(""))
+        ->type_name("NAME");
   };
   add("--engine", options.engine, "The engine for all work (default: auto; see `rnsign engines`)");
   add("--latency-engine", options.latency_engine, "The engine for urgent calls alone");

@@ -14,6 +14,7 @@ dependencies:
       - google-cloud-kms
       - grpcio-health-checking
       - grpcio-tools
+      - hatchling
       - matplotlib
       - mypy
       - pkilint

@@ -1,14 +1,20 @@
 """Runs programs as a user would."""
 
+import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import time
+import urllib.request
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests/data"
+
+VECTORS = ROOT.parent / "shared/vectors"
+BUILD = Path(os.environ["RNSIGN_BUILD"])
 
 _started = []
 
@@ -54,6 +60,12 @@ def free_address():
         return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
+def fetch(url):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(url, timeout=30) as reply:
+        return reply.read().decode()
+
+
 def put(path, contents):
     """Writes a file that only its owner can read, all at once. `contents` may be a file to copy."""
     path, draft = Path(path), Path(".draft")
@@ -69,10 +81,10 @@ def put(path, contents):
 class Daemon:
     """An rnsignd on a free loopback port."""
 
-    def __init__(self, *flags, listen="127.0.0.1:0", **options):
+    def __init__(self, *flags, listen="127.0.0.1:0", program="rnsignd", **options):
         self._log = Path(f"rnsignd-{len(_started)}.log").resolve()
         with self._log.open("wb") as log:
-            self.process = start("rnsignd", "--listen", listen, *flags, stderr=log, **options)
+            self.process = start(program, "--listen", listen, *flags, stderr=log, **options)
         self.address = self.expect(r'listening on ([^\s"]+)')[1]
 
     @property
@@ -87,6 +99,27 @@ class Daemon:
             return found
 
         return until(look)
+
+    def reload(self):
+        """Sends SIGHUP, and returns what is logged until the reload has ended."""
+        before = len(self.log)
+        self.process.send_signal(signal.SIGHUP)
+        self.expect(r'reloaded("|\n)|reload failed.*\n', before)
+        return self.log[before:]
+
+    def memory(self, field="VmRSS"):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s*(\d+)", status)[1]) << 10
+
+    def metrics(self):
+        url = self.expect(r'metrics at ([^\s"]+)')[1]
+        return fetch(url)
+
+    def metric(self, name, **labels):
+        """The sum of the series that have those labels."""
+        series = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", self.metrics(), re.MULTILINE)
+        wanted = [f'{label}="{value}"' for label, value in labels.items()]
+        return sum(float(value) for have, value in series if all(pair in have for pair in wanted))
 
     def stop(self):
         self.process.terminate()

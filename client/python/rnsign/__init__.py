@@ -1,0 +1,13 @@
+"""A client for rnsignd. Messages are hashed here, and only their digests are sent.
+
+with rnsign.Client("127.0.0.1:50051") as client:
+    signature = client.sign("tokens", b"hello")
+"""
+
+from ._async_client import AsyncClient
+from ._channel import Tls
+from ._client import Client
+from ._protocol import Algorithm, Error, Key, PublicKey
+from ._remote_key import RemoteKey
+
+__all__ = ["Algorithm", "AsyncClient", "Client", "Error", "Key", "PublicKey", "RemoteKey", "Tls"]

@@ -1,0 +1,153 @@
+"""The messages of rnsign.v1, and what both clients make of them."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any, Literal
+
+import grpc
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+Algorithm = Literal["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"]
+
+SERVICE = "rnsign.v1.Signer"
+_HASHES = {"256": hashlib.sha256, "384": hashlib.sha384, "512": hashlib.sha512}
+_CODES = {code.value[0]: code for code in grpc.StatusCode}
+
+# A pool of its own, so that a program may also load stubs that it generated itself.
+_pool: Any = descriptor_pool.DescriptorPool()
+_compiled = resources.files("rnsign").joinpath("signer.binpb").read_bytes()
+_pool.Add(descriptor_pb2.FileDescriptorSet.FromString(_compiled).file[0])
+_ALGORITHMS: dict[str, int] = {
+    value.name.removeprefix("ALGORITHM_"): value.number
+    for value in _pool.FindEnumTypeByName("rnsign.v1.Algorithm").values
+    if value.number != 0
+}
+
+
+class Error(Exception):
+    """A call or an item has failed. `retry_after` is the server's hint in seconds, or None."""
+
+    def __init__(
+        self, code: grpc.StatusCode, message: str, retry_after: float | None = None
+    ) -> None:
+        super().__init__(code, message, retry_after)
+        self.code, self.message, self.retry_after = code, message, retry_after
+
+    def __str__(self) -> str:
+        return f"{self.code.name}: {self.message}"
+
+
+@dataclass(frozen=True)
+class PublicKey:
+    """One version of a key. `jwks` is a JWK Set of all its versions."""
+
+    pem: str
+    version: int
+    bits: int
+    jwk: dict[str, str]
+    jwks: dict[str, list[dict[str, str]]]
+
+
+@dataclass(frozen=True)
+class Key:
+    """`bits` and `algorithms` are those of the active version."""
+
+    name: str
+    versions: list[int]
+    active_version: int
+    bits: int
+    algorithms: list[str]
+    purpose: Literal["sign", "blind"]
+
+
+class Method:
+    """One unary method, on a blocking or an asyncio channel."""
+
+    def __init__(self, channel: Any, name: str, timeout: float) -> None:
+        method = _pool.FindServiceByName(SERVICE).methods_by_name[name]
+        self.request: Any = message_factory.GetMessageClass(method.input_type)
+        reply = message_factory.GetMessageClass(method.output_type)
+        self._call = channel.unary_unary(
+            f"/{SERVICE}/{name}", self.request.SerializeToString, reply.FromString
+        )
+        self._timeout = timeout
+
+    def __call__(self, **fields: object) -> Any:
+        return self._call(self.request(**fields), timeout=self._timeout)
+
+    def future(self, **fields: object) -> Any:
+        return self._call.future(self.request(**fields), timeout=self._timeout)
+
+
+def error_of(failure: Any) -> Error:
+    """Converts a `grpc.RpcError`."""
+    hints = [
+        value
+        for name, value in failure.trailing_metadata() or ()
+        if name == "grpc-retry-pushback-ms"
+    ]
+    return Error(failure.code(), failure.details(), int(hints[0]) / 1000 if hints else None)
+
+
+def call_fields(key: str, version: int, urgent: bool) -> dict[str, object]:
+    return {
+        "key": key,
+        "key_version": version,
+        "priority": "PRIORITY_LATENCY" if urgent else "PRIORITY_BULK",
+    }
+
+
+def algorithm_number(algorithm: str) -> int:
+    if algorithm not in _ALGORITHMS:
+        raise ValueError(f"{algorithm!r} is not one of {', '.join(_ALGORITHMS)}")
+    return _ALGORITHMS[algorithm]
+
+
+def digests_of(messages: Iterable[bytes], algorithm: str, prehashed: bool) -> list[bytes]:
+    if prehashed:
+        return list(messages)
+    new_hash = _HASHES[algorithm[2:]]
+    return [new_hash(message).digest() for message in messages]
+
+
+def sign_fields(
+    key: str, message: bytes, algorithm: str, version: int, urgent: bool, prehashed: bool
+) -> dict[str, object]:
+    fields = call_fields(key, version, urgent) | {"algorithm": algorithm_number(algorithm)}
+    return fields | {"digest": digests_of([message], algorithm, prehashed)[0]}
+
+
+def item_error(error: Any, first_index: int = 0) -> Error:
+    return Error(_CODES[error.code], f"item {first_index + error.index}: {error.message}")
+
+
+def results_of(reply: Any) -> list[bytes | Error]:
+    results = list(reply.signatures)
+    for error in reply.errors:
+        results[error.index] = item_error(error)
+    return results
+
+
+def public_key_of(reply: Any) -> PublicKey:
+    return PublicKey(
+        reply.pem, reply.key_version, reply.bits, json.loads(reply.jwk), json.loads(reply.jwks)
+    )
+
+
+def keys_of(reply: Any) -> list[Key]:
+    names = {number: name for name, number in _ALGORITHMS.items()}
+    blind = _pool.FindEnumTypeByName("rnsign.v1.Purpose").values_by_name["PURPOSE_BLIND"].number
+    return [
+        Key(
+            key.name,
+            list(key.versions),
+            key.active_version,
+            key.bits,
+            [names[number] for number in key.algorithms if number in names],
+            "blind" if key.purpose == blind else "sign",
+        )
+        for key in reply.keys
+    ]

@@ -1,0 +1,125 @@
+# First push the image and name it below, and make two Secrets:
+#   kubectl create secret generic rnsign-keys --from-file=keys/
+#   kubectl create secret generic rnsign-tls --from-file=tls.crt --from-file=tls.key --from-file=ca.crt
+# Clients connect to rnsign.NAMESPACE.svc:50051, which the certificate must name.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: rnsign
+data:
+  rnsignd.toml: |
+    key_folder = "../keys"
+    listen = "0.0.0.0:50051"
+    health_listen = "0.0.0.0:50052"
+    metrics_listen = "0.0.0.0:9464"
+    tls_cert = "../tls/tls.crt"
+    tls_key = "../tls/tls.key"
+    tls_client_ca = "../tls/ca.crt"
+    log_format = "json"
+    threads = 4
+
+    [callers.billing]
+    uri = "spiffe://example.org/billing"
+    keys = ["tokens"]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: rnsign
+spec:
+  selector:
+    matchLabels: {app: rnsign}
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1} # A spare GPU may not exist.
+  template:
+    metadata:
+      labels: {app: rnsign}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9464"}
+    spec:
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 40
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: rnsign}
+      containers:
+        - name: rnsignd
+          image: rnsign:0.1.0
+          args: [--config, /etc/rnsign/config/rnsignd.toml]
+          ports:
+            - {name: grpc, containerPort: 50051}
+            - {name: health, containerPort: 50052}
+            - {name: metrics, containerPort: 9464}
+          resources:
+            requests: {cpu: "4", memory: 2Gi}
+            limits: {memory: 2Gi, nvidia.com/gpu: "1"}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          # The kubelet has no client certificate, so probes use the port without TLS.
+          startupProbe:
+            grpc: {port: 50052, service: liveness}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            grpc: {port: 50052, service: liveness}
+            timeoutSeconds: 5
+          readinessProbe:
+            grpc: {port: 50052}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          volumeMounts:
+            - {name: config, mountPath: /etc/rnsign/config, readOnly: true}
+            - {name: keys, mountPath: /etc/rnsign/keys, readOnly: true}
+            - {name: tls, mountPath: /etc/rnsign/tls, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: rnsign}
+        - name: keys
+          secret: {secretName: rnsign-keys, defaultMode: 288} # 0440
+        - name: tls
+          secret: {secretName: rnsign-tls, defaultMode: 288}
+---
+# Headless, so that clients see every replica and spread their calls.
+apiVersion: v1
+kind: Service
+metadata:
+  name: rnsign
+spec:
+  clusterIP: None
+  selector: {app: rnsign}
+  ports:
+    - {name: grpc, port: 50051}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: rnsign
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app: rnsign}
+---
+# A busy GPU hardly shows in processor time, so this follows the queue. It needs an adapter that
+# offers Prometheus's metrics to Kubernetes.
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: rnsign
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: rnsign}
+  minReplicas: 2
+  maxReplicas: 8
+  metrics:
+    - type: Pods
+      pods:
+        metric: {name: rnsign_queue_depth}
+        target: {type: AverageValue, averageValue: "32768"}

@@ -1,0 +1,89 @@
+"""The programs in examples/, against a real server."""
+
+import base64
+import json
+import os
+import re
+import shutil
+import sys
+
+import jwt
+import pytest
+from pki import load_key
+from programs import BUILD, ROOT, run
+from service import FIRST, serve, verifier
+
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.fixture
+def target():
+    return serve().address, "k"
+
+
+def test_cpp_builds_against_the_installed_package(target, tmp_path):
+    cache = dict(
+        re.findall(r"^(\w+):\w+=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)
+    )
+    run("cmake", "--install", BUILD, "--component", "development", "--prefix", "installed")
+    settings = [
+        f"-D{name}={cache[name]}"
+        for name in ("CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER", "CMAKE_CXX_FLAGS")
+    ]
+    prefixes = f"{tmp_path}/installed;{cache.get('CMAKE_PREFIX_PATH', '')}"
+    run(
+        "cmake",
+        "-S",
+        EXAMPLES / "cpp",
+        "-B",
+        "build",
+        "-G",
+        "Ninja",
+        f"-DCMAKE_PREFIX_PATH={prefixes}",
+        *settings,
+    )
+    run("cmake", "--build", "build")
+    verifier(FIRST)(bytes.fromhex(run("build/sign", *target).out))
+
+
+def test_python(target):
+    signature, count, token = run(
+        sys.executable, EXAMPLES / "python/sign.py", *target
+    ).out.splitlines()
+    verifier(FIRST)(bytes.fromhex(signature))
+    assert count == "10000 signatures"
+    assert jwt.decode(token, load_key(FIRST).public_key(), ["RS256"]) == {"sub": "billing"}
+
+
+def test_cloud_kms(target):
+    verifier(FIRST)(bytes.fromhex(run(sys.executable, EXAMPLES / "cloud-kms/sign.py", *target).out))
+
+
+def test_go(target):
+    shutil.copytree(EXAMPLES / "go", "examples/go")
+    shutil.copytree(ROOT / "proto", "proto")
+    go = {"cwd": "examples/go", "env": os.environ | {"CGO_ENABLED": "0", "GOFLAGS": "-trimpath"}}
+    run("go", "generate", **go)
+    verifier(FIRST)(bytes.fromhex(run("go", "run", ".", *target, **go).out))
+
+
+def test_grpcurl(target):
+    reply = json.loads(run(EXAMPLES / "grpcurl/sign.sh", *target).out)
+    verifier(FIRST)(base64.b64decode(reply["signature"]))
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("rnsign j", "jwt"),
+        ("rnsign sign --tls-ce", "--tls-cert"),
+        ("rnsign jwt --alg PS3", "PS384"),
+        ("rnsignd --engine cpu-po", "cpu-portable"),
+        ("rnsign-bench cer", "certs"),
+    ],
+)
+def test_bash_completes(line, offered):
+    program = line.split()[0]
+    script = run(program, "completions" if program == "rnsign" else "--completions", "bash").out
+    script += f"COMP_WORDS=({line}); COMP_CWORD={line.count(' ')}; _complete_{program}; echo ${{COMPREPLY[*]}}"
+    assert run("bash", "-c", script).out.split() == [offered]
