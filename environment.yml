@@ -34,3 +34,4 @@ dependencies:
   - compiler-rt22
   - grpcurl
   - shellcheck
+  - valgrind=3.27

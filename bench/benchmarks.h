@@ -60,4 +60,13 @@ struct ServiceBenchmark {
 // batch is due, and latency counts from then, so that falling behind is not hidden.
 absl::StatusOr<std::vector<Row>> Run(const ServiceBenchmark& benchmark);
 
+struct LoadBenchmark {
+  ServiceBenchmark service = {.batch = 256, .seconds = 4};
+  std::vector<double> loads = {0.1, 0.3, 0.5, 0.7, 0.9, 2, 10};  // As multiples of the capacity.
+};
+
+// Finds the capacity with a closed loop, and then offers each load in an open one. A second caller
+// sends single urgent calls meanwhile.
+absl::StatusOr<std::vector<Row>> Run(const LoadBenchmark& benchmark);
+
 }  // namespace rnsign::bench

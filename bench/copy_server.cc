@@ -8,9 +8,9 @@
 #include <atomic>
 #include <map>
 
+#include "core/log.h"
 #include "core/test_keys.h"
 #include "server/server.h"
-#include "core/log.h"
 #include "signer/platform.h"
 
 namespace rnsign::bench {

@@ -3,9 +3,9 @@
 
 #include "bench/benchmarks.h"
 #include "bench/contenders.h"
+#include "core/log.h"
 #include "signer/completions.h"
 #include "signer/flags.h"
-#include "core/log.h"
 
 namespace rnsign::bench {
 namespace {
@@ -59,17 +59,26 @@ CLI::App* Define(CLI::App& app, EngineBenchmark& benchmark) {
   return command;
 }
 
-CLI::App* Define(CLI::App& app, ServiceBenchmark& benchmark) {
-  CLI::App* command = app.add_subcommand("service", "Rate, p50 and p99 through gRPC");
-  command->add_option("--server", benchmark.server, "Default: one in this process, with a test key")
+void AddTargetFlags(CLI::App& command, ServiceBenchmark& benchmark) {
+  command.add_option("--server", benchmark.server, "Default: one in this process, with a test key")
       ->type_name("ADDR");
-  command->add_option("--key", benchmark.key, "The key's name on that server")
+  command.add_option("--key", benchmark.key, "The key's name on that server")
       ->needs("--server")
       ->type_name("NAME");
-  command->add_option("--bits", benchmark.size, "Of the test key (default: 2048)")
+  command.add_option("--bits", benchmark.size, "Of the test key (default: 2048)")
       ->transform(KeyBits())
       ->excludes("--server")
       ->type_name("N");
+  command.add_option("--seconds", benchmark.seconds, "For each load")
+      ->check(Within(0.01, 600))
+      ->capture_default_str();
+  AddEngineFlags(command, benchmark.signer);
+  AddAlgorithmFlag(command, benchmark.algorithm);
+}
+
+CLI::App* Define(CLI::App& app, ServiceBenchmark& benchmark) {
+  CLI::App* command = app.add_subcommand("service", "Rate, p50 and p99 through gRPC");
+  AddTargetFlags(*command, benchmark);
   command->add_flag("--in-process", benchmark.in_process, "Call the library, without gRPC")
       ->excludes("--server");
   command->add_option("--keys", benchmark.keys, "Spread the calls over this many keys")
@@ -83,8 +92,6 @@ CLI::App* Define(CLI::App& app, ServiceBenchmark& benchmark) {
   command->add_option("--rate", benchmark.rate, "Offer this many signatures a second")
       ->check(Within(0, 1e9))
       ->type_name("N");
-  AddEngineFlags(*command, benchmark.signer);
-  AddAlgorithmFlag(*command, benchmark.algorithm);
   command->add_option("--batch", benchmark.batch, "Digests in a call (default: a range of loads)")
       ->check(Within(1, 4096))
       ->type_name("N");
@@ -93,9 +100,20 @@ CLI::App* Define(CLI::App& app, ServiceBenchmark& benchmark) {
       ->needs("--batch")
       ->capture_default_str();
   command->add_flag("--urgent", benchmark.urgent, "Use PRIORITY_LATENCY")->needs("--batch");
-  command->add_option("--seconds", benchmark.seconds, "For each load")
-      ->check(Within(0, 600))
-      ->capture_default_str();
+  return command;
+}
+
+CLI::App* Define(CLI::App& app, LoadBenchmark& benchmark) {
+  CLI::App* command =
+      app.add_subcommand("load", "Latency against load, and overload, in an open loop");
+  AddTargetFlags(*command, benchmark.service);
+  command->add_option("--batch", benchmark.service.batch, "Digests in a call")
+      ->check(Within(1, 4096))
+      ->capture_default_str()
+      ->type_name("N");
+  command->add_option("--load", benchmark.loads, "Multiples of the capacity (default: 0.1 to 10)")
+      ->check(Within(0.001, 100))
+      ->type_name("X");
   return command;
 }
 
@@ -128,10 +146,12 @@ int Main(int argc, char** argv) {
   EngineBenchmark engines;
   ArithmeticBenchmark arithmetic;
   ServiceBenchmark service;
+  LoadBenchmark load;
   CertificateBenchmark certificates;
   add(engines);
   add(arithmetic);
   add(service);
+  add(load);
   add(certificates);
 
   CLI::App* child = app.add_subcommand(kOpenSslCommand)->group("");

@@ -1,53 +1,11 @@
 #include <future>
 #include <thread>
 
-#include "bench/benchmarks.h"
-#include "bench/copy_server.h"
+#include "bench/target.h"
 #include "bench/workload.h"
-#include "client/client.h"
-#include "core/key_file.h"
-#include "core/test_keys.h"
-#include "server/server.h"
 
 namespace rnsign::bench {
 namespace {
-
-struct Load {
-  size_t batch;
-  size_t callers;
-  bool urgent;
-};
-
-// What the callers sign through.
-struct Target {
-  std::shared_ptr<Signer> signer;
-  std::unique_ptr<server::Server> server;
-  std::unique_ptr<CopyServer> copy_server;
-  std::string address;  // Empty in process.
-
-  absl::StatusOr<std::unique_ptr<Client>> NewClient() const {
-    // A refusal is part of what is measured.
-    return address.empty() ? Client::InProcess(signer) : Client::Connect(address, {.retry_for = {}});
-  }
-};
-
-absl::StatusOr<Target> SetUp(const ServiceBenchmark& benchmark) {
-  Target target{.address = benchmark.server};
-  if (benchmark.copy_only) {
-    RNSIGN_ASSIGN(target.copy_server, CopyServer::Start(benchmark.key, benchmark.size));
-    target.address = target.copy_server->address();
-  }
-  if (!target.address.empty()) return target;
-  RNSIGN_ASSIGN(target.signer, Signer::Create(benchmark.signer));
-  // Each version has tables of its own, so it costs what another key would.
-  std::vector<NamedKey> keys;
-  for (uint32_t version = 1; version <= benchmark.keys; ++version) keys.push_back({benchmark.key, version, TestKey(benchmark.size)});
-  RNSIGN_TRY(target.signer->SetKeys(std::move(keys)));
-  if (benchmark.in_process) return target;
-  RNSIGN_ASSIGN(target.server, server::Server::Start(*target.signer, {.listen = "127.0.0.1:0"}));
-  target.address = target.server->address();
-  return target;
-}
 
 // One connection, with one call in flight.
 struct Caller {
@@ -86,19 +44,18 @@ struct Caller {
   Time answered;
 };
 
-absl::StatusOr<Row> Measure(const ServiceBenchmark& benchmark, const Target& target,
-                            const Load& load) {
-  RNSIGN_ASSIGN(const auto first, target.NewClient());
-  RNSIGN_ASSIGN(const PublicKeyInfo info, first->GetPublicKey(benchmark.key, 0));
-  RNSIGN_ASSIGN(const PublicKey key, ParsePublicKey(AsBytes(info.pem), {.allow_weak_keys = true}));
+}  // namespace
+
+absl::StatusOr<Row> MeasureClosedLoop(const ServiceBenchmark& benchmark, const Target& target,
+                                      const Load& load) {
+  const PublicKey& key = *target.key;
   const Workload workload(key, benchmark.algorithm, load.batch);
-  const SignOptions options{benchmark.key, info.key_version, benchmark.algorithm,
-                            load.urgent ? Priority::kLatency : Priority::kBulk};
+  SignOptions options = target.options;
+  if (load.urgent) options.priority = Priority::kLatency;
   std::vector<Caller> callers;
   for (size_t i = 0; i < load.callers; ++i) {
     RNSIGN_ASSIGN(auto client, target.NewClient());
     callers.push_back({benchmark, std::move(client), options, workload});
-    RNSIGN_TRY(callers.back().client->GetPublicKey(benchmark.key, 0).status());  // Connects.
   }
   // A key's first call on an engine also tests and uploads it.
   for (size_t turn = 0; turn < benchmark.keys; ++turn) RNSIGN_TRY(callers.front().Call(turn));
@@ -136,16 +93,14 @@ absl::StatusOr<Row> Measure(const ServiceBenchmark& benchmark, const Target& tar
              {"peak_host_mb", target.signer ? Row(PeakMegabytes()) : Row()}};
 }
 
-}  // namespace
-
 absl::StatusOr<std::vector<Row>> Run(const ServiceBenchmark& benchmark) {
-  RNSIGN_ASSIGN(const Target target, SetUp(benchmark));
+  RNSIGN_ASSIGN(const Target target, Target::SetUp(benchmark));
   std::vector<Load> loads = {{benchmark.batch, benchmark.callers, benchmark.urgent}};
   if (benchmark.batch == 0)
     loads = {{1, 1, true}, {1, 16, false}, {64, 4, false}, {1024, 4, false}};
   std::vector<Row> rows;
   for (const Load& load : loads) {
-    RNSIGN_ASSIGN(rows.emplace_back(), Measure(benchmark, target, load));
+    RNSIGN_ASSIGN(rows.emplace_back(), MeasureClosedLoop(benchmark, target, load));
   }
   return rows;
 }

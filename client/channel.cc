@@ -21,25 +21,28 @@ struct Endpoint {
 absl::StatusOr<std::vector<Endpoint>> Resolve(std::string_view address, int flags) {
   const size_t colon = address.rfind(':');
   uint32_t number = 0;
-  if (colon == address.npos || !absl::SimpleAtoi(address.substr(colon + 1), &number) || number > 65535)
+  if (colon == address.npos || !absl::SimpleAtoi(address.substr(colon + 1), &number) ||
+      number > 65535)
     return Invalid("the address ", Quote(address), " is not HOST:PORT");
   const std::string host(absl::StripSuffix(absl::StripPrefix(address.substr(0, colon), "["), "]"));
   const addrinfo wanted{.ai_flags = flags, .ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
   if (const int error = getaddrinfo(host.c_str(), nullptr, &wanted, &first); error != 0)
-    return absl::UnavailableError(absl::StrCat("cannot find the host ", Quote(host), ": ", gai_strerror(error)));
+    return absl::UnavailableError(
+        absl::StrCat("cannot find the host ", Quote(host), ": ", gai_strerror(error)));
   const Owned<addrinfo, freeaddrinfo> list(first);
   std::vector<Endpoint> endpoints;
   for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
     std::array<char, NI_MAXHOST> text{};
-    if (getnameinfo(each->ai_addr, each->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0)
+    if (getnameinfo(each->ai_addr, each->ai_addrlen, text.data(), text.size(), nullptr, 0,
+                    NI_NUMERICHOST) == 0)
       endpoints.push_back({each->ai_family == AF_INET6, text.data(), absl::StrCat(number)});
   }
   return endpoints;
 }
 
-// gRPC takes a list only as numeric addresses of one family. Names that have vanished are passed over,
-// as replicas that are down.
+// gRPC takes a list only as numeric addresses of one family. Names that have vanished are passed
+// over, as replicas that are down.
 absl::StatusOr<std::string> ListTarget(const std::vector<std::string_view>& addresses) {
   std::vector<Endpoint> endpoints;
   absl::Status missing;
@@ -52,23 +55,28 @@ absl::StatusOr<std::string> ListTarget(const std::vector<std::string_view>& addr
   if (endpoints.empty()) RNSIGN_TRY(missing);
   const bool ipv6 = std::ranges::any_of(endpoints, &Endpoint::is_ipv6);
   const auto write = [ipv6](std::string* out, const Endpoint& each) {
-    absl::StrAppend(out, ipv6 ? "[" : "", ipv6 && !each.is_ipv6 ? "::ffff:" : "", each.host, ipv6 ? "]:" : ":", each.port);
+    absl::StrAppend(out, ipv6 ? "[" : "", ipv6 && !each.is_ipv6 ? "::ffff:" : "", each.host,
+                    ipv6 ? "]:" : ":", each.port);
   };
   return absl::StrCat(ipv6 ? "ipv6:" : "ipv4:", absl::StrJoin(endpoints, ",", write));
 }
 
 std::string ServiceConfig(bool watches_health, bool retries) {
-  constexpr std::string_view kHealth = R"(, "healthCheckConfig": {"serviceName": "rnsign.v1.Signer"})";
+  constexpr std::string_view kHealth =
+      R"(, "healthCheckConfig": {"serviceName": "rnsign.v1.Signer"})";
   constexpr std::string_view kRetries = R"(, "methodConfig": [{
       "name": [{"service": "rnsign.v1.Signer"}],
       "retryPolicy": {"maxAttempts": 4, "initialBackoff": "0.02s", "maxBackoff": "0.5s",
                       "backoffMultiplier": 2, "retryableStatusCodes": ["UNAVAILABLE"]}}])";
-  return absl::StrCat(R"({"loadBalancingConfig": [{"round_robin": {}}])", watches_health ? kHealth : "", retries ? kRetries : "", "}");
+  return absl::StrCat(R"({"loadBalancingConfig": [{"round_robin": {}}])",
+                      watches_health ? kHealth : "", retries ? kRetries : "", "}");
 }
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const std::string& address, const ClientOptions& options, const Tls* tls) {
+absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const std::string& address,
+                                                           const ClientOptions& options,
+                                                           const Tls* tls) {
   grpc::ChannelArguments arguments;
   std::string target = address;
   std::string authority = options.tls_server_name;
@@ -91,7 +99,8 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const std::string& ad
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 10'000);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 10'000);
   arguments.SetInt("grpc.http2.ping_timeout_ms", 10'000);
-  return grpc::CreateCustomChannel(target, tls != nullptr ? tls->ForClient() : grpc::InsecureChannelCredentials(), arguments);
+  return grpc::CreateCustomChannel(
+      target, tls != nullptr ? tls->ForClient() : grpc::InsecureChannelCredentials(), arguments);
 }
 
 }  // namespace rnsign

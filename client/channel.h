@@ -9,6 +9,8 @@
 namespace rnsign {
 
 // `tls` is null for plain text.
-absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const std::string& address, const ClientOptions& options, const Tls* tls);
+absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const std::string& address,
+                                                           const ClientOptions& options,
+                                                           const Tls* tls);
 
 }  // namespace rnsign

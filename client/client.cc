@@ -12,7 +12,8 @@ class LocalClient final : public Client {
   LocalClient(std::shared_ptr<Signer> signer, const ClientOptions& options)
       : Client(options), signer_(std::move(signer)) {}
 
-  absl::StatusOr<SignedBatch> BlindSign(const SignOptions& options, std::span<const std::string> blinded_messages) override {
+  absl::StatusOr<SignedBatch> BlindSign(const SignOptions& options,
+                                        std::span<const std::string> blinded_messages) override {
     const auto item = [&](size_t i) { return AsBytes(blinded_messages[i]); };
     return signer_->Sign(options, {ItemKind::kBlinded, blinded_messages.size(), item});
   }

@@ -40,7 +40,7 @@ class Client {
   // `address` is unix:PATH, or one or more HOST:PORT with commas between. Calls go in turn to all
   // healthy replicas. A lone name is looked up again as they come and go. The first call connects.
   static absl::StatusOr<std::unique_ptr<Client>> Connect(const std::string& address,
-                                         const ClientOptions& options = {});
+                                                         const ClientOptions& options = {});
   static std::unique_ptr<Client> InProcess(std::shared_ptr<Signer> signer,
                                            const ClientOptions& options = {});
   virtual ~Client() = default;
@@ -53,13 +53,14 @@ class Client {
                                                     std::span<const std::string> messages);
 
   // One batch of RFC 9474, under a key with the purpose blind. The algorithm plays no part.
-  virtual absl::StatusOr<SignedBatch> BlindSign(const SignOptions& options, std::span<const std::string> blinded_messages) = 0;
+  virtual absl::StatusOr<SignedBatch> BlindSign(const SignOptions& options,
+                                                std::span<const std::string> blinded_messages) = 0;
 
   virtual absl::StatusOr<PublicKeyInfo> GetPublicKey(const std::string& key, uint32_t version) = 0;
   virtual absl::StatusOr<std::vector<KeyInfo>> ListKeys() = 0;
 
-  // Starts one batch, with only gRPC's own few retries. `digests` lie back to back, and are read before this
-  // returns. `done` is called exactly once, on any thread, and must not block.
+  // Starts one batch, with only gRPC's own few retries. `digests` lie back to back, and are read
+  // before this returns. `done` is called exactly once, on any thread, and must not block.
   virtual Canceller SubmitDigests(const SignOptions& options, ByteView digests, Callback done) = 0;
 
  protected:

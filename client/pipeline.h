@@ -14,8 +14,8 @@
 namespace rnsign {
 
 // For one thread. All items are signed by the key version that signs the first batch. A batch that
-// gets UNAVAILABLE or a retry hint is sent again. Any other failure of a batch, or an error from the sink, ends the
-// pipeline: every later call returns it.
+// gets UNAVAILABLE or a retry hint is sent again. Any other failure of a batch, or an error from
+// the sink, ends the pipeline: every later call returns it.
 class Pipeline {
  public:
   // Called once per item, from within the calls below. The view lasts for the call.

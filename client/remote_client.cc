@@ -38,8 +38,11 @@ absl::StatusOr<SignedBatch> ReadBatch(const Reply& reply, size_t count) {
   return batch;
 }
 
-absl::Status FromGrpc(const grpc::Status& ending, const grpc::ClientContext& context, std::string_view address) {
-  absl::Status status = Annotate({static_cast<absl::StatusCode>(ending.error_code()), ending.error_message()}, absl::StrCat("server ", Quote(address)));
+absl::Status FromGrpc(const grpc::Status& ending, const grpc::ClientContext& context,
+                      std::string_view address) {
+  absl::Status status =
+      Annotate({static_cast<absl::StatusCode>(ending.error_code()), ending.error_message()},
+               absl::StrCat("server ", Quote(address)));
   if (status.ok()) return status;
   for (const auto& [name, value] : context.GetServerTrailingMetadata()) {
     if (std::string_view(name.data(), name.size()) == kRetryHint)
@@ -50,7 +53,8 @@ absl::Status FromGrpc(const grpc::Status& ending, const grpc::ClientContext& con
 
 // A server that stops, or a proxy that loses it, may reset a call and give no status of its own.
 bool WasCutOff(const absl::Status& status) {
-  return absl::IsCancelled(status) || (absl::IsInternal(status) && absl::StrContains(status.message(), "RST_STREAM"));
+  return absl::IsCancelled(status) ||
+         (absl::IsInternal(status) && absl::StrContains(status.message(), "RST_STREAM"));
 }
 
 template <class Request>
@@ -58,16 +62,22 @@ Request RequestFor(const SignOptions& options) {
   Request request;
   request.set_key(options.key);
   request.set_key_version(options.key_version);
-  request.set_priority(options.priority == Priority::kLatency ? v1::PRIORITY_LATENCY : v1::PRIORITY_BULK);
+  request.set_priority(options.priority == Priority::kLatency ? v1::PRIORITY_LATENCY
+                                                              : v1::PRIORITY_BULK);
   return request;
 }
 
 class RemoteClient final : public Client {
  public:
-  RemoteClient(std::string address, const ClientOptions& options, std::unique_ptr<Tls> tls, const std::shared_ptr<grpc::Channel>& channel)
-      : Client(options), address_(std::move(address)), tls_(std::move(tls)), stub_(v1::Signer::NewStub(channel)) {}
+  RemoteClient(std::string address, const ClientOptions& options, std::unique_ptr<Tls> tls,
+               const std::shared_ptr<grpc::Channel>& channel)
+      : Client(options),
+        address_(std::move(address)),
+        tls_(std::move(tls)),
+        stub_(v1::Signer::NewStub(channel)) {}
 
-  absl::StatusOr<SignedBatch> BlindSign(const SignOptions& options, std::span<const std::string> blinded_messages) override {
+  absl::StatusOr<SignedBatch> BlindSign(const SignOptions& options,
+                                        std::span<const std::string> blinded_messages) override {
     RNSIGN_TRY(CheckName(options.key));
     auto request = RequestFor<v1::BlindSignRequest>(options);
     request.mutable_blinded_messages()->Assign(blinded_messages.begin(), blinded_messages.end());
@@ -81,19 +91,20 @@ class RemoteClient final : public Client {
     request.set_key(key);
     request.set_key_version(version);
     RNSIGN_ASSIGN(const auto reply, Ask(&Stub::GetPublicKey, request));
-    return PublicKeyInfo{std::string(reply.pem()), reply.key_version(), reply.bits(), std::string(reply.jwk()), std::string(reply.jwks())};
+    return PublicKeyInfo{std::string(reply.pem()), reply.key_version(), reply.bits(),
+                         std::string(reply.jwk()), std::string(reply.jwks())};
   }
 
   absl::StatusOr<std::vector<KeyInfo>> ListKeys() override {
     RNSIGN_ASSIGN(const auto reply, Ask(&Stub::ListKeys, v1::ListKeysRequest()));
     std::vector<KeyInfo> keys;
     for (const v1::Key& key : reply.keys()) {
-      KeyInfo& info =
-          keys.emplace_back(KeyInfo{.name = std::string(key.name()),
-                                    .versions = {key.versions().begin(), key.versions().end()},
-                                    .active_version = key.active_version(),
-                                    .bits = key.bits(),
-.purpose = key.purpose() == v1::PURPOSE_BLIND ? Purpose::kBlind : Purpose::kSign});
+      KeyInfo& info = keys.emplace_back(KeyInfo{
+          .name = std::string(key.name()),
+          .versions = {key.versions().begin(), key.versions().end()},
+          .active_version = key.active_version(),
+          .bits = key.bits(),
+          .purpose = key.purpose() == v1::PURPOSE_BLIND ? Purpose::kBlind : Purpose::kSign});
       for (const int number : key.algorithms()) {
         if (const auto algorithm = AlgorithmFromNumber(number))
           info.algorithms.push_back(*algorithm);
@@ -126,7 +137,8 @@ class RemoteClient final : public Client {
         &call->context, &request, &call->reply,
         [call, address = address_, done = std::move(done)](const grpc::Status& ending) {
           absl::Status status = FromGrpc(ending, call->context, address);
-          if (WasCutOff(status) && !call->is_given_up) status = absl::UnavailableError(status.message());
+          if (WasCutOff(status) && !call->is_given_up)
+            status = absl::UnavailableError(status.message());
           done(status.ok() ? ReadBatch(call->reply, call->request.digests_size()) : status);
         });
     return [weak = std::weak_ptr(call)] {
@@ -149,7 +161,9 @@ class RemoteClient final : public Client {
   }
 
   template <class Request, class Reply>
-  absl::StatusOr<Reply> Ask(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*), const Request& request) {
+  absl::StatusOr<Reply> Ask(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                         Reply*),
+                            const Request& request) {
     grpc::ClientContext context;
     Prepare(context);
     Reply reply;
@@ -165,7 +179,8 @@ class RemoteClient final : public Client {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::string& address, const ClientOptions& options) {
+absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::string& address,
+                                                        const ClientOptions& options) {
   std::unique_ptr<Tls> tls;
   if (options.tls) {
     RNSIGN_ASSIGN(tls, Tls::Load(*options.tls));

@@ -31,7 +31,11 @@ install(FILES client/client.h client/pipeline.h DESTINATION include/rnsign/clien
 install(FILES proto/tls_files.h DESTINATION include/rnsign/proto COMPONENT development)
 
 if(RNSIGN_TESTS)
-  rnsign_install(tests rnsign-tests)
+  set(test_programs rnsign-tests)
+  if(TARGET rnsign-leaks)
+    list(APPEND test_programs rnsign-leaks)
+  endif()
+  rnsign_install(tests ${test_programs})
   install(DIRECTORY tests/data DESTINATION tests COMPONENT tests)
   install(PROGRAMS scripts/device-report.sh DESTINATION . COMPONENT tests)
 endif()

@@ -2,8 +2,13 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 
 #include "core/portability.h"
+
+// No program defines this but the test that runs under Valgrind, which then checks the very object
+// code that is released.
+extern "C" [[gnu::weak]] void rnsign_on_declassify(const void* data, size_t bytes);
 
 namespace rnsign {
 
@@ -31,9 +36,16 @@ RNSIGN_HOST_DEVICE Word Select(Word mask, Word if_set, Word if_clear) {
   return (if_set & mask) | (if_clear & ~mask);
 }
 
-// Marks the places where something computed from secrets becomes public on purpose.
+// These mark the places where something computed from secrets becomes public on purpose.
+inline void Declassify(const void* data, size_t bytes) {
+  if (rnsign_on_declassify != nullptr) rnsign_on_declassify(data, bytes);
+}
+
 template <std::unsigned_integral Word>
 RNSIGN_HOST_DEVICE bool Declassify(Word mask) {
+#ifndef __CUDA_ARCH__
+  Declassify(&mask, sizeof mask);
+#endif
   return ValueBarrier(mask) != 0;
 }
 

@@ -27,7 +27,8 @@ inline bool IsTooDeep(std::string_view json) {
 }
 
 template <class Json>
-absl::StatusOr<Json> ParseJson(std::string_view text, const typename Json::parser_callback_t& watch = nullptr) {
+absl::StatusOr<Json> ParseJson(std::string_view text,
+                               const typename Json::parser_callback_t& watch = nullptr) {
   if (IsTooDeep(text)) return Invalid("it nests more than ", kMaxJsonDepth, " levels deep");
   Json value = Json::parse(text, watch, /*allow_exceptions=*/false);
   // The parser takes a zero byte for the end of the text.

@@ -40,7 +40,8 @@ class LibrarySink final : public absl::LogSink {
 
 void WriteLog(Severity severity, std::string_view message) {
   constexpr std::array kLevels = {spdlog::level::info, spdlog::level::warn, spdlog::level::err};
-  Logger().log(kLevels.at(static_cast<size_t>(severity)), log_is_json ? ToJsonText(nlohmann::json(message)) : message);
+  Logger().log(kLevels.at(static_cast<size_t>(severity)),
+               log_is_json ? ToJsonText(nlohmann::json(message)) : message);
 }
 
 void UseTerseLog(std::string_view program, bool verbose) {

@@ -28,7 +28,8 @@ std::string Thumbprint(const PublicKey& key) {
 
 std::string PublicJwk(const PublicKey& key, std::span<const Algorithm> algorithms) {
   std::string jwk = absl::StrCat(R"({"kid":")", Thumbprint(key), R"(","use":"sig",)");
-  if (algorithms.size() == 1) absl::StrAppend(&jwk, R"("alg":")", Describe(algorithms[0]).name, R"(",)");
+  if (algorithms.size() == 1)
+    absl::StrAppend(&jwk, R"("alg":")", Describe(algorithms[0]).name, R"(",)");
   return absl::StrCat(jwk, RequiredMembers(key), "}");
 }
 

@@ -32,7 +32,8 @@ class PublicKey {
   const std::vector<Algorithm>& algorithms() const { return algorithms_; }
 
   bool operator==(const PublicKey& other) const {
-    return modulus_ == other.modulus_ && exponent_ == other.exponent_ && algorithms_ == other.algorithms_;
+    return modulus_ == other.modulus_ && exponent_ == other.exponent_ &&
+           algorithms_ == other.algorithms_;
   }
 
   // Explains why the algorithm is not among `algorithms()`.

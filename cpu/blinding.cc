@@ -1,5 +1,6 @@
 #include "cpu/blinding.h"
 
+#include "core/constant_time.h"
 #include "core/random.h"
 #include "cpu/engines.h"
 
@@ -20,7 +21,8 @@ Blinding::Blinding(const PublicKey& key, const Task& task)
     Limbs power;
     n_.Raise(power.data(), Row(factors, i), key.exponent());
     Limbs blinded{};
-    n_.AddProduct(blinded.data(), power.data(), LoadBigEndian(task.inputs.subspan(i * bytes_, bytes_)).data());
+    n_.AddProduct(blinded.data(), power.data(),
+                  LoadBigEndian(task.inputs.subspan(i * bytes_, bytes_)).data());
     StoreBigEndian(blinded, std::span(inputs_).subspan(i * bytes_, bytes_));
   }
   Invert(factors, key.modulus());
@@ -42,8 +44,10 @@ void Blinding::Invert(SecretVector<Limb>& factors, const BigInt& modulus) {
   const size_t count = verdicts_.size();
   // Row i becomes the product of the factors from i on.
   std::copy_n(Row(factors, count), n_.size(), Row(inverses_, count));
-  for (size_t i = count; i-- > 0;) n_.AddProduct(Row(inverses_, i), Row(inverses_, i + 1), Row(factors, i));
+  for (size_t i = count; i-- > 0;)
+    n_.AddProduct(Row(inverses_, i), Row(inverses_, i + 1), Row(factors, i));
 
+  Declassify(Row(inverses_, 0), n_.size() * sizeof(Limb));
   const BigInt product = FromWords(std::span(Row(inverses_, 0), n_.size()));
   SecretVector<Limb> inverse = n_.Constant(Inverse(product, modulus), 2);
   for (size_t i = 0; i < count; ++i) {
@@ -58,7 +62,8 @@ void Blinding::Unblind() {
   for (size_t i = 0; i < verdicts_.size(); ++i) {
     const MutableByteView signature = task_.signatures.subspan(i * bytes_, bytes_);
     Limbs unblinded{};
-    n_.AddProduct(unblinded.data(), Row(inverses_, i), LoadBigEndian(ByteView(signatures_).subspan(i * bytes_, bytes_)).data());
+    n_.AddProduct(unblinded.data(), Row(inverses_, i),
+                  LoadBigEndian(ByteView(signatures_).subspan(i * bytes_, bytes_)).data());
     StoreBigEndian(unblinded, signature);
     if (verdicts_[i] == Verdict::kPassed)
       task_.verdicts[i] = checker_.Check(signature, task_.inputs.subspan(i * bytes_, bytes_));

@@ -6,8 +6,8 @@
 
 namespace rnsign::cpu {
 
-// For one attempt at one task. Each input has a factor of its own, uniform modulo n and never reused.
-// Secret: the factors, and all that is made from them until it is unblinded.
+// For one attempt at one task. Each input has a factor of its own, uniform modulo n and never
+// reused. Secret: the factors, and all that is made from them until it is unblinded.
 class Blinding {
  public:
   // Needs: the task's buffers outlive this.

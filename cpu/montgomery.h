@@ -27,8 +27,8 @@ class Montgomery {
   }
   void Square(Limb* r, const Limb* a) const { multiplier_->square(r, a, View()); }
 
-  // r = base^exponent, in Montgomery's form and below R. The exponent is public: it steers branches.
-  // Needs: exponent > 0, and r is not `base`.
+  // r = base^exponent, in Montgomery's form and below R. The exponent is public: it steers
+  // branches. Needs: exponent > 0, and r is not `base`.
   void Raise(Limb* r, const Limb* base, uint64_t exponent) const;
 
   // sum = sum + ab / R mod m.

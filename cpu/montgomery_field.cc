@@ -37,7 +37,10 @@ class MontgomeryField final : public Field {
   }
 
   std::vector<std::span<std::byte>> SecretRegions() override {
-    return {prime_.memory(), std::as_writable_bytes(std::span(chunk_weights_.front()))};
+    std::vector<std::span<std::byte>> regions = {prime_.memory()};
+    for (SecretVector<Limb>& weight : chunk_weights_)
+      regions.push_back(std::as_writable_bytes(std::span(weight)));
+    return regions;
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/constant_time.h"
 #include "core/random.h"
 #include "cuda/gpu_key.h"
 #include "cuda/team_modulus.h"
@@ -123,8 +124,10 @@ bool Launcher::SpotCheckPasses(std::span<const Placement> plan, size_t row_bytes
     for (size_t step = 0; step < count; ++step) {
       const size_t i = (first_item + step) % count;
       if (!passed(first_row + i)) continue;
-      return key.Recovers(NumberInRow(*signatures_.host, first_row + i, row_bytes, key.bytes()),
-                          task->inputs.subspan(i * key.bytes(), key.bytes()));
+      const ByteView signature =
+          NumberInRow(*signatures_.host, first_row + i, row_bytes, key.bytes());
+      Declassify(signature.data(), signature.size());
+      return key.Recovers(signature, task->inputs.subspan(i * key.bytes(), key.bytes()));
     }
   }
   return true;  // Nothing passed, so nothing will be released.

@@ -17,7 +17,8 @@ using Certificate = Owned<X509, X509_free>;
 
 // The objects of one type in a file, which may hold others too. Gives: at least one.
 template <class Object, class Decode>
-absl::StatusOr<std::vector<Object>> ReadObjects(const std::string& path, Decode decode, std::string_view what) {
+absl::StatusOr<std::vector<Object>> ReadObjects(const std::string& path, Decode decode,
+                                                std::string_view what) {
   RNSIGN_ASSIGN(const SecretBytes file, ReadSmallFile(path));
   const auto found = Unarmor(file);
   RNSIGN_TRY(Annotate(found.status(), Quote(path)));
@@ -25,7 +26,8 @@ absl::StatusOr<std::vector<Object>> ReadObjects(const std::string& path, Decode 
   for (const ArmoredObject& each : *found) {
     RNSIGN_TRY(Annotate(each.der.status(), Quote(path)));
     const uint8_t* der = each.der->data();
-    if (Object object{decode(nullptr, &der, std::ssize(*each.der))}) objects.push_back(std::move(object));
+    if (Object object{decode(nullptr, &der, std::ssize(*each.der))})
+      objects.push_back(std::move(object));
   }
   ERR_clear_error();
   if (objects.empty()) return Invalid(Quote(path), " holds no ", what);
@@ -53,13 +55,16 @@ std::string ToPem(const std::vector<Certificate>& certificates) {
 }
 
 absl::StatusOr<std::string> ReadKeyOf(const X509& certificate, const TlsFiles& files) {
-  RNSIGN_ASSIGN(const auto keys, ReadObjects<EvpKey>(files.key, d2i_AutoPrivateKey, "unencrypted private key"));
+  RNSIGN_ASSIGN(const auto keys,
+                ReadObjects<EvpKey>(files.key, d2i_AutoPrivateKey, "unencrypted private key"));
   EVP_PKEY* key = keys.front().get();
   const bool matches = X509_check_private_key(&certificate, key) == 1;
   ERR_clear_error();
   if (!matches)
-    return Invalid(Quote(files.key), " is not the key of the first certificate in ", Quote(files.certificate));
-  return WrittenBy([&](BIO* out) { PEM_write_bio_PrivateKey(out, key, nullptr, nullptr, 0, nullptr, nullptr); });
+    return Invalid(Quote(files.key), " is not the key of the first certificate in ",
+                   Quote(files.certificate));
+  return WrittenBy(
+      [&](BIO* out) { PEM_write_bio_PrivateKey(out, key, nullptr, nullptr, 0, nullptr, nullptr); });
 }
 
 int64_t ExpiryOf(const X509& certificate) {
@@ -71,10 +76,12 @@ int64_t ExpiryOf(const X509& certificate) {
 }  // namespace
 
 Tls::Tls(TlsFiles files)
-    : files_(std::move(files)), provider_(std::make_shared<grpc::experimental::InMemoryCertificateProvider>()) {}
+    : files_(std::move(files)),
+      provider_(std::make_shared<grpc::experimental::InMemoryCertificateProvider>()) {}
 
 absl::StatusOr<std::unique_ptr<Tls>> Tls::Load(const TlsFiles& files) {
-  if (files.certificate.empty() != files.key.empty()) return Invalid("TLS needs a certificate and its key together");
+  if (files.certificate.empty() != files.key.empty())
+    return Invalid("TLS needs a certificate and its key together");
   std::unique_ptr<Tls> tls(new Tls(files));
   RNSIGN_TRY(tls->Read().status());
   return tls;
@@ -92,7 +99,8 @@ absl::StatusOr<bool> Tls::Read() {
     RNSIGN_TRY(provider_->UpdateIdentityKeyCertPair(
         std::vector<grpc::experimental::IdentityKeyOrSignerCertPair>{{std::move(key), chain_pem}}));
     expiry_ = ExpiryOf(*chain.front());
-    if (expiry_ < std::time(nullptr)) Log(Severity::kWarning, "the certificate ", Quote(files_.certificate), " has expired");
+    if (expiry_ < std::time(nullptr))
+      Log(Severity::kWarning, "the certificate ", Quote(files_.certificate), " has expired");
   }
   if (!authorities.empty()) RNSIGN_TRY(provider_->UpdateRoot(authorities_pem));
   certificates_in_use_ = std::move(certificates);

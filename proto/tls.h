@@ -1,4 +1,5 @@
-// Hands certificates to gRPC, for the server and the client alike, and renews them from their files.
+// Hands certificates to gRPC, for the server and the client alike, and renews them from their
+// files.
 #pragma once
 
 #include <grpcpp/security/credentials.h>
@@ -20,7 +21,8 @@ class Tls {
  public:
   static absl::StatusOr<std::unique_ptr<Tls>> Load(const TlsFiles& files);
 
-  // Rereads the files, at most once a second. If they are unsound it logs why, and keeps the old ones.
+  // Rereads the files, at most once a second. If they are unsound it logs why, and keeps the old
+  // ones.
   void Refresh();
 
   // With an authority, every client needs a certificate. Needs: a certificate of its own.

@@ -18,7 +18,9 @@ using Json = nlohmann::ordered_json;
 // For a pipe whose reader is slow.
 constexpr int kPatienceMs = 1000;
 
-std::string Timestamp() { return absl::FormatTime("%Y-%m-%d%ET%H:%M:%E6SZ", absl::Now(), absl::UTCTimeZone()); }
+std::string Timestamp() {
+  return absl::FormatTime("%Y-%m-%d%ET%H:%M:%E6SZ", absl::Now(), absl::UTCTimeZone());
+}
 
 bool AwaitRoom(int descriptor) {
   pollfd wanted{.fd = descriptor, .events = POLLOUT};
@@ -49,10 +51,12 @@ AuditLog::~AuditLog() {
 
 absl::Status AuditLog::FollowPath() {
   struct stat named{}, held{};
-  if (stat(path_.c_str(), &named) == 0 && fstat(descriptor_, &held) == 0 && named.st_dev == held.st_dev && named.st_ino == held.st_ino) {
+  if (stat(path_.c_str(), &named) == 0 && fstat(descriptor_, &held) == 0 &&
+      named.st_dev == held.st_dev && named.st_ino == held.st_ino) {
     return absl::OkStatus();
   }
-  const int opened = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0640);
+  const int opened =
+      open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0640);
   if (opened < 0) return absl::ErrnoToStatus(errno, "cannot open the audit log " + Quote(path_));
   if (descriptor_ >= 0) close(descriptor_);
   descriptor_ = opened;
@@ -67,9 +71,11 @@ absl::Status AuditLog::Append(std::string line) {
     const ssize_t count = write(descriptor_, line.data() + written, line.size() - written);
     if (count > 0) {
       written += count;
-    } else if (const int error = errno; error != EINTR && (error != EAGAIN || !AwaitRoom(descriptor_))) {
+    } else if (const int error = errno;
+               error != EINTR && (error != EAGAIN || !AwaitRoom(descriptor_))) {
       // Half a line is taken back or, where that cannot be done, ended later.
-      if (written > 0 && ftruncate(descriptor_, lseek(descriptor_, 0, SEEK_CUR) - static_cast<off_t>(written)) != 0)
+      if (written > 0 && ftruncate(descriptor_, lseek(descriptor_, 0, SEEK_CUR) -
+                                                    static_cast<off_t>(written)) != 0)
         ends_in_mid_line_ = true;
       return absl::ErrnoToStatus(error, "cannot write the audit log " + Quote(path_));
     }
@@ -80,18 +86,18 @@ absl::Status AuditLog::Append(std::string line) {
 
 bool AuditLog::Write(const AuditRecord& record) {
   if (works_) {
-    std::string line = ToJsonText(Json{
-        {"time", Timestamp()},
-        {"caller", record.caller},
-        {"peer", record.peer},
-        {"method", record.method},
-        {"key", record.key},
-        {"version", record.version == 0 ? Json() : Json(record.version)},
-        {"algorithm", record.algorithm.empty() ? Json() : Json(record.algorithm)},
-        {"count", record.count},
-        {"signed", record.signed_count},
-        {"digests_sha256", record.digests_sha256 ? Json(*record.digests_sha256) : Json()},
-        {"outcome", absl::StatusCodeToString(record.outcome)}});
+    std::string line = ToJsonText(
+        Json{{"time", Timestamp()},
+             {"caller", record.caller},
+             {"peer", record.peer},
+             {"method", record.method},
+             {"key", record.key},
+             {"version", record.version == 0 ? Json() : Json(record.version)},
+             {"algorithm", record.algorithm.empty() ? Json() : Json(record.algorithm)},
+             {"count", record.count},
+             {"signed", record.signed_count},
+             {"digests_sha256", record.digests_sha256 ? Json(*record.digests_sha256) : Json()},
+             {"outcome", absl::StatusCodeToString(record.outcome)}});
     const std::scoped_lock lock(mutex_);
     if (works_) {
       const absl::Status status = Append(std::move(line));

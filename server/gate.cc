@@ -8,11 +8,14 @@ namespace {
 // It does not depend on the key, so it cannot tell whether that exists.
 absl::Status Denied(const Caller& caller) {
   return absl::PermissionDeniedError(
-      caller.account ? absl::StrCat("that key is not granted to the caller ", Quote(caller.name))
-                     : absl::StrCat("no key is granted to the certificate of ", Quote(caller.name)));
+      caller.account
+          ? absl::StrCat("that key is not granted to the caller ", Quote(caller.name))
+          : absl::StrCat("no key is granted to the certificate of ", Quote(caller.name)));
 }
 
-absl::Status AuditFails() { return absl::UnavailableError("the audit log cannot be written, so nothing is signed"); }
+absl::Status AuditFails() {
+  return absl::UnavailableError("the audit log cannot be written, so nothing is signed");
+}
 
 // After any other error, no engine has worked for the caller.
 bool MayHaveCostWork(const absl::Status& status) {
@@ -66,7 +69,8 @@ Caller Gate::Identify(const Peer& peer) const {
   return access_.Identify(peer);
 }
 
-Signer::Ticket Gate::Submit(const Peer& peer, const Order& order, Time deadline, Signer::Callback done) {
+Signer::Ticket Gate::Submit(const Peer& peer, const Order& order, Time deadline,
+                            Signer::Callback done) {
   constexpr size_t kMaxKeptKeyBytes = 256;  // One more than the longest name.
   const Caller caller = Identify(peer);
   const auto passage = std::make_shared<Passage>(
@@ -87,8 +91,10 @@ Signer::Ticket Gate::Submit(const Peer& peer, const Order& order, Time deadline,
     return {};
   }
   const auto item = [&](size_t i) { return order.items[i]; };
-  const CallTerms terms{deadline, std::hash<std::string>()(caller.name), audit_ != nullptr ? &passage->witness : nullptr};
-  return signer_.Submit(order.options, {order.kind, order.items.size(), item}, terms, std::move(conclude));
+  const CallTerms terms{deadline, std::hash<std::string>()(caller.name),
+                        audit_ != nullptr ? &passage->witness : nullptr};
+  return signer_.Submit(order.options, {order.kind, order.items.size(), item}, terms,
+                        std::move(conclude));
 }
 
 absl::Status Gate::Admit(const Caller& caller, const Order& order, Passage& passage) const {
@@ -98,23 +104,26 @@ absl::Status Gate::Admit(const Caller& caller, const Order& order, Passage& pass
   if (!caller.account || !caller.account->quota) return absl::OkStatus();
   const Seconds wait = caller.account->quota->Take(order.items.size(), passage.began);
   if (wait > Seconds::zero()) {
-    return WithRetryHint(
-        absl::ResourceExhaustedError(absl::StrCat("the caller ", Quote(caller.name), " is over its quota of ", caller.account->grant.quota, " signatures a second")),
-        std::chrono::ceil<std::chrono::milliseconds>(wait));
+    return WithRetryHint(absl::ResourceExhaustedError(absl::StrCat(
+                             "the caller ", Quote(caller.name), " is over its quota of ",
+                             caller.account->grant.quota, " signatures a second")),
+                         std::chrono::ceil<std::chrono::milliseconds>(wait));
   }
   passage.charged = caller.account->quota;
   return absl::OkStatus();
 }
 
 absl::StatusOr<SignedBatch> Gate::Conclude(Passage& passage, absl::StatusOr<SignedBatch> result) {
-  if (passage.is_single && result.ok() && !result->errors.empty()) result = absl::Status(result->errors.front().status);
+  if (passage.is_single && result.ok() && !result->errors.empty())
+    result = absl::Status(result->errors.front().status);
   AuditRecord& record = passage.record;
   record.outcome = result.status().code();
   if (result.ok()) {
     record.version = result->key_version;
     record.signed_count = record.count - result->errors.size();
   }
-  if (passage.charged && !MayHaveCostWork(result.status())) passage.charged->Refund(record.count - record.signed_count);
+  if (passage.charged && !MayHaveCostWork(result.status()))
+    passage.charged->Refund(record.count - record.signed_count);
   if (audit_ != nullptr) {
     record.digests_sha256 = HashUnlessEmpty(passage.witness);
     if (!audit_->Write(record) && result.ok()) result = AuditFails();
@@ -126,11 +135,14 @@ absl::StatusOr<SignedBatch> Gate::Conclude(Passage& passage, absl::StatusOr<Sign
 void Gate::Count(const Passage& passage, const absl::StatusOr<SignedBatch>& result) {
   const AuditRecord& record = passage.record;
   metrics_.CountCall(record.method, result.status().code());
-  if (result.ok()) metrics_.TimeSignedCall(passage.is_urgent, record.count, std::chrono::steady_clock::now() - passage.began);
+  if (result.ok())
+    metrics_.TimeSignedCall(passage.is_urgent, record.count,
+                            std::chrono::steady_clock::now() - passage.began);
   const size_t unsigned_count = result.ok() ? result->errors.size() : record.count;
   if (unsigned_count == 0) return;
   const absl::Status& cause = result.ok() ? result->errors.front().status : result.status();
-  metrics_.CountUnsigned(signer_.keys()->families().contains(record.key) ? record.key : "", cause.code(), unsigned_count);
+  metrics_.CountUnsigned(signer_.keys()->families().contains(record.key) ? record.key : "",
+                         cause.code(), unsigned_count);
 }
 
 }  // namespace rnsign::server

@@ -13,7 +13,8 @@ namespace rnsign::server {
 // The keys as one caller sees them at one moment.
 class KeyView {
  public:
-  KeyView(std::shared_ptr<const KeyRing> ring, Caller caller) : ring_(std::move(ring)), caller_(std::move(caller)) {}
+  KeyView(std::shared_ptr<const KeyRing> ring, Caller caller)
+      : ring_(std::move(ring)), caller_(std::move(caller)) {}
 
   absl::StatusOr<const KeyFamily*> Find(std::string_view name) const;
   // By name.
@@ -28,7 +29,8 @@ class KeyView {
 class Gate {
  public:
   // `audit` may be null.
-  Gate(Signer& signer, Metrics& metrics, AuditLog* audit) : signer_(signer), metrics_(metrics), audit_(audit) {}
+  Gate(Signer& signer, Metrics& metrics, AuditLog* audit)
+      : signer_(signer), metrics_(metrics), audit_(audit) {}
 
   // They apply from the next request on, on open streams too.
   void SetGrants(const std::vector<Grant>& grants);

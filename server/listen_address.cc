@@ -35,12 +35,14 @@ bool IsSocketPath(std::string_view address) { return address.starts_with(kUnix);
 absl::Status CheckListenAddress(std::string_view address) {
   if (IsSocketPath(address)) {
     constexpr size_t kMaxPathBytes = sizeof(sockaddr_un::sun_path) - 1;
-    if (!PathOf(address).empty() && PathOf(address).size() <= kMaxPathBytes) return absl::OkStatus();
+    if (!PathOf(address).empty() && PathOf(address).size() <= kMaxPathBytes)
+      return absl::OkStatus();
     return Invalid("a socket's path must have 1 to ", kMaxPathBytes, " bytes");
   }
   const size_t colon = address.rfind(':');
   uint32_t port = 0;
-  if (colon == std::string_view::npos || colon == 0 || !absl::SimpleAtoi(address.substr(colon + 1), &port) || port > 65535) {
+  if (colon == std::string_view::npos || colon == 0 ||
+      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port > 65535) {
     return Invalid("cannot listen on ", Quote(address), ": write HOST:PORT or unix:PATH");
   }
   return absl::OkStatus();

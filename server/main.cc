@@ -15,26 +15,36 @@ class Flags {
     ServerOptions& server = config.server;
     app.set_version_flag("--version", "rnsignd " RNSIGN_VERSION);
     Add("--keys", config.key_folder, "DIR", "The key folder: NAME.pem, or NAME/VERSION.pem");
-    Add("--config", config_file, "FILE", "Settings, key policies and grants, in TOML; flags override it");
-    app.add_flag("--check-config", check_only, "Load the settings, keys and certificates, and exit");
+    Add("--config", config_file, "FILE",
+        "Settings, key policies and grants, in TOML; flags override it");
+    app.add_flag("--check-config", check_only,
+                 "Load the settings, keys and certificates, and exit");
     Add("--listen", server.listen, "ADDR", "HOST:PORT or unix:PATH")->capture_default_str();
     Add("--metrics-listen", server.metrics_listen, "ADDR", "Serve Prometheus metrics here");
     Add("--health-listen", server.health_listen, "ADDR", "Also serve health here, without TLS");
     Add("--tls-cert", server.tls.certificate, "FILE", "The server's certificate chain");
     Add("--tls-key", server.tls.key, "FILE", "Its key");
-    Add("--tls-client-ca", server.tls.authority, "FILE", "Require client certificates from these CAs");
-    app.add_flag("--insecure", server.insecure, "Listen beyond loopback without client certificates and grants");
+    Add("--tls-client-ca", server.tls.authority, "FILE",
+        "Require client certificates from these CAs");
+    app.add_flag("--insecure", server.insecure,
+                 "Listen beyond loopback without client certificates and grants");
     Add("--audit-log", server.audit_log, "FILE", "Append a line of JSON for each request to sign");
-    Add("--log-format", config.log_format, "FORMAT", "text (default) or json")->check(CLI::IsMember({"text", "json"}).description(""));
-    AddNumber("--grace-seconds", server.grace_seconds, 0, kMaxSeconds, "How long open calls may take after SIGTERM");
-    AddNumber("--max-age-seconds", server.max_age_seconds, 0, kMaxSeconds, "When connections and streams are renewed; 0 for never");
-    AddNumber("--max-queue", config.signer.max_queue, 1, kMaxQueue, "Refuse calls beyond this many signatures");
+    Add("--log-format", config.log_format, "FORMAT", "text (default) or json")
+        ->check(CLI::IsMember({"text", "json"}).description(""));
+    AddNumber("--grace-seconds", server.grace_seconds, 0, kMaxSeconds,
+              "How long open calls may take after SIGTERM");
+    AddNumber("--max-age-seconds", server.max_age_seconds, 0, kMaxSeconds,
+              "When connections and streams are renewed; 0 for never");
+    AddNumber("--max-queue", config.signer.max_queue, 1, kMaxQueue,
+              "Refuse calls beyond this many signatures");
     AddEngineFlags(app, config.signer);
     config.key_files.AddTo(app);
     AddCompletionsFlag(app);
     app.get_formatter()->enable_footer_formatting(false);
-    app.footer("Examples:\n  rnsign keygen keys/tokens.pem\n  rnsignd --keys keys\n  rnsignd --config rnsignd.toml --check-config\n"
-               "SIGHUP reloads keys and grants. SIGTERM finishes open calls, and stops.");
+    app.footer(
+        "Examples:\n  rnsign keygen keys/tokens.pem\n  rnsignd --keys keys\n  rnsignd --config "
+        "rnsignd.toml --check-config\n"
+        "SIGHUP reloads keys and grants. SIGTERM finishes open calls, and stops.");
   }
 
   CLI::App app{"Serves RSA signatures over gRPC.", "rnsignd"};
@@ -48,14 +58,18 @@ class Flags {
   }
 
   void AddNumber(const char* flag, size_t& target, size_t least, size_t most, const char* help) {
-    app.add_option(flag, target, help)->check(CLI::Range(least, most).description(""))->capture_default_str()->type_name("N");
+    app.add_option(flag, target, help)
+        ->check(CLI::Range(least, most).description(""))
+        ->capture_default_str()
+        ->type_name("N");
   }
 };
 
 int Main(int argc, char** argv) {
   Flags flags;
   flags.app.parse_complete_callback([&] {
-    if (flags.config.key_folder.empty() && flags.config_file.empty()) throw CLI::RequiredError("--keys or --config");
+    if (flags.config.key_folder.empty() && flags.config_file.empty())
+      throw CLI::RequiredError("--keys or --config");
   });
   if (const auto exit_status = ParseFlags(flags.app, argc, argv)) return *exit_status;
 
@@ -64,7 +78,8 @@ int Main(int argc, char** argv) {
     RNSIGN_ASSIGN(Config file, LoadConfig(flags.config_file));
     Flags over_file(std::move(file));
     over_file.app.parse(argc, argv);
-    if (over_file.config.key_folder.empty()) return Invalid("there is no key folder; set key_folder, or pass --keys");
+    if (over_file.config.key_folder.empty())
+      return Invalid("there is no key folder; set key_folder, or pass --keys");
     return over_file.config;
   };
   const absl::StatusOr<Config> config = read();

@@ -18,7 +18,9 @@ void SetAlgorithm(v1::Algorithm number, Order& order) {
   if (const auto algorithm = AlgorithmFromNumber(number)) {
     order.options.algorithm = *algorithm;
   } else {
-    order.flaw = Invalid("the algorithm is unspecified or unknown; use ALGORITHM_RS256, RS384, RS512, PS256, PS384 or PS512");
+    order.flaw = Invalid(
+        "the algorithm is unspecified or unknown; use ALGORITHM_RS256, RS384, RS512, PS256, PS384 "
+        "or PS512");
   }
 }
 
@@ -54,7 +56,8 @@ Order ReadOrder(Request<v1::SignRequest>& request) {
   const v1::SignRequest& message = request.message;
   Order order = BeginOrder(message, message.has_digest() ? ItemKind::kDigest : ItemKind::kMessage);
   SetAlgorithm(message.algorithm(), order);
-  if (!message.has_digest() && !message.has_message()) order.flaw = Invalid("give a message or a digest");
+  if (!message.has_digest() && !message.has_message())
+    order.flaw = Invalid("give a message or a digest");
   order.items = {AsBytes(message.has_digest() ? message.digest() : message.message())};
   order.is_single = true;
   return order;
@@ -92,13 +95,17 @@ grpc::ByteBuffer StreamReply(uint64_t id, const absl::StatusOr<SignedBatch>& bat
   v1::SignBatchResponse reply;
   reply.set_id(id);
   FillError(batch.status(), *reply.mutable_failure());
-  if (const auto hint = RetryHint(batch.status())) reply.mutable_failure()->set_retry_after_ms(hint->count());
+  if (const auto hint = RetryHint(batch.status()))
+    reply.mutable_failure()->set_retry_after_ms(hint->count());
   return Serialize(reply);
 }
 
-grpc::ByteBuffer BlindReply(const SignedBatch& batch) { return WithSignatures(v1::BlindSignResponse(), batch); }
+grpc::ByteBuffer BlindReply(const SignedBatch& batch) {
+  return WithSignatures(v1::BlindSignResponse(), batch);
+}
 
-absl::StatusOr<v1::GetPublicKeyResponse> DescribePublicKey(const KeyView& keys, const v1::GetPublicKeyRequest& request) {
+absl::StatusOr<v1::GetPublicKeyResponse> DescribePublicKey(const KeyView& keys,
+                                                           const v1::GetPublicKeyRequest& request) {
   RNSIGN_ASSIGN(const KeyFamily* family, keys.Find(request.key()));
   RNSIGN_ASSIGN(const PublicKeyInfo key, family->Publish(request.key_version()));
   v1::GetPublicKeyResponse reply;
@@ -110,7 +117,8 @@ absl::StatusOr<v1::GetPublicKeyResponse> DescribePublicKey(const KeyView& keys, 
   return reply;
 }
 
-absl::StatusOr<v1::ListKeysResponse> DescribeKeys(const KeyView& keys, const v1::ListKeysRequest& /*request*/) {
+absl::StatusOr<v1::ListKeysResponse> DescribeKeys(const KeyView& keys,
+                                                  const v1::ListKeysRequest& /*request*/) {
   v1::ListKeysResponse reply;
   for (const KeyFamily* family : keys.List()) {
     const KeyInfo info = family->Describe();
@@ -120,7 +128,8 @@ absl::StatusOr<v1::ListKeysResponse> DescribeKeys(const KeyView& keys, const v1:
     key.set_active_version(info.active_version);
     key.set_bits(info.bits);
     key.set_purpose(info.purpose == Purpose::kBlind ? v1::PURPOSE_BLIND : v1::PURPOSE_SIGN);
-    for (const Algorithm algorithm : info.algorithms) key.add_algorithms(static_cast<v1::Algorithm>(algorithm));
+    for (const Algorithm algorithm : info.algorithms)
+      key.add_algorithms(static_cast<v1::Algorithm>(algorithm));
   }
   return reply;
 }

@@ -18,7 +18,9 @@ grpc::ByteBuffer BatchReply(uint64_t id, const SignedBatch& batch);
 grpc::ByteBuffer StreamReply(uint64_t id, const absl::StatusOr<SignedBatch>& batch);
 grpc::ByteBuffer BlindReply(const SignedBatch& batch);
 
-absl::StatusOr<v1::GetPublicKeyResponse> DescribePublicKey(const KeyView& keys, const v1::GetPublicKeyRequest& request);
-absl::StatusOr<v1::ListKeysResponse> DescribeKeys(const KeyView& keys, const v1::ListKeysRequest& request);
+absl::StatusOr<v1::GetPublicKeyResponse> DescribePublicKey(const KeyView& keys,
+                                                           const v1::GetPublicKeyRequest& request);
+absl::StatusOr<v1::ListKeysResponse> DescribeKeys(const KeyView& keys,
+                                                  const v1::ListKeysRequest& request);
 
 }  // namespace rnsign::server

@@ -16,10 +16,13 @@ using prometheus::Labels;
 using prometheus::Registry;
 
 Histogram::BucketBoundaries TimeBuckets() {
-  return {0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30};
+  return {0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05,
+          0.1,    0.25,    0.5,    1,     2.5,    5,     10,   30};
 }
 
-Histogram::BucketBoundaries SizeBuckets() { return {1, 4, 16, 64, 256, 1024, 4096, 16'384, 65'536}; }
+Histogram::BucketBoundaries SizeBuckets() {
+  return {1, 4, 16, 64, 256, 1024, 4096, 16'384, 65'536};
+}
 
 auto& Counters(Registry& registry, const char* name, const char* help) {
   return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
@@ -36,10 +39,13 @@ auto& Histograms(Registry& registry, const char* name, const char* help) {
 Labels PriorityLabel(bool urgent) { return {{"priority", urgent ? "latency" : "bulk"}}; }
 
 std::array<Histogram*, 2> ByUrgency(prometheus::Family<Histogram>& times) {
-  return {&times.Add(PriorityLabel(false), TimeBuckets()), &times.Add(PriorityLabel(true), TimeBuckets())};
+  return {&times.Add(PriorityLabel(false), TimeBuckets()),
+          &times.Add(PriorityLabel(true), TimeBuckets())};
 }
 
-std::string OutcomeLabel(absl::StatusCode code) { return absl::AsciiStrToLower(absl::StatusCodeToString(code)); }
+std::string OutcomeLabel(absl::StatusCode code) {
+  return absl::AsciiStrToLower(absl::StatusCodeToString(code));
+}
 
 size_t ResidentBytes() {
   size_t total_pages = 0, resident_pages = 0;
@@ -54,27 +60,35 @@ void DescribeSigner(const Signer& signer, Registry& now) {
   depth.Add(PriorityLabel(true)).Set(static_cast<double>(queued.urgent));
 
   auto& available = Gauges(now, "rnsign_engine_available", "1 if the engine can sign.");
-  auto& failed = Counters(now, "rnsign_failed_checks_total", "Signatures that failed their check and were withheld.");
+  auto& failed = Counters(now, "rnsign_failed_checks_total",
+                          "Signatures that failed their check and were withheld.");
   for (const EngineReport& engine : signer.Engines()) {
-    const Labels labels = {{"engine", engine.name}, {"gpu", engine.gpu ? absl::StrCat(*engine.gpu) : ""}};
+    const Labels labels = {{"engine", engine.name},
+                           {"gpu", engine.gpu ? absl::StrCat(*engine.gpu) : ""}};
     available.Add(labels).Set(engine.available ? 1 : 0);
     failed.Add(labels).Increment(static_cast<double>(engine.failed_checks));
   }
 
   auto& versions = Gauges(now, "rnsign_key_active_version", "The version that signs by default.");
   const std::shared_ptr<const KeyRing> keys = signer.keys();
-  for (const auto& [name, family] : keys->families()) versions.Add({{"key", name}}).Set(family.Active()->version());
+  for (const auto& [name, family] : keys->families())
+    versions.Add({{"key", name}}).Set(family.Active()->version());
 }
 
 }  // namespace
 
 Metrics::Metrics()
     : signatures_(Counters(registry_, "rnsign_signatures_total", "Items signed, or not signed.")),
-      calls_(Counters(registry_, "rnsign_calls_total", "Calls answered; each batch of a stream is one.")),
+      calls_(Counters(registry_, "rnsign_calls_total",
+                      "Calls answered; each batch of a stream is one.")),
       turns_(Histograms(registry_, "rnsign_batch_size", "Signatures given to an engine at once.")),
-      request_items_(Histograms(registry_, "rnsign_request_size", "Items in a call that was signed.").Add({}, SizeBuckets())),
-      waits_(ByUrgency(Histograms(registry_, "rnsign_queue_wait_seconds", "From a call's acceptance until its signing begins."))),
-      durations_(ByUrgency(Histograms(registry_, "rnsign_call_duration_seconds", "From request to reply, of calls that were signed."))) {}
+      request_items_(
+          Histograms(registry_, "rnsign_request_size", "Items in a call that was signed.")
+              .Add({}, SizeBuckets())),
+      waits_(ByUrgency(Histograms(registry_, "rnsign_queue_wait_seconds",
+                                  "From a call's acceptance until its signing begins."))),
+      durations_(ByUrgency(Histograms(registry_, "rnsign_call_duration_seconds",
+                                      "From request to reply, of calls that were signed."))) {}
 
 void Metrics::OnStart(bool urgent, Seconds waited) { waits_[urgent]->Observe(waited.count()); }
 
@@ -83,7 +97,8 @@ void Metrics::OnTurn(const std::string& engine, size_t rows) {
 }
 
 void Metrics::OnSigned(const std::string& engine, const std::string& key, size_t count) {
-  signatures_.Add({{"key", key}, {"engine", engine}, {"outcome", "ok"}}).Increment(static_cast<double>(count));
+  signatures_.Add({{"key", key}, {"engine", engine}, {"outcome", "ok"}})
+      .Increment(static_cast<double>(count));
 }
 
 void Metrics::CountCall(const char* method, absl::StatusCode outcome) {
@@ -96,10 +111,12 @@ void Metrics::TimeSignedCall(bool urgent, size_t items, Seconds duration) {
 }
 
 void Metrics::CountUnsigned(const std::string& key, absl::StatusCode outcome, size_t count) {
-  signatures_.Add({{"key", key}, {"engine", "none"}, {"outcome", OutcomeLabel(outcome)}}).Increment(static_cast<double>(count));
+  signatures_.Add({{"key", key}, {"engine", "none"}, {"outcome", OutcomeLabel(outcome)}})
+      .Increment(static_cast<double>(count));
 }
 
-std::vector<prometheus::MetricFamily> Metrics::Collect(const Signer& signer, const State& state) const {
+std::vector<prometheus::MetricFamily> Metrics::Collect(const Signer& signer,
+                                                       const State& state) const {
   Registry now;
   const auto gauge = [&](const char* name, auto value, const char* help) {
     Gauges(now, name, help).Add({}).Set(static_cast<double>(value));
@@ -111,13 +128,17 @@ std::vector<prometheus::MetricFamily> Metrics::Collect(const Signer& signer, con
   gauge("rnsign_queue_limit", signer.max_queue(), "The most signatures that may wait.");
   gauge("rnsign_serving", state.is_serving, "1 if health is SERVING.");
   gauge("rnsign_open_calls", state.open_calls, "Calls and streams in progress.");
-  gauge("rnsign_unsent_bytes", state.unsent_bytes, "The charge for replies that wait for their readers.");
-  counter("rnsign_dropped_readers_total", state.dropped_readers, "Calls cancelled for not reading their replies.");
+  gauge("rnsign_unsent_bytes", state.unsent_bytes,
+        "The charge for replies that wait for their readers.");
+  counter("rnsign_dropped_readers_total", state.dropped_readers,
+          "Calls cancelled for not reading their replies.");
   gauge("rnsign_last_reload_successful", reloaded_.load(), "0 if the last SIGHUP was refused.");
   if (state.certificate_expiry)
-    gauge("rnsign_tls_expiry_timestamp_seconds", *state.certificate_expiry, "When the server's certificate expires.");
+    gauge("rnsign_tls_expiry_timestamp_seconds", *state.certificate_expiry,
+          "When the server's certificate expires.");
   gauge("process_resident_memory_bytes", ResidentBytes(), "Resident memory.");
-  counter("process_cpu_seconds_total", ReadClock(CLOCK_PROCESS_CPUTIME_ID).count(), "Processor time.");
+  counter("process_cpu_seconds_total", ReadClock(CLOCK_PROCESS_CPUTIME_ID).count(),
+          "Processor time.");
 
   std::vector<prometheus::MetricFamily> families = registry_.Collect();
   std::ranges::move(now.Collect(), std::back_inserter(families));

@@ -6,7 +6,8 @@ absl::StatusOr<Roster::Place> Roster::Enter(OpenCall& call, bool is_stream, Time
   const std::scoped_lock lock(mutex_);
   if (is_draining_) return absl::UnavailableError("the server is stopping");
   if (is_stream && streams_ == kMaxStreams)
-    return absl::UnavailableError(absl::StrCat("the server has its limit of ", kMaxStreams, " open streams"));
+    return absl::UnavailableError(
+        absl::StrCat("the server has its limit of ", kMaxStreams, " open streams"));
   streams_ += size_t{is_stream};
   return others_.insert(others_.end(), {call, is_stream, now});
 }

@@ -41,7 +41,8 @@ class Roster {
   void NoteSent(Place place, size_t bytes);
 
   void RetireStreams(Time begun_before);
-  // Refuses new calls, retires all streams, and waits. Gives the number of calls that are still open.
+  // Refuses new calls, retires all streams, and waits. Gives the number of calls that are still
+  // open.
   size_t Drain(Seconds grace);
 
   struct Totals {

@@ -34,7 +34,8 @@ class Server {
   static absl::StatusOr<std::unique_ptr<Server>> Start(Signer& signer, const ServerOptions& options,
                                                        const std::vector<Grant>& grants = {},
                                                        std::shared_ptr<Metrics> metrics = nullptr);
-  // Turns health to NOT_SERVING, refuses new calls, and cancels those still open after the grace period.
+  // Turns health to NOT_SERVING, refuses new calls, and cancels those still open after the grace
+  // period.
   ~Server();
 
   // These have the real port, if 0 was asked for.

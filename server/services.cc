@@ -21,18 +21,24 @@ template <class Service, template <class> class First, template <class> class...
 struct Raw<Service, First, Rest...> : First<Raw<Service, Rest...>> {};
 
 class SignerService final
-    : public Raw<Own::Service, Own::WithRawCallbackMethod_Sign, Own::WithRawCallbackMethod_SignBatch,
-                 Own::WithRawCallbackMethod_SignStream, Own::WithRawCallbackMethod_BlindSign,
-                 Own::WithRawCallbackMethod_GetPublicKey, Own::WithRawCallbackMethod_ListKeys> {
+    : public Raw<Own::Service, Own::WithRawCallbackMethod_Sign,
+                 Own::WithRawCallbackMethod_SignBatch, Own::WithRawCallbackMethod_SignStream,
+                 Own::WithRawCallbackMethod_BlindSign, Own::WithRawCallbackMethod_GetPublicKey,
+                 Own::WithRawCallbackMethod_ListKeys> {
  public:
   explicit SignerService(const Desk& desk) : desk_(desk) {}
 
   Reactor* Sign(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::Sign<v1::SignRequest>(desk_, {context, request, reply}, "Sign", [](const KeyView&, auto& parsed) { return Exchange{ReadOrder(parsed), SingleReply}; });
+    return UnaryCall::Sign<v1::SignRequest>(
+        desk_, {context, request, reply}, "Sign",
+        [](const KeyView&, auto& parsed) { return Exchange{ReadOrder(parsed), SingleReply}; });
   }
 
   Reactor* SignBatch(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::Sign<v1::SignBatchRequest>(desk_, {context, request, reply}, "SignBatch", [](const KeyView&, auto& parsed) { return Exchange{ReadOrder(parsed), std::bind_front(BatchReply, parsed.message.id())}; });
+    return UnaryCall::Sign<v1::SignBatchRequest>(
+        desk_, {context, request, reply}, "SignBatch", [](const KeyView&, auto& parsed) {
+          return Exchange{ReadOrder(parsed), std::bind_front(BatchReply, parsed.message.id())};
+        });
   }
 
   grpc::ServerBidiReactor<Bytes, Bytes>* SignStream(Context* context) override {
@@ -40,7 +46,9 @@ class SignerService final
   }
 
   Reactor* BlindSign(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::Sign<v1::BlindSignRequest>(desk_, {context, request, reply}, "BlindSign", [](const KeyView&, auto& parsed) { return Exchange{ReadOrder(parsed), BlindReply}; });
+    return UnaryCall::Sign<v1::BlindSignRequest>(
+        desk_, {context, request, reply}, "BlindSign",
+        [](const KeyView&, auto& parsed) { return Exchange{ReadOrder(parsed), BlindReply}; });
   }
 
   Reactor* GetPublicKey(Context* context, const Bytes* request, Bytes* reply) override {
@@ -56,14 +64,17 @@ class SignerService final
 };
 
 class KmsService final
-    : public Raw<Kms::Service, Kms::WithRawCallbackMethod_AsymmetricSign, Kms::WithRawCallbackMethod_GetPublicKey,
-                 Kms::WithRawCallbackMethod_GetCryptoKey, Kms::WithRawCallbackMethod_GetCryptoKeyVersion,
-                 Kms::WithRawCallbackMethod_ListCryptoKeys, Kms::WithRawCallbackMethod_ListCryptoKeyVersions> {
+    : public Raw<Kms::Service, Kms::WithRawCallbackMethod_AsymmetricSign,
+                 Kms::WithRawCallbackMethod_GetPublicKey, Kms::WithRawCallbackMethod_GetCryptoKey,
+                 Kms::WithRawCallbackMethod_GetCryptoKeyVersion,
+                 Kms::WithRawCallbackMethod_ListCryptoKeys,
+                 Kms::WithRawCallbackMethod_ListCryptoKeyVersions> {
  public:
   explicit KmsService(const Desk& desk) : desk_(desk) {}
 
   Reactor* AsymmetricSign(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::Sign<kms::AsymmetricSignRequest>(desk_, {context, request, reply}, "kms.AsymmetricSign", KmsSign);
+    return UnaryCall::Sign<kms::AsymmetricSignRequest>(desk_, {context, request, reply},
+                                                       "kms.AsymmetricSign", KmsSign);
   }
 
   Reactor* GetPublicKey(Context* context, const Bytes* request, Bytes* reply) override {
@@ -75,7 +86,8 @@ class KmsService final
   }
 
   Reactor* GetCryptoKeyVersion(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::LookUp(desk_, {context, request, reply}, "kms.GetCryptoKeyVersion", KmsVersion);
+    return UnaryCall::LookUp(desk_, {context, request, reply}, "kms.GetCryptoKeyVersion",
+                             KmsVersion);
   }
 
   Reactor* ListCryptoKeys(Context* context, const Bytes* request, Bytes* reply) override {
@@ -83,7 +95,8 @@ class KmsService final
   }
 
   Reactor* ListCryptoKeyVersions(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::LookUp(desk_, {context, request, reply}, "kms.ListCryptoKeyVersions", KmsListVersions);
+    return UnaryCall::LookUp(desk_, {context, request, reply}, "kms.ListCryptoKeyVersions",
+                             KmsListVersions);
   }
 
  private:

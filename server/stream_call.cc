@@ -36,7 +36,8 @@ void StreamCall::Submit(uint64_t number, grpc::ByteBuffer& bytes) {
   Order order = ReadOrder(request);
   order.method = "SignStream";
   if (!request.flaw.ok()) order.flaw = request.flaw;
-  const Signer::Ticket ticket = desk_.gate.Submit(peer_, order, deadline_,
+  const Signer::Ticket ticket = desk_.gate.Submit(
+      peer_, order, deadline_,
       [this, number, id = request.message.id()](const absl::StatusOr<SignedBatch>& batch) {
         OnSigned(number, StreamReply(id, batch));
       });
@@ -69,7 +70,9 @@ void StreamCall::OnCancel() { Break(); }
 void StreamCall::OnDone() {
   if (place_) desk_.roster.Leave(*place_);
   // The thread that called `Finish` may still hold the lock.
-  { const std::scoped_lock lock(mutex_); }
+  {
+    const std::scoped_lock lock(mutex_);
+  }
   delete this;
 }
 
@@ -108,7 +111,9 @@ void StreamCall::Advance() {
   } else if (input_ended_) {
     Finish(grpc::Status::OK);
   } else {
-    Finish({grpc::UNAVAILABLE, "the stream is old, or the server is stopping; send the unanswered batches on a new stream"});
+    Finish({grpc::UNAVAILABLE,
+            "the stream is old, or the server is stopping; send the unanswered batches on a new "
+            "stream"});
   }
 }
 

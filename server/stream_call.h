@@ -9,7 +9,8 @@
 
 namespace rnsign::server {
 
-class StreamCall final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>, private OpenCall {
+class StreamCall final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
+                         private OpenCall {
  public:
   StreamCall(const Desk& desk, Context& context);
 

@@ -32,7 +32,8 @@ class UnaryCall final : public grpc::ServerUnaryReactor, private OpenCall {
     if (!request.flaw.ok()) exchange.order.flaw = request.flaw;
     if (!call->place_.ok()) exchange.order.flaw = call->place_.status();
     // gRPC calls `OnCancel` and `OnDone` only after the method has returned.
-    call->ticket_ = desk.gate.Submit(peer, exchange.order, DeadlineOf(*raw.context),
+    call->ticket_ = desk.gate.Submit(
+        peer, exchange.order, DeadlineOf(*raw.context),
         [call, reply = std::move(exchange.reply)](const absl::StatusOr<SignedBatch>& batch) {
           batch.ok() ? call->Answer(reply(*batch)) : call->Refuse(batch.status());
         });
@@ -57,7 +58,9 @@ class UnaryCall final : public grpc::ServerUnaryReactor, private OpenCall {
 
  private:
   UnaryCall(const Desk& desk, const RawCall& raw)
-      : desk_(desk), raw_(raw), place_(desk.roster.Enter(*this, false, std::chrono::steady_clock::now())) {}
+      : desk_(desk),
+        raw_(raw),
+        place_(desk.roster.Enter(*this, false, std::chrono::steady_clock::now())) {}
 
   // gRPC would keep the request's bytes for as long as the call waits. It never reads them again.
   template <class Message>

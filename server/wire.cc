@@ -34,7 +34,8 @@ bool ForEachField(ByteView bytes, Visit visit) {
       int length = 0;
       if (!input.ReadVarintSizeAsInt(&length) || !input.Skip(length)) return false;
       field.contents = bytes.subspan(input.CurrentPosition() - length, length);
-    } else if (WireFormatLite::GetTagWireType(tag) == WireFormatLite::WIRETYPE_START_GROUP || !WireFormatLite::SkipField(&input, tag)) {
+    } else if (WireFormatLite::GetTagWireType(tag) == WireFormatLite::WIRETYPE_START_GROUP ||
+               !WireFormatLite::SkipField(&input, tag)) {
       return false;
     }
     field.whole = bytes.subspan(start, input.CurrentPosition() - start);
@@ -48,7 +49,9 @@ bool CountFields(const Field& field, const Descriptor& parent, size_t& count) {
   if (++count > kMaxFields) return false;
   const FieldDescriptor* known = parent.FindFieldByNumber(field.number);
   if (known == nullptr || known->message_type() == nullptr || !field.contents) return true;
-  return ForEachField(*field.contents, [&](const Field& inner) { return CountFields(inner, *known->message_type(), count); });
+  return ForEachField(*field.contents, [&](const Field& inner) {
+    return CountFields(inner, *known->message_type(), count);
+  });
 }
 
 bool HoldsItems(const Descriptor& type, int number) {
@@ -63,7 +66,8 @@ absl::Status ParseRequest(ByteView bytes, google::protobuf::Message& message, It
   std::string rest;
   size_t fields = 0;
   const bool is_sound = ForEachField(bytes, [&](const Field& field) {
-    if (!field.contents || field.number == 0 || (field.number != list.field && !HoldsItems(type, field.number))) {
+    if (!field.contents || field.number == 0 ||
+        (field.number != list.field && !HoldsItems(type, field.number))) {
       rest += AsText(field.whole);
       return CountFields(field, type, fields);
     }
@@ -72,16 +76,20 @@ absl::Status ParseRequest(ByteView bytes, google::protobuf::Message& message, It
     if (++list.count <= MaxBatchItems(kMinModulusBits)) list.items.push_back(*field.contents);
     return true;
   });
-  if (fields > kMaxFields) return Invalid("the request has more than ", kMaxFields, " fields besides its items");
-  if (!is_sound || !message.ParseFromString(rest)) return Invalid("the request is not a valid ", type.full_name());
+  if (fields > kMaxFields)
+    return Invalid("the request has more than ", kMaxFields, " fields besides its items");
+  if (!is_sound || !message.ParseFromString(rest))
+    return Invalid("the request is not a valid ", type.full_name());
   return absl::OkStatus();
 }
 
-grpc::ByteBuffer Serialize(const google::protobuf::Message& message, const SignedBatch& signatures) {
+grpc::ByteBuffer Serialize(const google::protobuf::Message& message,
+                           const SignedBatch& signatures) {
   constexpr uint8_t kTag = WireFormatLite::MakeTag(1, WireFormatLite::WIRETYPE_LENGTH_DELIMITED);
   const size_t per_item = 1 + WireFormatLite::LengthDelimitedSize(signatures.signature_bytes);
   const size_t failed = signatures.errors.size();
-  grpc_slice slice = grpc_slice_malloc((signatures.size() - failed) * per_item + failed * 2 + message.ByteSizeLong());
+  grpc_slice slice = grpc_slice_malloc((signatures.size() - failed) * per_item + failed * 2 +
+                                       message.ByteSizeLong());
   uint8_t* out = GRPC_SLICE_START_PTR(slice);
   auto error = signatures.errors.begin();
   for (size_t i = 0; i < signatures.size(); ++i) {

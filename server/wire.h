@@ -16,7 +16,7 @@ inline constexpr int kMaxRequestBytes = 4 << 20;
 struct ItemList {
   std::vector<ByteView> items;  // No more than a batch can have.
   size_t count = 0;
-  int field = 0;  // The number of the field that they came in.
+  int field = 0;          // The number of the field that they came in.
   bool is_mixed = false;  // They came in more than one.
 };
 
@@ -42,6 +42,7 @@ class Request {
 };
 
 // The signatures become field 1, a `repeated bytes`, and are followed by `message`.
-grpc::ByteBuffer Serialize(const google::protobuf::Message& message, const SignedBatch& signatures = {});
+grpc::ByteBuffer Serialize(const google::protobuf::Message& message,
+                           const SignedBatch& signatures = {});
 
 }  // namespace rnsign::server

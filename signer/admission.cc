@@ -20,19 +20,23 @@ size_t Admission::RoomFor(const Demand& demand) {
   return demand.urgent && demand.rows <= kSmallBatchItems ? 1 : 0;
 }
 
-absl::StatusOr<std::vector<std::shared_ptr<Job>>> Admission::Consider(const Demand& demand, Time now) {
+absl::StatusOr<std::vector<std::shared_ptr<Job>>> Admission::Consider(const Demand& demand,
+                                                                      Time now) {
   const Room& room = rooms_[RoomFor(demand)];
   std::vector<std::shared_ptr<Job>> pushed_out;
   if (room.shares.empty()) return pushed_out;
   const Share nothing;
   const Share& own = room.shares.contains(demand.caller) ? room.shares.at(demand.caller) : nothing;
-  if (IsDoomed(demand, room, own, now)) return Refusal(room, "the queue is longer than the call's deadline");
+  if (IsDoomed(demand, room, own, now))
+    return Refusal(room, "the queue is longer than the call's deadline");
 
   const size_t weight = room.WeightOf(demand.rows);
   const Share& heaviest = room.shares.at(room.by_weight.rbegin()->second);
   size_t freed = 0;
-  for (auto newest = heaviest.jobs.rbegin(); room.weight - freed + weight > room.capacity; ++newest) {
-    if (heaviest.weight - freed <= own.weight + weight || newest->second->started) return QueueIsFull(demand);
+  for (auto newest = heaviest.jobs.rbegin(); room.weight - freed + weight > room.capacity;
+       ++newest) {
+    if (heaviest.weight - freed <= own.weight + weight || newest->second->started)
+      return QueueIsFull(demand);
     freed += room.WeightOf(newest->second->size());
     pushed_out.push_back(newest->second);
   }
@@ -40,7 +44,8 @@ absl::StatusOr<std::vector<std::shared_ptr<Job>>> Admission::Consider(const Dema
 }
 
 // In a queue that is longer than its calls' deadlines, every call expires while it is being signed,
-// and nothing is answered. Estimates can be wrong, so they refuse calls only once that has happened.
+// and nothing is answered. Estimates can be wrong, so they refuse calls only once that has
+// happened.
 bool Admission::IsDoomed(const Demand& demand, const Room& room, const Share& own, Time now) {
   if (now >= wary_until_ || rate_ == 0 || demand.deadline == kNever) return false;
   // Callers take turns.
@@ -59,8 +64,9 @@ absl::Status Admission::QueueIsFull(const Demand& demand) const {
 // A caller who comes back when a quarter of the room has drained finds space, and no idle engine.
 absl::Status Admission::Refusal(const Room& room, std::string_view why) const {
   const double seconds = rate_ == 0 ? 0.01 : static_cast<double>(room.rows) / 4 / rate_;
-  return WithRetryHint(absl::UnavailableError(absl::StrCat(why, "; try again")),
-                       std::chrono::ceil<std::chrono::milliseconds>(Seconds(std::min(seconds, 1.0))));
+  return WithRetryHint(
+      absl::UnavailableError(absl::StrCat(why, "; try again")),
+      std::chrono::ceil<std::chrono::milliseconds>(Seconds(std::min(seconds, 1.0))));
 }
 
 void Admission::Enter(const std::shared_ptr<Job>& job, Time now) {
@@ -71,7 +77,8 @@ void Admission::Enter(const std::shared_ptr<Job>& job, Time now) {
   Room& room = rooms_[RoomFor(DemandOf(*job))];
   Share& share = room.shares[job->caller];
   room.by_weight.erase({share.weight, job->caller});
-  for (size_t* count : {&share.rows, &room.rows, &rows_by_urgency_[job->urgent]}) *count += job->size();
+  for (size_t* count : {&share.rows, &room.rows, &rows_by_urgency_[job->urgent]})
+    *count += job->size();
   for (size_t* count : {&share.weight, &room.weight}) *count += room.WeightOf(job->size());
   share.jobs.emplace(job->ticket, job);
   room.by_weight.emplace(share.weight, job->caller);
@@ -86,7 +93,8 @@ void Admission::Leave(const Job& job, Time now) {
   Room& room = rooms_[RoomFor(DemandOf(job))];
   Share& share = room.shares.at(job.caller);
   room.by_weight.erase({share.weight, job.caller});
-  for (size_t* count : {&share.rows, &room.rows, &rows_by_urgency_[job.urgent]}) *count -= job.size();
+  for (size_t* count : {&share.rows, &room.rows, &rows_by_urgency_[job.urgent]})
+    *count -= job.size();
   for (size_t* count : {&share.weight, &room.weight}) *count -= room.WeightOf(job.size());
   share.jobs.erase(job.ticket);
   if (share.jobs.empty()) {

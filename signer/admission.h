@@ -18,8 +18,8 @@ struct Demand {
   Time deadline;
 };
 
-// Small urgent calls have one room, and all others share a second. When a room is full, a caller who
-// has little in it pushes out the newest calls of the one who has most.
+// Small urgent calls have one room, and all others share a second. When a room is full, a caller
+// who has little in it pushes out the newest calls of the one who has most.
 class Admission {
  public:
   static constexpr size_t kMaxUrgentRows = 1024;
@@ -41,7 +41,9 @@ class Admission {
 
   size_t rows(bool urgent) const { return rows_by_urgency_[urgent]; }
 
-  static Demand DemandOf(const Job& job) { return {job.size(), job.urgent, job.caller, job.deadline}; }
+  static Demand DemandOf(const Job& job) {
+    return {job.size(), job.urgent, job.caller, job.deadline};
+  }
 
  private:
   struct Share {
@@ -52,7 +54,9 @@ class Admission {
 
   struct Room {
     // A call weighs its rows, and at least so much that `kMaxCalls` fill the room.
-    size_t WeightOf(size_t call_rows) const { return std::max(call_rows, CeilDiv(capacity, kMaxCalls)); }
+    size_t WeightOf(size_t call_rows) const {
+      return std::max(call_rows, CeilDiv(capacity, kMaxCalls));
+    }
 
     size_t capacity;
     size_t rows = 0;

@@ -24,7 +24,9 @@ enum class Priority : uint8_t { kBulk, kLatency };
 // operation, with which a caller could forge any other kind, so no key does both.
 enum class Purpose : uint8_t { kSign, kBlind };
 
-constexpr std::string_view NameOf(Purpose purpose) { return purpose == Purpose::kBlind ? "blind" : "sign"; }
+constexpr std::string_view NameOf(Purpose purpose) {
+  return purpose == Purpose::kBlind ? "blind" : "sign";
+}
 
 struct SignOptions {
   std::string key;

@@ -15,7 +15,8 @@ constexpr size_t kRowsPerThread = 256;
 Task Slice(const Task& task, size_t first, size_t count) {
   const size_t bytes = task.inputs.size() / task.verdicts.size();
   return {task.key, task.inputs.subspan(first * bytes, count * bytes),
-          task.signatures.subspan(first * bytes, count * bytes), task.verdicts.subspan(first, count)};
+          task.signatures.subspan(first * bytes, count * bytes),
+          task.verdicts.subspan(first, count)};
 }
 
 }  // namespace
@@ -33,13 +34,15 @@ absl::Status SignWithBlinding(Engine& engine, std::span<const Task> tasks,
     const size_t rows = tasks[t].verdicts.size();
     blind_rows += rows;
     for (size_t first = 0; first < rows; first += kRowsPerThread)
-      slices.emplace_back(blind_keys[t], Slice(tasks[t], first, std::min(kRowsPerThread, rows - first)));
+      slices.emplace_back(blind_keys[t],
+                          Slice(tasks[t], first, std::min(kRowsPerThread, rows - first)));
   }
   if (slices.empty()) return engine.Sign(tasks, partner);
 
   const size_t threads = std::min(CeilDiv(blind_rows, kRowsPerThread), AvailableCores());
   std::vector<std::optional<cpu::Blinding>> blindings(slices.size());
-  ParallelFor(slices.size(), threads, [&](size_t i) { blindings[i].emplace(*slices[i].first, slices[i].second); });
+  ParallelFor(slices.size(), threads,
+              [&](size_t i) { blindings[i].emplace(*slices[i].first, slices[i].second); });
   for (auto& blinding : blindings) launch.push_back(blinding->BlindedTask());
   RNSIGN_TRY(engine.Sign(launch, partner));
   ParallelFor(slices.size(), threads, [&](size_t i) { blindings[i]->Unblind(); });

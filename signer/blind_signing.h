@@ -7,7 +7,8 @@
 
 namespace rnsign {
 
-// As `engine.Sign`. A task is blinded if `blind_keys` has its public key, and not null, in its place.
+// As `engine.Sign`. A task is blinded if `blind_keys` has its public key, and not null, in its
+// place.
 absl::Status SignWithBlinding(Engine& engine, std::span<const Task> tasks,
                               std::span<const PublicKey* const> blind_keys, Partner* partner);
 

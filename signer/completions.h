@@ -17,19 +17,22 @@ inline std::vector<const CLI::App*> CommandsOf(const CLI::App& app) {
 }
 
 inline std::vector<const CLI::Option*> FlagsOf(const CLI::App& command) {
-  return command.get_options([](const CLI::Option* option) { return !option->get_lnames().empty(); });
+  return command.get_options(
+      [](const CLI::Option* option) { return !option->get_lnames().empty(); });
 }
 
 // Empty where the value is a file, or anything.
 inline std::string ChoicesOf(std::string_view flag) {
   if (flag.ends_with("engine")) return absl::StrJoin(EngineChoices(), " ");
   if (flag != "alg") return "";
-  return absl::StrJoin(kAlgorithms, " ", [](std::string* out, const AlgorithmInfo& info) { out->append(info.name); });
+  return absl::StrJoin(kAlgorithms, " ",
+                       [](std::string* out, const AlgorithmInfo& info) { out->append(info.name); });
 }
 
 inline std::string FlagWords(const CLI::App& command) {
   std::string words;
-  for (const CLI::Option* flag : FlagsOf(command)) absl::StrAppend(&words, " --", flag->get_lnames().front());
+  for (const CLI::Option* flag : FlagsOf(command))
+    absl::StrAppend(&words, " --", flag->get_lnames().front());
   return words;
 }
 
@@ -37,7 +40,8 @@ inline std::string ForBash(const CLI::App& app) {
   std::string names, cases;
   for (const CLI::App* command : CommandsOf(app)) {
     absl::StrAppend(&names, " ", command->get_name());
-    absl::StrAppend(&cases, "    ", command->get_name(), ") words='", FlagWords(*command), "' ;;\n");
+    absl::StrAppend(&cases, "    ", command->get_name(), ") words='", FlagWords(*command),
+                    "' ;;\n");
   }
   return absl::Substitute(R"(_complete_$0() {
   local word=$${COMP_WORDS[COMP_CWORD]} words
@@ -53,19 +57,24 @@ $1    *) words='$2' ;;
   COMPREPLY=($$(compgen -W "$$words" -- "$$word"))
 }
 complete -o default -F _complete_$0 $0
-)", app.get_name(), cases, FlagWords(app), names, ChoicesOf("engine"), ChoicesOf("alg"));
+)",
+                          app.get_name(), cases, FlagWords(app), names, ChoicesOf("engine"),
+                          ChoicesOf("alg"));
 }
 
 inline std::string ForFish(const CLI::App& app) {
   std::string script;
-  const auto add = [&](const std::string& condition, const std::string& what, const std::string& help) {
-    absl::StrAppend(&script, "complete -c ", app.get_name(), condition, what, " -d '", absl::StrReplaceAll(help, {{"'", "\\'"}}), "'\n");
+  const auto add = [&](const std::string& condition, const std::string& what,
+                       const std::string& help) {
+    absl::StrAppend(&script, "complete -c ", app.get_name(), condition, what, " -d '",
+                    absl::StrReplaceAll(help, {{"'", "\\'"}}), "'\n");
   };
   const auto add_flags = [&](const std::string& condition, const CLI::App& command) {
     for (const CLI::Option* flag : FlagsOf(command)) {
       const std::string& name = flag->get_lnames().front();
       std::string value = flag->get_expected_min() > 0 ? " -r" : "";
-      if (const std::string choices = ChoicesOf(name); !choices.empty()) value = " -x -a '" + choices + "'";
+      if (const std::string choices = ChoicesOf(name); !choices.empty())
+        value = " -x -a '" + choices + "'";
       add(condition, absl::StrCat(" -l ", name, value), flag->get_description());
     }
   };
@@ -83,7 +92,8 @@ inline CLI::Validator ShellName() { return CLI::IsMember({"bash", "zsh", "fish"}
 
 inline std::string Completions(const CLI::App& app, std::string_view shell) {
   if (shell == "fish") return completions::ForFish(app);
-  return (shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "") + completions::ForBash(app);
+  return (shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "") +
+         completions::ForBash(app);
 }
 
 // For a program where a subcommand would not fit.
@@ -92,8 +102,11 @@ inline void AddCompletionsFlag(CLI::App& app) {
     std::cout << Completions(app, shell);
     throw CLI::Success();
   };
-  app.add_option_function<std::string>("--completions", print, "Print a script for bash, zsh or fish")
-      ->check(ShellName())->trigger_on_parse()->type_name("SHELL");
+  app.add_option_function<std::string>("--completions", print,
+                                       "Print a script for bash, zsh or fish")
+      ->check(ShellName())
+      ->trigger_on_parse()
+      ->type_name("SHELL");
 }
 
 }  // namespace rnsign

@@ -12,7 +12,8 @@ namespace {
 
 absl::Status CheckBlinded(ByteView item, ByteView modulus) {
   if (item.size() != modulus.size())
-    return Invalid("the blinded message has ", item.size(), " bytes, and the modulus has ", modulus.size());
+    return Invalid("the blinded message has ", item.size(), " bytes, and the modulus has ",
+                   modulus.size());
   if (std::ranges::lexicographical_compare(item, modulus)) return absl::OkStatus();
   return Invalid("the blinded message is not below the modulus");
 }
@@ -26,7 +27,8 @@ std::vector<ItemError> FindBadItems(const Items& items, Algorithm algorithm, con
   std::vector<uint8_t> modulus(blind ? key.bytes() : 0);
   if (blind) ToBigEndian(key.modulus(), modulus);
   for (size_t i = 0; i < items.count; ++i) {
-    absl::Status fits = blind ? CheckBlinded(items.at(i), modulus) : CheckDigestLength(algorithm, items.at(i).size());
+    absl::Status fits = blind ? CheckBlinded(items.at(i), modulus)
+                              : CheckDigestLength(algorithm, items.at(i).size());
     if (!fits.ok()) bad.push_back({i, std::move(fits)});
   }
   return bad;
@@ -48,12 +50,14 @@ void EncodeItems(const Items& items, std::span<const ItemError> bad, Algorithm a
       bad = bad.subspan(1);
       continue;
     }
-    const ByteView item = items.kind == ItemKind::kMessage ? hasher.Update(items.at(i)).Finish() : items.at(i);
+    const ByteView item =
+        items.kind == ItemKind::kMessage ? hasher.Update(items.at(i)).Finish() : items.at(i);
     if (witness != nullptr) witness->Update(item);
     if (blind) {
       std::ranges::copy(item, out.begin());
     } else if (info.padding == Padding::kPss) {
-      EncodePss(info.hash, item, std::span(salts).subspan(i * salt_bytes, salt_bytes), bits, out.first(bytes));
+      EncodePss(info.hash, item, std::span(salts).subspan(i * salt_bytes, salt_bytes), bits,
+                out.first(bytes));
     } else {
       EncodePkcs1(info.hash, item, out.first(bytes));
     }

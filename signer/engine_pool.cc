@@ -7,8 +7,8 @@
 #include <ranges>
 #include <set>
 
-#include "cuda/engines.h"
 #include "core/log.h"
+#include "cuda/engines.h"
 
 namespace rnsign {
 namespace {

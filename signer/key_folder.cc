@@ -10,10 +10,10 @@
 #include <map>
 
 #include "core/file.h"
+#include "core/log.h"
 #include "core/text.h"
 #include "signer/parallel.h"
 #include "signer/platform.h"
-#include "core/log.h"
 
 namespace rnsign {
 namespace {
@@ -73,7 +73,8 @@ absl::Status NoteVersions(const fs::path& folder, const KeyFileOptions& options,
 void WarnIfExposed(const fs::path& file, const struct stat& facts) {
   const mode_t strangers = facts.st_uid == geteuid() ? S_IRGRP | S_IROTH : S_IROTH;
   if ((facts.st_mode & strangers) == 0) return;
-  Log(Severity::kWarning, "others can read the key file ", Quote(file.native()), "; make it private with chmod 600");
+  Log(Severity::kWarning, "others can read the key file ", Quote(file.native()),
+      "; make it private with chmod 600");
 }
 
 }  // namespace
@@ -96,7 +97,8 @@ absl::StatusOr<std::vector<NamedKey>> LoadKeyFolder(const fs::path& folder,
   }
   const std::vector<KeyFiles::value_type> listed(files.begin(), files.end());
   std::vector<absl::StatusOr<PrivateKey>> loaded(listed.size());
-  ParallelFor(listed.size(), AvailableCores(), [&](size_t i) { loaded[i] = LoadPrivateKey(listed[i].second, options); });
+  ParallelFor(listed.size(), AvailableCores(),
+              [&](size_t i) { loaded[i] = LoadPrivateKey(listed[i].second, options); });
   std::vector<NamedKey> keys;
   for (size_t i = 0; i < listed.size(); ++i) {
     const auto& [id, file] = listed[i];
@@ -104,7 +106,8 @@ absl::StatusOr<std::vector<NamedKey>> LoadKeyFolder(const fs::path& folder,
     struct stat facts{};
     stat(file.c_str(), &facts);
     WarnIfExposed(file, facts);
-    keys.push_back({id.first, id.second, *std::move(loaded[i]), std::chrono::system_clock::from_time_t(facts.st_mtime)});
+    keys.push_back({id.first, id.second, *std::move(loaded[i]),
+                    std::chrono::system_clock::from_time_t(facts.st_mtime)});
   }
   return keys;
 }

@@ -15,7 +15,8 @@ absl::StatusOr<std::shared_ptr<SigningKey>> KeyFamily::Find(uint32_t version) co
 }
 
 const std::shared_ptr<SigningKey>& KeyFamily::Active() const {
-  return policy.active_version == 0 ? versions.rbegin()->second : versions.at(policy.active_version);
+  return policy.active_version == 0 ? versions.rbegin()->second
+                                    : versions.at(policy.active_version);
 }
 
 std::vector<Algorithm> KeyFamily::AlgorithmsOf(const SigningKey& key) const {
@@ -55,11 +56,14 @@ KeyInfo KeyFamily::Describe() const {
 
 absl::StatusOr<PublicKeyInfo> KeyFamily::Publish(uint32_t version) const {
   RNSIGN_ASSIGN(const auto key, Find(version));
-  const auto jwk_of = [&](const SigningKey& each) { return PublicJwk(each.public_key(), AlgorithmsOf(each)); };
+  const auto jwk_of = [&](const SigningKey& each) {
+    return PublicJwk(each.public_key(), AlgorithmsOf(each));
+  };
   std::vector<std::string> jwks = {jwk_of(*Active())};
   for (const auto& other : std::views::values(versions)) {
     // Two versions may hold one key, and verifiers refuse a `kid` that comes twice.
-    if (std::string jwk = jwk_of(*other); std::ranges::count(jwks, jwk) == 0) jwks.push_back(std::move(jwk));
+    if (std::string jwk = jwk_of(*other); std::ranges::count(jwks, jwk) == 0)
+      jwks.push_back(std::move(jwk));
   }
   return PublicKeyInfo{.pem = key->public_key().Pem(),
                        .key_version = key->version(),
@@ -105,7 +109,8 @@ absl::Status KeyRing::Add(std::shared_ptr<SigningKey> key) {
 absl::Status KeyRing::Apply(const std::string& name, const KeyPolicy& policy) {
   // Passing over a misspelt name would leave the real key without its limits.
   const auto found = families_.find(name);
-  if (found == families_.end()) return Invalid("key ", Quote(name), " is configured, but has no file");
+  if (found == families_.end())
+    return Invalid("key ", Quote(name), " is configured, but has no file");
   KeyFamily& family = found->second;
   RNSIGN_TRY(Annotate(family.Find(policy.active_version).status(), "active_version"));
   family.policy = policy;
@@ -123,8 +128,9 @@ absl::Status KeyRing::CheckPurposes(const KeyRing& previous) const {
         const auto [other, other_purpose] =
             uses.try_emplace(key->public_key().modulus(), key.get(), purpose).first->second;
         if (other_purpose == purpose) continue;
-        return Invalid(other->Label(), " has the purpose ", NameOf(other_purpose), ", and ", key->Label(),
-                       ring == this ? " has" : " is serving with", " the same modulus and the purpose ", NameOf(purpose),
+        return Invalid(other->Label(), " has the purpose ", NameOf(other_purpose), ", and ",
+                       key->Label(), ring == this ? " has" : " is serving with",
+                       " the same modulus and the purpose ", NameOf(purpose),
                        "; a blind key must be a key of its own");
       }
     }

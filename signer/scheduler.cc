@@ -92,7 +92,8 @@ void Scheduler::Submit(const std::shared_ptr<Job>& job) {
   Answers answers;
   if (stopping_) {
     answers.emplace_back(job, ShuttingDown());
-  } else if (const auto pushed_out = admission_.Consider(Admission::DemandOf(*job), clock_.Now()); pushed_out.ok()) {
+  } else if (const auto pushed_out = admission_.Consider(Admission::DemandOf(*job), clock_.Now());
+             pushed_out.ok()) {
     for (const auto& other : *pushed_out)
       Retire(other, admission_.QueueIsFull(Admission::DemandOf(*other)), answers);
     Accept(job);

@@ -18,16 +18,18 @@ namespace rnsign {
 // Safe to use from many threads.
 class Scheduler {
  public:
-  // `observer` may be null. `on_fault` must set the engine aside before it returns, or the work goes back to it.
-  Scheduler(const Clock& clock, size_t max_queue, Observer* observer, std::function<void(const Fault&)> on_fault);
+  // `observer` may be null. `on_fault` must set the engine aside before it returns, or the work
+  // goes back to it.
+  Scheduler(const Clock& clock, size_t max_queue, Observer* observer,
+            std::function<void(const Fault&)> on_fault);
   // Fails the jobs that are left with UNAVAILABLE.
   ~Scheduler();
 
   // Needs: the CPU comes first. The stations outlive the scheduler.
   void AddProcessor(ProcessorKind kind, size_t slots, std::vector<Station*> stations);
 
-  // Every job is answered through `done`, possibly before this returns. One that `Admission` refuses gets UNAVAILABLE.
-  // Needs: a job of at least one row.
+  // Every job is answered through `done`, possibly before this returns. One that `Admission`
+  // refuses gets UNAVAILABLE. Needs: a job of at least one row.
   void Submit(const std::shared_ptr<Job>& job);
   void Cancel(const std::shared_ptr<Job>& job);
   // Whether such a job would be taken now. Asking first saves the work of padding it.

@@ -2,20 +2,24 @@
 
 #include <future>
 
+#include "core/log.h"
 #include "signer/engine_pool.h"
 #include "signer/key_ring.h"
 #include "signer/parallel.h"
-#include "core/log.h"
 
 namespace rnsign {
 namespace {
 
-absl::StatusOr<std::shared_ptr<SigningKey>> KeyFor(const KeyRing& keys, const SignOptions& options, const Items& items) {
+absl::StatusOr<std::shared_ptr<SigningKey>> KeyFor(const KeyRing& keys, const SignOptions& options,
+                                                   const Items& items) {
   RNSIGN_ASSIGN(const KeyFamily* family, keys.Find(options.key));
   RNSIGN_ASSIGN(auto key, family->Find(options.key_version));
-  RNSIGN_TRY(family->Allows(*key, items.kind == ItemKind::kBlinded ? Purpose::kBlind : Purpose::kSign, options.algorithm));
+  RNSIGN_TRY(family->Allows(*key,
+                            items.kind == ItemKind::kBlinded ? Purpose::kBlind : Purpose::kSign,
+                            options.algorithm));
   const size_t limit = MaxBatchItems(key->public_key().bits());
-  if (items.count > limit) return Invalid("the batch has ", items.count, " items; the limit is ", limit);
+  if (items.count > limit)
+    return Invalid("the batch has ", items.count, " items; the limit is ", limit);
   return key;
 }
 
@@ -56,13 +60,15 @@ absl::Status Signer::Install(KeyRing ring) {
       const auto replaced = previous->Get(name, version);
       if (key == replaced) continue;
       added.push_back(key);
-      if (replaced) Log(Severity::kWarning, key->Label(), " is now another key; rotate by adding a version");
+      if (replaced)
+        Log(Severity::kWarning, key->Label(), " is now another key; rotate by adding a version");
       for (const std::string& warning : key->private_key().Warnings())
         Log(Severity::kWarning, key->Label(), ": ", warning);
     }
   }
   std::vector<absl::Status> admitted(added.size());
-  ParallelFor(added.size(), AvailableCores(), [&](size_t i) { admitted[i] = pool_->Admit(added[i]); });
+  ParallelFor(added.size(), AvailableCores(),
+              [&](size_t i) { admitted[i] = pool_->Admit(added[i]); });
   for (const absl::Status& status : admitted) RNSIGN_TRY(status);
 
   auto installed = std::make_shared<const KeyRing>(std::move(ring));
@@ -76,11 +82,13 @@ std::shared_ptr<const KeyRing> Signer::keys() const {
   return keys_;
 }
 
-Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items, const CallTerms& terms,
-                              Callback done) {
+Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items,
+                              const CallTerms& terms, Callback done) {
   const bool urgent = options.priority == Priority::kLatency;
   const auto key = KeyFor(*keys(), options, items);
-  const absl::Status refusal = key.ok() ? pool_->scheduler().HasRoomFor({items.count, urgent, terms.caller, terms.deadline}) : key.status();
+  const absl::Status refusal =
+      key.ok() ? pool_->scheduler().HasRoomFor({items.count, urgent, terms.caller, terms.deadline})
+               : key.status();
   if (!refusal.ok()) {
     done(refusal);
     return {};

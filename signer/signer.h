@@ -25,7 +25,8 @@ struct CallTerms {
   Time deadline = kNever;
   // Calls with the same number are one caller's. Callers share the queue and the engines fairly.
   uint64_t caller = 0;
-  // Unless it is null, this takes in the digest of each item that is queued, before `Submit` returns.
+  // Unless it is null, this takes in the digest of each item that is queued, before `Submit`
+  // returns.
   Hasher* witness = nullptr;
 };
 
@@ -45,14 +46,15 @@ class Signer {
   // The key serves once it has signed and verified. The highest version of a name is the active
   // one.
   absl::Status AddKey(std::string name, uint32_t version, PrivateKey key);
-  // Replaces all keys at once or, after an error, none. Accepted calls finish under the keys that they
-  // began with, and then a key that has been dropped is wiped.
+  // Replaces all keys at once or, after an error, none. Accepted calls finish under the keys that
+  // they began with, and then a key that has been dropped is wiped.
   absl::Status SetKeys(std::vector<NamedKey> keys, const KeyPolicies& policies = {});
 
   // Hashes and pads on the calling thread, and queues the work. `done` is called exactly once, on
   // any thread and possibly before this returns; it must not block. A bad item fails alone, and a
   // bad request as a whole. A call has at most `MaxBatchItems` items.
-  Ticket Submit(const SignOptions& options, const Items& items, const CallTerms& terms, Callback done);
+  Ticket Submit(const SignOptions& options, const Items& items, const CallTerms& terms,
+                Callback done);
   // `Submit`, and wait.
   absl::StatusOr<SignedBatch> Sign(const SignOptions& options, const Items& items,
                                    Time deadline = kNever);

@@ -23,7 +23,8 @@ size_t TakeFromLane(Line::Lane& lane, size_t rows, std::vector<Piece>& out) {
 }
 
 void CloseLaneIfEmpty(Line& line, uint64_t owner) {
-  if (line.lane_of.at(owner)->second.empty()) line.lanes.erase(line.lane_of.extract(owner).mapped());
+  if (line.lane_of.at(owner)->second.empty())
+    line.lanes.erase(line.lane_of.extract(owner).mapped());
 }
 
 }  // namespace

@@ -19,7 +19,8 @@ struct Line {
   size_t rows = 0;
 
   using Lane = std::map<std::pair<uint64_t, size_t>, Piece>;  // By ticket and first row.
-  std::list<std::pair<uint64_t, Lane>> lanes;  // In the order of their turns, with their owners. None is empty.
+  std::list<std::pair<uint64_t, Lane>>
+      lanes;  // In the order of their turns, with their owners. None is empty.
   std::map<uint64_t, decltype(lanes)::iterator> lane_of;
 };
 
@@ -33,8 +34,8 @@ class WorkQueue {
   // Needs: something besides the queue keeps the job alive.
   void Remove(const Job& job);
 
-  // Moves up to `rows` rows of the callers whose turn it is to `out`, and returns how many. The line
-  // goes to the back, or ceases to exist.
+  // Moves up to `rows` rows of the callers whose turn it is to `out`, and returns how many. The
+  // line goes to the back, or ceases to exist.
   size_t Take(const Line& line, size_t rows, std::vector<Piece>& out);
 
  private:

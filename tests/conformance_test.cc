@@ -8,6 +8,7 @@
 #include "core/hash.h"
 #include "core/padding.h"
 #include "core/test_keys.h"
+#include "signer/blind_signing.h"
 #include "tests/support/every_engine.h"
 #include "tests/support/fakes.h"
 #include "tests/support/signing.h"
@@ -217,6 +218,17 @@ const OnEveryEngine kNeighbours(
       REQUIRE(faulty.passed() == 0);
       faulty.RequireRightOrBlank();
     });
+
+const OnEveryEngine kBlind("makes blind signatures", [](const Subject& subject) {
+  const PrivateKey& key = TestKey(subject.is_emulated ? KeySize::k1024 : KeySize::k2048);
+  const PublicKey* public_key = &key.public_key();
+  Work work(*subject.engine, key,
+            {0, 1, public_key->modulus() - 1, key.Factor(0).prime, key.Factor(1).prime * 3,
+             Random().Below(public_key->modulus())});
+  REQUIRE_OK(
+      SignWithBlinding(*subject.engine, std::array{work.AsTask()}, {&public_key, 1}, nullptr));
+  work.RequireAllRight();
+});
 
 const OnEveryEngine kNamed("serves a signer that names it", [](const Subject& subject) {
   Platform platform;

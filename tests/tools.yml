@@ -8,7 +8,6 @@ dependencies:
   - go-nocgo=1.26
   - nginx=1
   - prometheus=2
-  - valgrind=3.27
   - pip:
       - cryptography
       - google-cloud-kms

@@ -22,7 +22,8 @@ absl::Status CheckClaims(std::string_view text) {
   std::set<std::string> names;
   absl::Status repeated;
   const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (depth == 1 && event == Json::parse_event_t::key && !names.insert(parsed.get<std::string>()).second)
+    if (depth == 1 && event == Json::parse_event_t::key &&
+        !names.insert(parsed.get<std::string>()).second)
       repeated.Update(Invalid("the claim ", Quote(parsed.get<std::string>()), " comes twice"));
     return depth == 0;  // Nothing within is kept.
   };
@@ -35,7 +36,9 @@ class ClaimLines final : public LineForm {
  public:
   ClaimLines(LineReader reader, const PublicKey& key, Algorithm algorithm)
       : reader_(std::move(reader)),
-        header_(absl::WebSafeBase64Escape(absl::StrCat(R"({"alg":")", Describe(algorithm).name, R"(","kid":")", Thumbprint(key), R"(","typ":"JWT"})"))) {}
+        header_(absl::WebSafeBase64Escape(absl::StrCat(R"({"alg":")", Describe(algorithm).name,
+                                                       R"(","kid":")", Thumbprint(key),
+                                                       R"(","typ":"JWT"})"))) {}
 
   absl::StatusOr<bool> AddNext(Pipeline& pipeline) override {
     if (waiting_bytes_ > kMaxWaitingBytes) RNSIGN_TRY(pipeline.Finish());
@@ -45,12 +48,16 @@ class ClaimLines final : public LineForm {
       if (!more) return false;
       if (!Claims().empty() || line_.size() > kMaxClaimsBytes) break;
     }
-    const absl::Status status = line_.size() > kMaxClaimsBytes ? Invalid("it is longer than the limit of 1 MiB") : CheckClaims(Claims());
+    const absl::Status status = line_.size() > kMaxClaimsBytes
+                                    ? Invalid("it is longer than the limit of 1 MiB")
+                                    : CheckClaims(Claims());
     // The pipeline may have it written, and dropped from the queue, before it returns.
-    const std::string signed_part = status.ok() ? absl::StrCat(header_, ".", absl::WebSafeBase64Escape(Claims())) : "";
+    const std::string signed_part =
+        status.ok() ? absl::StrCat(header_, ".", absl::WebSafeBase64Escape(Claims())) : "";
     waiting_.push_back({blank_lines, signed_part});
     waiting_bytes_ += signed_part.size();
-    RNSIGN_TRY(status.ok() ? pipeline.AddMessage(AsBytes(signed_part)) : pipeline.AddFailure(status));
+    RNSIGN_TRY(status.ok() ? pipeline.AddMessage(AsBytes(signed_part))
+                           : pipeline.AddFailure(status));
     return true;
   }
 
@@ -58,7 +65,8 @@ class ClaimLines final : public LineForm {
 
   void Write(std::optional<ByteView> signature, std::string& out) override {
     const std::string& signed_part = waiting_.front().signed_part;
-    if (signature) absl::StrAppend(&out, signed_part, ".", absl::WebSafeBase64Escape(AsText(*signature)));
+    if (signature)
+      absl::StrAppend(&out, signed_part, ".", absl::WebSafeBase64Escape(AsText(*signature)));
     waiting_bytes_ -= signed_part.size();
     waiting_.pop_front();
   }
@@ -71,7 +79,8 @@ class ClaimLines final : public LineForm {
 
   // Files that were joined leave byte order marks inside, and DOS ends a file with Ctrl-Z.
   std::string_view Claims() const {
-    return absl::StripAsciiWhitespace(absl::StripSuffix(absl::StripPrefix(line_, "\xef\xbb\xbf"), "\x1a"));
+    return absl::StripAsciiWhitespace(
+        absl::StripSuffix(absl::StripPrefix(line_, "\xef\xbb\xbf"), "\x1a"));
   }
 
   LineReader reader_;
@@ -85,7 +94,8 @@ class ClaimLines final : public LineForm {
 absl::Status MakeTokens(const KeySource& source) {
   return WithSigner(source, [](Client& client, const SignOptions& options) -> absl::Status {
     RNSIGN_ASSIGN(const PublicKeyInfo info, client.GetPublicKey(options.key, options.key_version));
-    RNSIGN_ASSIGN(const PublicKey key, ParsePublicKey(AsBytes(info.pem), {.allow_weak_keys = true}));
+    RNSIGN_ASSIGN(const PublicKey key,
+                  ParsePublicKey(AsBytes(info.pem), {.allow_weak_keys = true}));
     LineSigner signer(client, options);
     signer.SpotCheckWith(key);
     ClaimLines form(signer.Input(), key, options.algorithm);

@@ -1,7 +1,7 @@
 // From the flags that name a key to something that signs with it.
 #include "client/cli/commands.h"
-#include "core/text.h"
 #include "core/log.h"
+#include "core/text.h"
 #include "signer/signer.h"
 
 namespace rnsign::cli {

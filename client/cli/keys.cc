@@ -37,7 +37,8 @@ absl::StatusOr<PublicKeyInfo> AskServer(const KeySource& source) {
 absl::StatusOr<PublicKey> FetchPublicKey(const KeySource& source) {
   if (source.server.empty()) return LoadPublicKey(source.options.key, source.key_file);
   RNSIGN_ASSIGN(const PublicKeyInfo key, AskServer(source));
-  return ParsePublicKey(AsBytes(key.pem), {.allow_weak_keys = true});  // The server's operator chose.
+  return ParsePublicKey(AsBytes(key.pem),
+                        {.allow_weak_keys = true});  // The server's operator chose.
 }
 
 absl::Status GenerateKey(const std::string& path, size_t bits, const KeyFileOptions& options) {
@@ -62,7 +63,8 @@ absl::Status PrintJwks(const KeySource& source, std::optional<Algorithm> algorit
   }
   RNSIGN_ASSIGN(const PublicKey key, FetchPublicKey(source));
   if (algorithm) RNSIGN_TRY(key.Allows(*algorithm));
-  return Print(JwkSet({{PublicJwk(key, algorithm ? std::vector{*algorithm} : key.algorithms())}}) + "\n");
+  return Print(JwkSet({{PublicJwk(key, algorithm ? std::vector{*algorithm} : key.algorithms())}}) +
+               "\n");
 }
 
 absl::Status PrintKeys(const KeySource& source, const std::string& folder, bool json) {
@@ -74,15 +76,16 @@ absl::Status PrintKeys(const KeySource& source, const std::string& folder, bool 
     std::vector<std::string_view> algorithms;
     algorithms.reserve(key.algorithms.size());
     for (const Algorithm algorithm : key.algorithms) algorithms.push_back(Describe(algorithm).name);
-    table += absl::StrFormat(kRow, IsPrintable(key.name) ? key.name : Quote(key.name),
-                             absl::StrCat(key.bits), absl::StrCat(key.active_version),
-                             absl::StrJoin(key.versions, ","), key.purpose == Purpose::kBlind ? "blind" : absl::StrJoin(algorithms, ","));
+    table += absl::StrFormat(
+        kRow, IsPrintable(key.name) ? key.name : Quote(key.name), absl::StrCat(key.bits),
+        absl::StrCat(key.active_version), absl::StrJoin(key.versions, ","),
+        key.purpose == Purpose::kBlind ? "blind" : absl::StrJoin(algorithms, ","));
     list.push_back({{"name", key.name},
                     {"bits", key.bits},
                     {"active_version", key.active_version},
                     {"versions", key.versions},
                     {"algorithms", algorithms},
-{"purpose", NameOf(key.purpose)}});
+                    {"purpose", NameOf(key.purpose)}});
   }
   return Print(json ? list.dump(2) + "\n" : table);
 }

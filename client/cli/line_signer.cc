@@ -5,7 +5,8 @@
 namespace rnsign::cli {
 
 LineSigner::LineSigner(Client& client, const SignOptions& options)
-    : pipeline_(client, options, [this](const absl::StatusOr<ByteView>& signature) { return Emit(signature); }) {}
+    : pipeline_(client, options,
+                [this](const absl::StatusOr<ByteView>& signature) { return Emit(signature); }) {}
 
 LineReader LineSigner::Input() {
   return LineReader(File::StandardInput(), [this](const File& input) { return CatchUp(input); });
@@ -46,7 +47,8 @@ absl::Status LineSigner::Emit(const absl::StatusOr<ByteView>& signature) {
   ++lines_;
   form_->Write(signature.ok() ? std::optional(*signature) : std::nullopt, output_);
   output_.push_back('\n');
-  signature.ok() ? progress_.Succeeded() : progress_.Failed(Annotate(signature.status(), absl::StrCat("line ", lines_)));
+  signature.ok() ? progress_.Succeeded()
+                 : progress_.Failed(Annotate(signature.status(), absl::StrCat("line ", lines_)));
   return output_.size() < kChunkBytes ? absl::OkStatus() : WriteOutput();
 }
 

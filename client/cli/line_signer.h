@@ -15,7 +15,8 @@ class LineForm {
 
   // Reads one item, and adds it to the pipeline. Gives false when there is none.
   virtual absl::StatusOr<bool> AddNext(Pipeline& pipeline) = 0;
-  // These two are about the oldest item that has not been written. `Write` gets no signature if it failed.
+  // These two are about the oldest item that has not been written. `Write` gets no signature if it
+  // failed.
   virtual size_t BlankLinesBefore() const { return 0; }
   virtual void Write(std::optional<ByteView> signature, std::string& out) = 0;
 };

@@ -4,9 +4,9 @@
 #include <csignal>
 
 #include "client/cli/commands.h"
+#include "core/log.h"
 #include "signer/completions.h"
 #include "signer/flags.h"
-#include "core/log.h"
 
 namespace rnsign::cli {
 namespace {
@@ -60,20 +60,27 @@ class Program {
 
   void AddTls(CLI::App& command) {
     const auto add = [&](const char* flag, std::string& target, const char* help) {
-      return command.add_option(flag, target, help)->needs("--server")->type_name("FILE")->each([this](const std::string&) { use_tls_ = true; });
+      return command.add_option(flag, target, help)
+          ->needs("--server")
+          ->type_name("FILE")
+          ->each([this](const std::string&) { use_tls_ = true; });
     };
-    command.add_flag("--tls", use_tls_, "Use TLS; the other --tls flags imply it")->needs("--server");
+    command.add_flag("--tls", use_tls_, "Use TLS; the other --tls flags imply it")
+        ->needs("--server");
     add("--tls-ca", tls_.authority, "The servers' CA (default: the system's)");
     auto* certificate = add("--tls-cert", tls_.certificate, "This caller's certificate");
     certificate->needs(add("--tls-key", tls_.key, "Its key")->needs(certificate));
-    add("--tls-server-name", source_.client.tls_server_name, "The name in the servers' certificates")->type_name("NAME");
+    add("--tls-server-name", source_.client.tls_server_name,
+        "The name in the servers' certificates")
+        ->type_name("NAME");
   }
 
   // Call it after the other flags that apply only in process.
   CLI::Option* AddKeySource(CLI::App& command) {
     key_files_.AddTo(command);
     auto* server =
-        command.add_option("--server", source_.server, "HOST:PORT, several with commas, or unix:PATH")
+        command
+            .add_option("--server", source_.server, "HOST:PORT, several with commas, or unix:PATH")
             ->type_name("ADDR");
     for (const char* local : {"--passphrase-file", "--engine", "--latency-engine",
                               "--small-batch-engine", "--threads", "--gpus"}) {
@@ -108,7 +115,9 @@ class Program {
   }
 
   void AddUrgent(CLI::App& command) {
-    command.add_flag_callback("--urgent", [this] { source_.options.priority = Priority::kLatency; }, "Go ahead of bulk work");
+    command.add_flag_callback(
+        "--urgent", [this] { source_.options.priority = Priority::kLatency; },
+        "Go ahead of bulk work");
   }
 
   void AddInputs(CLI::App& command) {
@@ -155,9 +164,9 @@ class Program {
 
   void DefineJwt() {
     CLI::App& command = Command("jwt", "Turn JSON Lines of claims into tokens",
-        R"(  echo '{"sub": "billing"}' | rnsign jwt --key key.pem
+                                R"(  echo '{"sub": "billing"}' | rnsign jwt --key key.pem
   rnsign jwt --server 127.0.0.1:50051 --key tokens --alg PS256 < claims > tokens)",
-        [this] { return MakeTokens(source_); });
+                                [this] { return MakeTokens(source_); });
     AddSigner(command);
     AddAlgorithmFlag(command, source_.options.algorithm);
     AddUrgent(command);
@@ -221,17 +230,23 @@ class Program {
   }
 
   void DefinePubkey() {
-    CLI::App& command = Command("pubkey", "Print a public key as PEM, or as a JWK Set",
-                   "  rnsign pubkey --key key.pem > public.pem\n"
-                   "  rnsign pubkey --server 127.0.0.1:50051 --key tokens --jwks > jwks.json",
-                   [this] {
-                     const bool labelled = app_.get_subcommand("pubkey")->count("--alg") > 0;
-                     return json_ ? PrintJwks(source_, labelled ? std::optional(source_.options.algorithm) : std::nullopt) : PrintPublicKey(source_);
-                   });
+    CLI::App& command = Command(
+        "pubkey", "Print a public key as PEM, or as a JWK Set",
+        "  rnsign pubkey --key key.pem > public.pem\n"
+        "  rnsign pubkey --server 127.0.0.1:50051 --key tokens --jwks > jwks.json",
+        [this] {
+          const bool labelled = app_.get_subcommand("pubkey")->count("--alg") > 0;
+          return json_ ? PrintJwks(source_, labelled ? std::optional(source_.options.algorithm)
+                                                     : std::nullopt)
+                       : PrintPublicKey(source_);
+        });
     AddKey(command);
     command.add_flag("--jwks", json_, "Print a JWK Set; of a server's key, with every version");
     AddAlgorithmFlag(command, source_.options.algorithm);
-    command.get_option("--alg")->needs("--jwks")->excludes("--server")->description("Label the JWK with this algorithm");
+    command.get_option("--alg")
+        ->needs("--jwks")
+        ->excludes("--server")
+        ->description("Label the JWK with this algorithm");
   }
 
   void DefineKeys() {
@@ -258,9 +273,13 @@ class Program {
   }
 
   void DefineCompletions() {
-    Command("completions", "Print a script that completes commands and flags", "  source <(rnsign completions bash)",
+    Command("completions", "Print a script that completes commands and flags",
+            "  source <(rnsign completions bash)",
             [this] { return Print(Completions(app_, shell_)); })
-        .add_option("SHELL", shell_, "bash, zsh or fish")->check(ShellName())->required()->type_name("");
+        .add_option("SHELL", shell_, "bash, zsh or fish")
+        ->check(ShellName())
+        ->required()
+        ->type_name("");
   }
 
   CLI::App app_{"Makes RSA signatures in bulk, in this process or through rnsignd.", "rnsign"};

@@ -31,7 +31,8 @@ class MessageLines final : public LineForm {
   absl::StatusOr<bool> AddNext(Pipeline& pipeline) override {
     RNSIGN_ASSIGN(const bool more, lines_.Next());
     const auto& digest = lines_.digest();
-    if (more) RNSIGN_TRY(digest.ok() ? pipeline.AddDigest(*digest) : pipeline.AddFailure(digest.status()));
+    if (more)
+      RNSIGN_TRY(digest.ok() ? pipeline.AddDigest(*digest) : pipeline.AddFailure(digest.status()));
     return more;
   }
 

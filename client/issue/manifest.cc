@@ -16,9 +16,7 @@ constexpr int kManifestVersion = 1;
 constexpr size_t kMaxRecordBytes = size_t{2} << 20;
 constexpr std::array<std::string_view, 3> kOutcomes = {"issued", "refused", "skipped"};
 
-std::string ToLine(const Json& value) {
-  return ToJsonText(value) + "\n";
-}
+std::string ToLine(const Json& value) { return ToJsonText(value) + "\n"; }
 
 Json DescribeProfile(const Profile& profile) {
   const auto dotted = [](std::vector<std::string> ids) {

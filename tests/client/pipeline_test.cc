@@ -18,6 +18,11 @@ class EchoClient final : public Client {
   }
   absl::StatusOr<std::vector<KeyInfo>> ListKeys() override { return std::vector<KeyInfo>(); }
 
+  absl::StatusOr<SignedBatch> BlindSign(
+      const SignOptions& /*options*/, std::span<const std::string> /*blinded_messages*/) override {
+    return SignedBatch{};
+  }
+
   Canceller SubmitDigests(const SignOptions& options, ByteView digests, Callback done) override {
     versions.push_back(options.key_version);
     largest = std::max(largest, digests.size() / 32);
@@ -96,6 +101,19 @@ TEST_CASE("The library signs more than a batch through a server with a small que
   CHECK(Must(client->Sign({.key = "k"}, "m")) ==
         AsText(OpenSslSignature(folder / "k.pem", Algorithm::kRs256, "m")));
   CHECK(absl::IsNotFound(client->Sign({.key = "other"}, "m").status()));
+}
+
+TEST_CASE("The library makes blind signatures through a server", "[client]") {
+  const TempFolder folder;
+  WriteFile(folder / "k.pem", ReadFile(DataFile("keys/pkcs1.pem")));
+  WriteFile(folder / ".toml", "keys.k.purpose = 'blind'");
+  const Daemon daemon(folder, "--keys . --config .toml");
+  const std::vector<std::string> inputs = {"short", std::string(256, '1')};
+  const SignedBatch batch =
+      Must(Must(Client::Connect(daemon.address()))->BlindSign({.key = "k"}, inputs));
+  REQUIRE(batch.errors.size() == 1);
+  CHECK(batch.errors[0].index == 0);
+  CHECK(DataKey("pkcs1.pem").public_key().Recovers(batch.signature(1), AsBytes(inputs[1])));
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "tests/fuzz/targets.h"
 
+#include <absl/log/globals.h>
+
 #include <algorithm>
 #include <set>
 
@@ -10,7 +12,9 @@
 #include "core/file.h"
 #include "core/key_material.h"
 #include "core/text.h"
+#include "rnsign/v1/signer.pb.h"
 #include "server/kms_names.h"
+#include "server/wire.h"
 
 namespace rnsign::testing {
 namespace {
@@ -83,6 +87,24 @@ bool FuzzKms(std::string_view input) {
          server::KmsName::Parse(input, Level::kKeyRing).ok();
 }
 
+// Whatever is accepted must mean what it means to Protobuf.
+bool FuzzWire(std::string_view input) {
+  v1::SignBatchRequest ours, theirs;
+  server::ItemList list;
+  absl::SetMinLogLevel(
+      absl::LogSeverityAtLeast::kFatal);  // Protobuf logs each string that is not UTF-8.
+  if (!server::ParseRequest(AsBytes(input), ours, list).ok()) return false;
+  if (!theirs.ParseFromString(input)) return false;  // It is stricter about padded numbers.
+  RNSIGN_CHECK(std::cmp_equal(list.count, theirs.messages_size() + theirs.digests_size()));
+  RNSIGN_CHECK(list.is_mixed == (!theirs.messages().empty() && !theirs.digests().empty()));
+  if (list.is_mixed || list.count > list.items.size()) return true;
+  for (const ByteView item : list.items)
+    (theirs.digests().empty() ? ours.mutable_messages() : ours.mutable_digests())
+        ->Add(std::string(AsText(item)));
+  RNSIGN_CHECK(ours.SerializeAsString() == theirs.SerializeAsString());
+  return true;
+}
+
 }  // namespace
 
 std::vector<FuzzTarget> FuzzTargets(const std::filesystem::path& data) {
@@ -108,6 +130,10 @@ std::vector<FuzzTarget> FuzzTargets(const std::filesystem::path& data) {
            FuzzManifest,
            {std::string(kHeader), R"({"index":1,"sha256":"00","status":"issued","file":"a.pem",)"
                                   R"("output_bytes":900,"output_sha256":"11"})"}},
+          {"wire",
+           FuzzWire,
+           {"\x0a\x01k\x10\x01\x1a\x02hi\x1a\x01!\x38\x81\x01",
+            "\x22\x04sha2\x28\x02\x30\x07\x7d...."}},
           {"kms",
            FuzzKms,
            {"projects/p/locations/l/keyRings/r/cryptoKeys/k/cryptoKeyVersions/12", "name desc",

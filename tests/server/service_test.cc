@@ -10,7 +10,6 @@ namespace rnsign::testing {
 namespace {
 
 using namespace std::chrono_literals;
-using grpc::StatusCode;
 
 struct Service {
   explicit Service(const std::string& flags = "") {
@@ -70,13 +69,13 @@ TEST_CASE_METHOD(Service, "Sign takes a message or a digest, under any algorithm
   const auto sign = [&] { return Invoke(&v1::Signer::Stub::Sign, request, reply).error_code(); };
   request.set_key("a");
   request.set_algorithm(v1::ALGORITHM_RS256);
-  CHECK(sign() == StatusCode::INVALID_ARGUMENT);
+  CHECK(sign() == grpc::INVALID_ARGUMENT);
   request.set_digest("short");
-  CHECK(sign() == StatusCode::INVALID_ARGUMENT);
+  CHECK(sign() == grpc::INVALID_ARGUMENT);
 
   request.set_message("");
   request.set_priority(v1::PRIORITY_LATENCY);
-  REQUIRE(sign() == StatusCode::OK);
+  REQUIRE(sign() == grpc::OK);
   CHECK(reply.signature() == Expected(""));
   CHECK(reply.key_version() == 2);
 
@@ -87,7 +86,7 @@ TEST_CASE_METHOD(Service, "Sign takes a message or a digest, under any algorithm
     request.set_algorithm(algorithm);
     request.set_digest(AsText(digest));
     request.set_key_version(1);
-    REQUIRE(sign() == StatusCode::OK);
+    REQUIRE(sign() == grpc::OK);
     CHECK(DataKey("exponent-3.pem")
               .public_key()
               .Verifies(info.algorithm, digest, AsBytes(reply.signature())));
@@ -107,30 +106,30 @@ TEST_CASE_METHOD(Service, "In a batch, a bad item fails alone", "[server]") {
                            std::vector<std::string>{"", Expected("x"), "", Expected("y"), ""}));
   REQUIRE(batch.errors_size() == 3);
   CHECK(batch.errors(1).index() == 2);
-  CHECK(batch.errors(1).code() == StatusCode::INVALID_ARGUMENT);
+  CHECK(batch.errors(1).code() == grpc::INVALID_ARGUMENT);
   CHECK(Mentions(batch.errors(1).message(), "3 bytes"));
 }
 
 TEST_CASE_METHOD(Service, "A bad request gets its status and cause", "[server]") {
-  const auto refuses = [&](auto change, StatusCode code, std::string_view cause) {
+  const auto refuses = [&](auto change, grpc::StatusCode code, std::string_view cause) {
     v1::SignBatchRequest request = Batch(1);
     change(request);
     const grpc::Status status = Send(request);
     CHECK(status.error_code() == code);
     CHECK(Mentions(status.error_message(), cause));
   };
-  refuses([](auto& r) { r.set_key("no\nsuch"); }, StatusCode::NOT_FOUND, R"('no\nsuch')");
-  refuses([](auto& r) { r.set_key_version(3); }, StatusCode::NOT_FOUND, "version 3");
-  refuses([](auto& r) { r.clear_key(); }, StatusCode::INVALID_ARGUMENT, "key");
-  refuses([](auto& r) { r.set_key("pss"); }, StatusCode::INVALID_ARGUMENT, "PSS");
-  refuses([](auto& r) { r.clear_algorithm(); }, StatusCode::INVALID_ARGUMENT, "algorithm");
-  refuses([](auto& r) { r.set_algorithm(static_cast<v1::Algorithm>(257)); },
-          StatusCode::INVALID_ARGUMENT, "algorithm");
-  refuses([](auto& r) { r.add_digests("x"); }, StatusCode::INVALID_ARGUMENT, "not both");
-  refuses([](auto& r) { r = Batch(0); }, StatusCode::INVALID_ARGUMENT, "empty");
-  refuses([](auto& r) { r = Batch(4097); }, StatusCode::INVALID_ARGUMENT, "4096");
+  refuses([](auto& r) { r.set_key("no\nsuch"); }, grpc::NOT_FOUND, R"('no\nsuch')");
+  refuses([](auto& r) { r.set_key_version(3); }, grpc::NOT_FOUND, "version 3");
+  refuses([](auto& r) { r.clear_key(); }, grpc::INVALID_ARGUMENT, "key");
+  refuses([](auto& r) { r.set_key("pss"); }, grpc::INVALID_ARGUMENT, "PSS");
+  refuses([](auto& r) { r.clear_algorithm(); }, grpc::INVALID_ARGUMENT, "algorithm");
+  refuses([](auto& r) { r.set_algorithm(static_cast<v1::Algorithm>(257)); }, grpc::INVALID_ARGUMENT,
+          "algorithm");
+  refuses([](auto& r) { r.add_digests("x"); }, grpc::INVALID_ARGUMENT, "not both");
+  refuses([](auto& r) { r = Batch(0); }, grpc::INVALID_ARGUMENT, "empty");
+  refuses([](auto& r) { r = Batch(4097); }, grpc::INVALID_ARGUMENT, "4096");
   refuses([](auto& r) { r.add_messages(std::string(size_t{4} << 20, 'x')); },
-          StatusCode::RESOURCE_EXHAUSTED, "larger");
+          grpc::RESOURCE_EXHAUSTED, "larger");
 }
 
 TEST_CASE_METHOD(Service, "The largest batch comes back whole and in order", "[server]") {
@@ -157,7 +156,7 @@ TEST_CASE_METHOD(Service, "A stream answers every batch, and outlives a bad one"
   CHECK(stream->Finish().ok());
   REQUIRE(replies.size() == 30);
   for (const auto& [id, reply] : replies) {
-    CHECK(reply.failure().code() == (id == 5 ? StatusCode::NOT_FOUND : StatusCode::OK));
+    CHECK(reply.failure().code() == (id == 5 ? grpc::NOT_FOUND : grpc::OK));
     if (id != 5)
       CHECK(reply.signatures(static_cast<int>(id % 4)) == Expected(std::to_string(id % 4)));
   }
@@ -165,14 +164,14 @@ TEST_CASE_METHOD(Service, "A stream answers every batch, and outlives a bad one"
 
 TEST_CASE("A full queue refuses, and abandoned work gives its room back", "[server]") {
   Service service("--engine cpu-portable --threads 1 --max-queue 4096");
-  const auto settles_to = [&](StatusCode code) {
+  const auto settles_to = [&](grpc::StatusCode code) {
     for (int attempt = 0; attempt < 2000; ++attempt) {
       if (service.Send(Service::Batch(1)).error_code() == code) return true;
     }
     return false;
   };
-  CHECK(service.Send(Service::Batch(4096), 100ms).error_code() == StatusCode::DEADLINE_EXCEEDED);
-  CHECK(settles_to(StatusCode::OK));
+  CHECK(service.Send(Service::Batch(4096), 100ms).error_code() == grpc::DEADLINE_EXCEEDED);
+  CHECK(settles_to(grpc::OK));
 
   grpc::ClientContext context;
   const auto stream = service.stub->SignStream(&context);
@@ -181,11 +180,11 @@ TEST_CASE("A full queue refuses, and abandoned work gives its room back", "[serv
   for (int i = 0; i < 4; ++i) REQUIRE(stream->Write(Service::Batch(4096)));
   do {
     REQUIRE(stream->Read(&service.batch));
-  } while (service.batch.failure().code() != StatusCode::UNAVAILABLE);
-  CHECK(settles_to(StatusCode::UNAVAILABLE));
+  } while (service.batch.failure().code() != grpc::UNAVAILABLE);
+  CHECK(settles_to(grpc::UNAVAILABLE));
   context.TryCancel();
-  CHECK(stream->Finish().error_code() == StatusCode::CANCELLED);
-  CHECK(settles_to(StatusCode::OK));
+  CHECK(stream->Finish().error_code() == grpc::CANCELLED);
+  CHECK(settles_to(grpc::OK));
 }
 
 TEST_CASE_METHOD(Service, "Keys are listed, and their public halves served", "[server]") {

@@ -2,8 +2,13 @@
 
 #include <catch2/generators/catch_generators.hpp>
 
+#include <set>
+
 #include "core/test_keys.h"
+#include "cpu/blinding.h"
+#include "signer/key_ring.h"
 #include "tests/support/fakes.h"
+#include "tests/support/signing.h"
 
 namespace rnsign::testing {
 namespace {
@@ -57,6 +62,74 @@ TEST_CASE_METHOD(Rig, "A full queue refuses, and has room again afterwards", "[s
   CHECK(first.code() == StatusCode::kOk);
   CHECK(second.code() == StatusCode::kOk);
   CHECK(Sign(25).code() == StatusCode::kOk);  // An empty queue takes any one call.
+}
+
+TEST_CASE_METHOD(Rig, "Urgent calls have room of their own", "[signer]") {
+  Start({.max_queue = 10});
+  Held held(*fast);
+  const Call bulk = Sign(10);
+  const Call urgent(*signer, {.key = "k", .priority = Priority::kLatency}, 2);
+  CHECK(RetryHint(Sign(1).result.get().status()).has_value());
+  held.Release();
+  urgent.RequireSignedBy(key.public_key());
+}
+
+TEST_CASE_METHOD(Rig,
+                 "A newcomer pushes out the newest call of a flood, and does not wait behind it",
+                 "[signer]") {
+  Start({.max_queue = 400});
+  Held held(*fast);
+  std::vector<Call> flood = {Sign(100)};
+  fast->Batches(1);
+  for (int i = 0; i < 3; ++i) flood.push_back(Sign(100));
+  std::promise<size_t> left_when_done;
+  signer->Submit({.key = "k"}, {ItemKind::kMessage, 5, [](size_t) { return ByteView(); }},
+                 {.caller = 2}, [&](const absl::StatusOr<SignedBatch>& batch) {
+                   left_when_done.set_value(
+                       batch.ok() ? std::ranges::count(flood, false, &Call::answered) : 0);
+                 });
+  CHECK(flood.back().code() == StatusCode::kUnavailable);
+  held.Release();
+  CHECK(left_when_done.get_future().get() >= 2);
+  for (size_t i = 0; i < 3; ++i) flood[i].RequireSignedBy(key.public_key());
+}
+
+TEST_CASE_METHOD(Rig, "A call finishes under the key that it began with, which is then dropped",
+                 "[signer]") {
+  Start();
+  const std::weak_ptr<SigningKey> old = signer->keys()->Get("k", 1);
+  const PrivateKey other = DataKey("rsa1024.pem");
+  REQUIRE_OK(signer->AddKey("k", 2, other));
+  Held held(*fast);
+  const Call before(*signer, {.key = "k", .key_version = 1}, 3);
+  CHECK_FALSE(signer->SetKeys({{"k", 2, other}}, {{"k", {.active_version = 3}}}).ok());
+  CHECK(signer->ListKeys().at(0).versions == std::vector<uint32_t>{1, 2});
+  REQUIRE_OK(signer->SetKeys({{"k", 2, other}}));
+  const Call after = Sign(3);
+  held.Release();
+  before.RequireSignedBy(key.public_key());
+  after.RequireSignedBy(other.public_key());
+  CHECK(Eventually([&] { return old.expired(); }));
+}
+
+TEST_CASE("An engine never sees a blind input, nor the same blinding twice", "[signer]") {
+  const PrivateKey key =
+      DataKey(GENERATE("rsa1024.pem", "three-primes.pem", "exponent-3.pem", "modulus-2047.pem"));
+  const auto engine = cpu::OfferEngines().back().engine.value();
+  Work work(*engine, key, std::vector<BigInt>(3, 5));
+  std::set<BigInt> seen = {5};
+  for (const bool faulty : {false, true}) {
+    std::ranges::fill(work.verdicts, Verdict::kFailed);
+    cpu::Blinding blinding(key.public_key(), work.AsTask());
+    const Task blinded = blinding.BlindedTask();
+    for (size_t i = 0; i < 3; ++i)
+      CHECK(seen.insert(FromBigEndian(blinded.inputs.subspan(i * work.bytes, work.bytes))).second);
+    REQUIRE_OK(engine->Sign({&blinded, 1}, nullptr));
+    blinded.signatures.back() ^= uint8_t{faulty};
+    blinding.Unblind();
+    CHECK(work.passed() == (faulty ? 2 : 3));
+    work.RequireRightOrBlank();
+  }
 }
 
 TEST_CASE_METHOD(Rig, "Expired and cancelled work is dropped while the engines are busy",

@@ -114,7 +114,8 @@ inline bool Eventually(const std::function<bool()>& condition) {
 
 // A call whose messages are "0", "1" and so on.
 struct Call {
-  Call(Signer& signer, const SignOptions& options, size_t count, Time deadline = kNever, uint64_t caller = 0) {
+  Call(Signer& signer, const SignOptions& options, size_t count, Time deadline = kNever,
+       uint64_t caller = 0) {
     const auto promise = std::make_shared<std::promise<absl::StatusOr<SignedBatch>>>();
     result = promise->get_future();
     std::string message;

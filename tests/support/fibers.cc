@@ -59,7 +59,7 @@ void RunBlock(const cuda::Kernel& kernel, uint32_t index, const cuda::Launch& la
                  .shared = SecretVector<std::byte>(kernel.shared_bytes, std::byte{0xcd})};
   running = &block;
   for (GpuThread& thread : block.threads) {
-    thread.self = fiber(std::allocator_arg, boost::context::fixedsize_stack(size_t{60} << 10),
+    thread.self = fiber(std::allocator_arg, boost::context::fixedsize_stack(fiber_stack_bytes),
                         [&](fiber&& scheduler) {
                           thread.scheduler = std::move(scheduler);
                           kernel.entry(launch);

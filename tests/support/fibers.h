@@ -6,6 +6,9 @@
 
 namespace rnsign::testing {
 
+// Small, so that malloc reuses them. Valgrind needs them far apart to tell a switch from a call.
+inline size_t fiber_stack_bytes = size_t{60} << 10;
+
 // Aborts if the lanes of a warp, or the warps of a block, fail to meet.
 void RunOnFibers(const cuda::Kernel& kernel, size_t blocks, const cuda::Launch& launch);
 

@@ -1,6 +1,6 @@
 # The programs as users run them, against outside clients and judges: see tests/tools.yml.
-rnsign_program(rnsignd-faulty faulty_daemon.cc LINK rnsign::server)
-target_compile_options(rnsignd-faulty PRIVATE -O0)
+rnsign_program(rnsignd-rigged rigged_daemon.cc LINK rnsign::server)
+target_compile_options(rnsignd-rigged PRIVATE -O0)
 
 file(GLOB suites CONFIGURE_DEPENDS test_*.py)
 foreach(suite ${suites})

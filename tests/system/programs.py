@@ -16,6 +16,8 @@ DATA = ROOT / "tests/data"
 VECTORS = ROOT.parent / "shared/vectors"
 BUILD = Path(os.environ["RNSIGN_BUILD"])
 
+SANITIZED = "-fsanitize=" in (BUILD / "CMakeCache.txt").read_text()
+
 _started = []
 
 

@@ -134,7 +134,7 @@ def test_soak():
     os.mkdir("logs")
     settings = 'max_queue = 4000\nmax_age_seconds = 20\naudit_log = "logs/audit"\nkeys.blind.purpose = "blind"'
     daemon = serve(
-        settings, keys=FIXED | {"k/1": ROTATING[1], "blind": FIRST}, program="rnsignd-faulty"
+        settings, keys=FIXED | {"k/1": ROTATING[1], "blind": FIRST}, program="rnsignd-rigged"
     )
     end = time.monotonic() + SECONDS
     pool = ThreadPoolExecutor(8)

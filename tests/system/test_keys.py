@@ -2,11 +2,14 @@
 
 import itertools
 import os
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import pytest
 from pki import key_pem, load_key
-from programs import put, until
+from programs import SANITIZED, put, run, until
 from service import (
     FIRST,
     SECOND,
@@ -94,3 +97,54 @@ def test_a_thousand_keys_serve():
     client = stub(serve(keys={f"k{n}": FIRST.read_bytes() for n in range(1000)}))
     assert len(client.ListKeys(pb.ListKeysRequest()).keys) == 1000
     verifier(FIRST)(client.Sign(one("k999")).signature)
+
+
+def traces_of(key_file):
+    """16 bytes from the middle of each secret, as files, GMP, OpenSSL and the engines hold it."""
+    key = load_key(key_file).private_numbers()
+    traces = set(key_pem(load_key(key_file)).splitlines()[12:-2])
+    for secret in (key.p, key.q, key.d, key.dmp1, key.dmq1, key.iqmp):
+        middle = secret >> 256 & (2**128 - 1)
+        traces |= {middle.to_bytes(16, "big"), middle.to_bytes(16, "little")}
+        for limb_bits in range(26, 53):  # Vector engines cut it finer, and repeat it by lane.
+            limbs = [secret >> (n * limb_bits) & (2**limb_bits - 1) for n in (5, 6)]
+            traces |= {
+                b"".join(limb.to_bytes(8, "little") * n for limb in limbs) for n in (1, 4, 8)
+            }
+        traces.add((secret >> 260 & (2**52 - 1)).to_bytes(8, "little"))
+    return traces
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer's memory is too large to dump")
+@pytest.mark.parametrize(
+    "engine", ["auto", "cpu-avx2", "cpu-mulx", "cpu-rns-kawamura", "cpu-portable"]
+)
+def test_nothing_of_a_key_stays_in_memory(engine):
+    if engine != "auto" and not re.search(rf"{engine} +yes", run("rnsign", "engines").out):
+        pytest.skip(f"{engine} cannot run here")
+
+    def found(key_file):
+        memory = Path("memory").read_bytes()
+        return sum(trace in memory for trace in traces_of(key_file))
+
+    def dump():
+        put("dump", "")
+        until(lambda: not os.path.exists("dump"))
+
+    put("secret", "pass phrase")
+    keys = {"gone": key_pem(load_key(THIRD)), "k": key_pem(load_key(SECOND), b"pass phrase")}
+    daemon = serve(
+        f'engine = "{engine}"\npassphrase_file = "secret"', keys=keys, program="rnsignd-rigged"
+    )
+    client = stub(daemon)
+    for key in keys:
+        client.SignBatch(batch(50, key))
+        client.Sign(one(key, priority="PRIORITY_LATENCY"))
+    os.remove("keys/gone.pem")
+    daemon.reload()
+    dump()
+    assert found(THIRD) == 0 and found(SECOND) > 0
+    put("dump-at-exit", "")
+    daemon.stop()
+    assert not os.path.exists("dump-at-exit") and found(SECOND) == 0
+    assert b"pass phrase" not in Path("memory").read_bytes()

@@ -6,10 +6,12 @@ import json
 import os
 import re
 import resource
+import shutil
 import subprocess
 import urllib.parse
 from pathlib import Path
 
+import pytest
 import yaml
 from programs import ROOT, fetch, free_address, put, run, start, until
 from service import (
@@ -30,6 +32,9 @@ from service import (
 )
 
 MONITORING = ROOT / "deploy/monitoring"
+needs_promtool = pytest.mark.skipif(
+    not shutil.which("promtool"), reason="promtool is not installed"
+)
 
 
 def test_metrics_count_what_happened():
@@ -48,6 +53,12 @@ def test_metrics_count_what_happened():
     assert daemon.metric("rnsign_batch_size_sum") == 10
     for name in ("rnsign_queue_wait_seconds_count", "rnsign_call_duration_seconds_count"):
         assert daemon.metric(name, priority="latency") == daemon.metric(name, priority="bulk") == 1
+
+
+@needs_promtool
+def test_the_metrics_follow_the_conventions():
+    daemon = serve()
+    stub(daemon).Sign(one())
     run("promtool", "check", "metrics", stdin=daemon.metrics().encode())
 
 
@@ -61,7 +72,7 @@ def test_callers_cannot_add_series():
 
 
 def test_faults_are_withheld_counted_and_reflected_in_health():
-    daemon = serve(program="rnsignd-faulty")
+    daemon = serve(program="rnsignd-rigged")
     client = stub(daemon)
     for engine in set(re.findall(r'engine="(cpu[^"]*)"', daemon.metrics())) - {"cpu-portable"}:
         put(f"faults/{engine}", "")
@@ -150,6 +161,7 @@ def test_nothing_is_signed_while_the_audit_log_cannot_be_written():
     assert gap["gap"] == 3 and signed["outcome"] == "OK"
 
 
+@needs_promtool
 def test_the_alert_rules_pass_their_own_tests():
     run("promtool", "check", "rules", "--lint-fatal", MONITORING / "alerts.yml")
     run("promtool", "test", "rules", ROOT / "tests/system/alerts_test.yml")

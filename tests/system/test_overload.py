@@ -5,7 +5,7 @@ import socket
 import struct
 
 import pytest
-from programs import until
+from programs import SANITIZED, until
 from service import (
     FIRST,
     LARGE,
@@ -99,7 +99,7 @@ def test_stalled_readers_are_dropped_and_memory_stays_bounded():
     assert daemon.metric("rnsign_dropped_readers_total") > 0
     assert 0 < daemon.metric("rnsign_unsent_bytes") <= 128 << 20
     verify_numbers(FIRST, stub(daemon).SignBatch(batch(2000)).signatures, 2000)
-    assert daemon.memory("VmHWM") < 400 << 20
+    assert SANITIZED or daemon.memory("VmHWM") < 400 << 20
     for connection in connections:
         connection.close()
     until(lambda: daemon.metric("rnsign_open_calls") + daemon.metric("rnsign_unsent_bytes") == 0)
@@ -124,7 +124,7 @@ def test_a_request_past_a_limit_costs_little(request_bytes, code, cause):
         channel(daemon.address).unary_unary("/rnsign.v1.Signer/SignBatch"), request_bytes
     )
     assert error.code() == code and cause in error.details()
-    assert daemon.memory("VmHWM") - before < 32 << 20
+    assert SANITIZED or daemon.memory("VmHWM") - before < 32 << 20
 
 
 def test_sigterm_finishes_accepted_calls_and_refuses_new_ones():

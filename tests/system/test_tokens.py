@@ -64,7 +64,7 @@ def test_a_bad_line_fails_alone_and_keeps_its_place():
         b'{"a": 1': "not valid JSON",
         b'{"a": "\xff"}': "not valid JSON",
         b'{"a": 1}\0x': "not valid JSON",
-        b'{"a": 1, "b": {}, "\\u0061": 2}': 'the claim "a" comes twice',
+        b'{"a": 1, "b": {}, "\\u0061": 2}': "the claim 'a' comes twice",
         b'{"a": ' + b"[" * 100_000: "64 levels",
         b'{"a": "' + b"x" * (50 << 20) + b'"}': "1 MiB",
     }

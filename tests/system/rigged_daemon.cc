@@ -1,5 +1,15 @@
-// rnsignd-faulty --listen ADDR --config FILE is rnsignd on CPU engines whose memory can be made to
-// fail: while the file faults/ENGINE or faults/all exists, that engine reads damaged tables.
+// rnsignd-rigged --listen ADDR --config FILE is rnsignd with two things that it must never have.
+// While the file faults/ENGINE or faults/all exists, that CPU engine reads damaged tables. And when
+// the file dump appears, the process's memory is written to the file memory; dump-at-exit waits
+// until the server has stopped.
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <thread>
+
 #include "core/log.h"
 #include "server/daemon.h"
 
@@ -19,7 +29,8 @@ class FaultyEngine final : public Engine {
     auto tables = std::make_unique<Tables>();
     tables->sound = real_->Prepare(key);
     tables->damaged = real_->Prepare(key);
-    for (std::byte& byte : tables->damaged->SecretRegions().front()) byte ^= std::byte{2};
+    const std::span<std::byte> region = tables->damaged->SecretRegions().front();
+    for (std::byte& byte : region) byte ^= std::byte{2};
     return tables;
   }
 
@@ -45,7 +56,40 @@ class FaultyEngine final : public Engine {
   std::shared_ptr<Engine> real_;
 };
 
+void DumpIfAsked(const char* request) {
+  if (!std::filesystem::exists(request)) return;
+  const int out = creat("memory", 0600);
+  const size_t page_bytes = getpagesize();
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    void *first = nullptr, *last = nullptr;
+    char writable = 0;
+    // NOLINTNEXTLINE(cert-err34-c): the kernel wrote it.
+    if (std::sscanf(line.c_str(), "%p-%p %*c%c", &first, &last, &writable) != 3 || writable != 'w')
+      continue;
+    for (auto* page = static_cast<char*>(first); page < last; page += page_bytes) {
+      unsigned char resident = 0;
+      if (mincore(page, page_bytes, &resident) == 0 && resident % 2 == 1)
+        std::ignore = write(out, page, page_bytes);
+    }
+  }
+  close(out);
+  std::filesystem::remove(request);
+}
+
+void WatchForDumps(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    DumpIfAsked("dump");
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  DumpIfAsked("dump-at-exit");
+}
+
 absl::Status Run(const char* listen, const char* config_file) {
+  sigset_t signals;
+  sigfillset(&signals);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  const std::jthread watcher(WatchForDumps);
   const auto read = [&] {
     auto config = server::LoadConfig(config_file);
     if (config.ok()) config->server.listen = listen;

@@ -1,0 +1,125 @@
+#include <condition_variable>
+#include <future>
+#include <random>
+#include <thread>
+
+#include "bench/target.h"
+#include "bench/workload.h"
+
+namespace rnsign::bench {
+namespace {
+
+// Sends calls at random moments, as a Poisson process, whether or not earlier ones are answered.
+class Source {
+ public:
+  Source(std::unique_ptr<Client> client, SignOptions options, Workload workload)
+      : client_(std::move(client)), options_(std::move(options)), workload_(std::move(workload)) {}
+
+  struct Tally {
+    size_t calls = 0, refused = 0;
+    size_t signed_in_time = 0;      // Calls answered before the end.
+    std::vector<double> latencies;  // In milliseconds from when a call was due.
+  };
+
+  // A call that is still open a second after the end is cancelled, and counts as having taken that
+  // long.
+  absl::StatusOr<Tally> Run(double calls_per_second, Time start, Time end) {
+    tally_ = {};
+    std::mt19937_64 random(workload_.count());
+    std::exponential_distribution<double> gap(calls_per_second);
+    std::vector<Client::Canceller> cancellers;
+    for (Time due = start; due < end && Clock().Now() < end;
+         due = After(due, Seconds(gap(random)))) {
+      std::this_thread::sleep_until(due);
+      cancellers.push_back(client_->SubmitDigests(
+          options_, workload_.digests(),
+          [this, due, end](const absl::StatusOr<SignedBatch>& reply) { Note(reply, due, end); }));
+    }
+    const auto all_answered = [&] { return tally_.calls == cancellers.size(); };
+    std::unique_lock lock(mutex_);
+    answered_.wait_for(lock, std::chrono::seconds(1), all_answered);
+    lock.unlock();
+    for (const Client::Canceller& cancel : cancellers) cancel();
+    lock.lock();
+    answered_.wait(lock, all_answered);
+    RNSIGN_TRY(status_);
+    return tally_;
+  }
+
+ private:
+  void Note(const absl::StatusOr<SignedBatch>& reply, Time due, Time end) {
+    const Time now = Clock().Now();
+    const std::scoped_lock lock(mutex_);
+    ++tally_.calls;
+    if (absl::IsUnavailable(reply.status())) {
+      ++tally_.refused;
+    } else {
+      tally_.latencies.push_back(1e3 * Seconds(now - due).count());
+      tally_.signed_in_time += size_t{reply.ok() && now <= end};
+      if (!absl::IsCancelled(reply.status()))
+        status_.Update(reply.ok() ? workload_.Verify(reply->signatures) : reply.status());
+    }
+    answered_.notify_all();
+  }
+
+  const std::unique_ptr<Client> client_;
+  const SignOptions options_;
+  std::mutex mutex_;  // Guards all that follows, but for reading the workload's digests.
+  Workload workload_;
+  std::condition_variable answered_;
+  Tally tally_;
+  absl::Status status_;
+};
+
+Row QuantileOrNull(const std::vector<double>& samples, double fraction) {
+  return samples.empty() ? Row() : Row(Quantile(samples, fraction));
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Row>> Run(const LoadBenchmark& benchmark) {
+  constexpr double kUrgentPerSecond = 100;
+  const ServiceBenchmark& service = benchmark.service;
+  RNSIGN_ASSIGN(const Target target, Target::SetUp(service));
+  const auto source = [&](size_t batch,
+                          Priority priority) -> absl::StatusOr<std::unique_ptr<Source>> {
+    RNSIGN_ASSIGN(auto client, target.NewClient());
+    SignOptions options = target.options;
+    options.priority = priority;
+    return std::make_unique<Source>(std::move(client), options,
+                                    Workload(*target.key, service.algorithm, batch));
+  };
+  RNSIGN_ASSIGN(const auto bulk, source(service.batch, Priority::kBulk));
+  RNSIGN_ASSIGN(const auto urgent, source(1, Priority::kLatency));
+  RNSIGN_ASSIGN(const Row peak, MeasureClosedLoop(service, target, {service.batch, 16, false}));
+  const auto capacity = peak["per_second"].get<double>();
+  const auto batch = static_cast<double>(service.batch);
+
+  std::vector<Row> rows;
+  for (const double load : benchmark.loads) {
+    const Time start = Clock().Now();
+    const Time end = After(start, Seconds(service.seconds));
+    auto probing =
+        std::async(std::launch::async, &Source::Run, urgent.get(), kUrgentPerSecond, start, end);
+    RNSIGN_ASSIGN(const Source::Tally tally, bulk->Run(load * capacity / batch, start, end));
+    RNSIGN_ASSIGN(const Source::Tally probes, probing.get());
+    const auto per_second = [&](size_t calls) {
+      return static_cast<double>(calls) * batch / service.seconds;
+    };
+    rows.push_back({{"load", load},
+                    {"batch", service.batch},
+                    {"offered", per_second(tally.calls)},
+                    {"per_second", per_second(tally.signed_in_time)},
+                    {"of_capacity", per_second(tally.signed_in_time) / capacity},
+                    {"refused", per_second(tally.refused)},
+                    {"p50_ms", QuantileOrNull(tally.latencies, 0.5)},
+                    {"p99_ms", QuantileOrNull(tally.latencies, 0.99)},
+                    {"urgent_p50_ms", QuantileOrNull(probes.latencies, 0.5)},
+                    {"urgent_p99_ms", QuantileOrNull(probes.latencies, 0.99)},
+                    {"urgent_refused", probes.refused},
+                    {"peak_host_mb", target.signer ? Row(PeakMegabytes()) : Row()}});
+  }
+  return rows;
+}
+
+}  // namespace rnsign::bench
