@@ -25,9 +25,17 @@ echo "ruff"
 ruff format --quiet --diff
 ruff check --quiet
 
+echo "mypy"
+MYPYPATH=client/python mypy --no-error-summary client/python/rnsign client/python/hatch_build.py bench scripts
+
+echo "buf, gofmt"
+buf lint proto
+diff /dev/null <(gofmt -d examples/go/main.go)
+
 echo "clang-tidy"
-sed -nE 's/^ *"file": "(.*\.(cc|cxx))",?$/\1/p' build/compile_commands.json | grep -vE '/(generated|proto)/' |
+sed -nE 's/^ *"file": "(.*\.(cc|cxx))",?$/\1/p' build/compile_commands.json | grep -v /generated/ |
   xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy --quiet -p build --config-file=.clang-tidy --extra-arg="-isystem$env/include"
+clang-tidy --quiet examples/cpp/sign.cc -- -std=c++20 -DNDEBUG -I. -isystem "$env/include"
 
 # Clang cannot read nvcc's flags, and its CUDA headers include one from cuRAND, which we do not use.
 mkdir -p build/lint

@@ -8,6 +8,16 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir -p dist
 
+# Where each shell looks, if the folder is unpacked over /usr/local.
+completions() {
+  local share=$1/share
+  mkdir -p "$share/bash-completion/completions" "$share/fish/vendor_completions.d"
+  "$1/bin/rnsign" completions bash >"$share/bash-completion/completions/rnsign"
+  "$1/bin/rnsignd" --completions bash >"$share/bash-completion/completions/rnsignd"
+  "$1/bin/rnsign" completions fish >"$share/fish/vendor_completions.d/rnsign.fish"
+  "$1/bin/rnsignd" --completions fish >"$share/fish/vendor_completions.d/rnsignd.fish"
+}
+
 # pack NAME COMPONENT...
 pack() {
   local name=$1-$suffix component
@@ -16,6 +26,8 @@ pack() {
     cmake --install build-release --component "$component" --prefix "$stage/$name" --strip >/dev/null
   done
   find "$stage/$name/lib" -type f -exec strip --strip-unneeded {} +
+  python -B scripts/notices.py .toolchain/env "$stage/$name"
+  completions "$stage/$name"
   tar --create --directory "$stage" --owner=0 --group=0 --sort=name "$name" | xz --threads=0 >"dist/$name.tar.xz"
   du -h "dist/$name.tar.xz"
 }

@@ -1,6 +1,5 @@
+#include <openssl/rand.h>
 #include <sys/random.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 #include <valgrind/memcheck.h>
 
 #include <iostream>
@@ -20,6 +19,15 @@
 
 void rnsign_on_declassify(const void* data, size_t bytes) {
   VALGRIND_MAKE_MEM_DEFINED(data, bytes);
+}
+
+static bool randomness_is_secret = false;
+
+// In place of OpenSSL's, so that blinding factors can be marked as they are drawn.
+int RAND_bytes_ex(OSSL_LIB_CTX* /*ctx*/, unsigned char* buf, size_t num, unsigned /*strength*/) {
+  const bool filled = std::cmp_equal(getrandom(buf, num, 0), num);
+  if (randomness_is_secret) VALGRIND_MAKE_MEM_UNDEFINED(buf, num);
+  return filled ? 1 : 0;
 }
 
 namespace rnsign::testing {
@@ -54,14 +62,15 @@ bool SignTainted(Engine& engine, const PrivateKey& key, const std::string& subje
   const auto tables = engine.Prepare(key);
   for (const std::span<std::byte> region : tables->SecretRegions())
     VALGRIND_MAKE_MEM_UNDEFINED(region.data(), region.size());
-  // A whole wave of the vector engines, at the size where that is cheap.
-  const bool whole_wave = key.size() == KeySize::k1024 && subject.starts_with("cpu");
-  KnownAnswers answers(key.public_key(), whole_wave ? 8 : 1);
+  size_t count = subject.starts_with("gpu") ? 2 : 1;  // The host's spot check makes one public.
+  if (key.size() == KeySize::k1024 && subject.starts_with("cpu")) count = 8;  // Every lane.
+  KnownAnswers answers(key.public_key(), count);
   const Task task = answers.NewTask(*tables);
   const PublicKey* blind_key = subject == "blinding" ? &key.public_key() : nullptr;
+  randomness_is_secret = blind_key != nullptr;
   if (!SignWithBlinding(engine, {&task, 1}, {&blind_key, 1}, nullptr).ok()) return false;
-  const bool was_tainted =
-      IsTainted(task.signatures) || subject.starts_with("control") || subject.starts_with("gpu");
+  randomness_is_secret = false;
+  const bool was_tainted = IsTainted(task.signatures) || subject.starts_with("control");
   Declassify(task.signatures.data(), task.signatures.size());
   return was_tainted && answers.Solved();
 }

@@ -9,3 +9,5 @@ foreach(suite ${suites})
   add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh ${PROJECT_BINARY_DIR} ${suite})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77 COST 100)
 endforeach()
+# These mostly run other people's programs, which a sanitized build would only repeat.
+set_tests_properties("system: deploy" "system: examples" "system: sass" PROPERTIES LABELS unsanitized)

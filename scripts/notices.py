@@ -1,0 +1,42 @@
+"""notices.py ENVIRONMENT FOLDER copies into FOLDER/licenses the notices of all that FOLDER ships."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+# Compiled into the programs, so no file in lib/ shows them.
+BUILT_IN = {
+    "catch2",
+    "cli11",
+    "indicators",
+    "nlohmann_json",
+    "cuda-cudart-static_linux-64",
+    "cuda-cccl_linux-64",
+}
+
+
+def main(environment: Path, folder: Path) -> None:
+    unexplained = {f"lib/{path.name}" for path in (folder / "lib").iterdir()}
+    lines = []
+    for record in sorted(environment.glob("conda-meta/*.json")):
+        package = json.loads(record.read_text())
+        name, shipped = package["name"], unexplained & set(package["files"])
+        if not shipped and name not in BUILT_IN:
+            continue
+        unexplained -= shipped
+        lines.append(f"{name} {package['version']}: {package['license']}\n")
+        target = folder / "licenses" / name
+        texts = Path(package["link"]["source"]) / "info/licenses"
+        if texts.exists():
+            shutil.copytree(texts, target)
+        else:
+            sys.exit(f"cannot find the licence of {name} in {texts}")
+    if unexplained:
+        sys.exit(f"no package explains {sorted(unexplained)}")
+    header = "These conda-forge packages are part of this folder, unchanged but for stripping. Each is\nbuilt from the sources that its feedstock names. Those in lib/ may be replaced.\n\n"
+    (folder / "licenses/README.txt").write_text(header + "".join(lines))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
