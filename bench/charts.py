@@ -117,7 +117,7 @@ def draw_load(figure: Figure, rows: list[Row]) -> None:
 
 def draw(folder: Path) -> None:
     reports = {path.stem: json.loads(path.read_text()) for path in folder.glob("*.json")}
-    gpu = reports.get("gpu", {}).get("results", [])
+    gpu: list[Row] = reports.get("gpu", {}).get("results", [])
     unit = "one core or one GPU stream" if gpu else "one core"
     for name, title, plot, more in [
         ("engines", f"Signatures a second on {unit}", draw_engines, gpu),
@@ -126,7 +126,7 @@ def draw(folder: Path) -> None:
             "load",
             f"RSA-2048 through gRPC, on {reports['load']['cores']} cores with the client",
             draw_load,
-            [],
+            list[Row](),
         ),
     ]:
         figure = Figure(figsize=(9, 4.2), layout="constrained")

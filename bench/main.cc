@@ -70,7 +70,7 @@ void AddTargetFlags(CLI::App& command, ServiceBenchmark& benchmark) {
       ->excludes("--server")
       ->type_name("N");
   command.add_option("--seconds", benchmark.seconds, "For each load")
-      ->check(Within(0.01, 600))
+      ->check(Within(0, 600))
       ->capture_default_str();
   AddEngineFlags(command, benchmark.signer);
   AddAlgorithmFlag(command, benchmark.algorithm);

@@ -51,9 +51,7 @@ def seconds_to_load_keys() -> float:
 
 def python_client(package: Path) -> dict[str, float]:
     """The overhead is all the processor time of this process, gRPC's threads included."""
-    seconds_for(
-        f"pip install -q --root-user-action=ignore --no-build-isolation --no-deps --target site {package}"
-    )
+    seconds_for(f"pip install -qq --no-build-isolation --no-deps --target site {package}")
     sys.path.insert(0, "site")
     messages = [b"%100d" % number for number in range(ITEMS)]
     with server("keys") as address, importlib.import_module("rnsign").Client(address) as client:

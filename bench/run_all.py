@@ -1,4 +1,4 @@
-"""run_all.py FOLDER runs every benchmark that this machine can, and writes JSON and charts there."""
+"""run_all.py FOLDER runs all that this machine can, and writes JSON and charts there."""
 
 import json
 import subprocess

@@ -62,6 +62,21 @@ void* MoveAndWipe(void* block, size_t bytes) {
   return moved;
 }
 
+// The last thing that was copied stays in the vector registers, and a signal or the dynamic linker
+// would later save it to the stack. The attribute zeroes those of the base instruction set. None
+// holds a value across `WipeStack`, which calls the C library.
+[[gnu::noinline, gnu::zero_call_used_regs("all")]] void WipeRegisters() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx") != 0) asm volatile("vzeroall");
+  if (__builtin_cpu_supports("avx512f") != 0) {
+    asm volatile(
+        ".irp n, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+        "vpxord %zmm\\n, %zmm\\n, %zmm\\n\n"
+        ".endr");
+  }
+#endif
+}
+
 }  // namespace
 
 void Wipe(void* data, size_t bytes) {
@@ -70,6 +85,7 @@ void Wipe(void* data, size_t bytes) {
 
 [[gnu::noinline]] void WipeStack() {
   std::array<uint8_t, size_t{64} << 10> frames;
+  WipeRegisters();
   Wipe(frames.data(), frames.size());
 }
 

@@ -11,7 +11,8 @@ namespace rnsign {
 // Zeroes memory in a way that the optimiser cannot drop.
 void Wipe(void* data, size_t bytes);
 
-// Zeroes the stack below the caller, where the functions it called have left their temporaries.
+// Zeroes the registers, and the stack below the caller, where the functions it called have left
+// their temporaries.
 void WipeStack();
 
 // Gives: memory aligned to a cache line.

@@ -1,4 +1,4 @@
-"""notices.py ENVIRONMENT FOLDER copies into FOLDER/licenses the notices of all that FOLDER ships."""
+"""notices.py ENVIRONMENT FOLDER puts the notices of all that FOLDER ships in its licenses/."""
 
 import json
 import shutil
@@ -14,6 +14,11 @@ BUILT_IN = {
     "cuda-cudart-static_linux-64",
     "cuda-cccl_linux-64",
 }
+HEADER = """\
+These conda-forge packages are part of this folder, unchanged but for stripping. Each is built from
+the sources that its feedstock names. Those in lib/ may be replaced.
+
+"""
 
 
 def main(environment: Path, folder: Path) -> None:
@@ -28,14 +33,12 @@ def main(environment: Path, folder: Path) -> None:
         lines.append(f"{name} {package['version']}: {package['license']}\n")
         target = folder / "licenses" / name
         texts = Path(package["link"]["source"]) / "info/licenses"
-        if texts.exists():
-            shutil.copytree(texts, target)
-        else:
-            sys.exit(f"cannot find the licence of {name} in {texts}")
+        if not texts.exists():  # GCC's libraries install theirs.
+            texts = environment / next(f for f in package["files"] if "/licenses/" in f)
+        shutil.copytree(texts if texts.is_dir() else texts.parent, target)
     if unexplained:
         sys.exit(f"no package explains {sorted(unexplained)}")
-    header = "These conda-forge packages are part of this folder, unchanged but for stripping. Each is\nbuilt from the sources that its feedstock names. Those in lib/ may be replaced.\n\n"
-    (folder / "licenses/README.txt").write_text(header + "".join(lines))
+    (folder / "licenses/README.txt").write_text(HEADER + "".join(lines))
 
 
 if __name__ == "__main__":

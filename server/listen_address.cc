@@ -41,8 +41,8 @@ absl::Status CheckListenAddress(std::string_view address) {
   }
   const size_t colon = address.rfind(':');
   uint32_t port = 0;
-  if (colon == std::string_view::npos || colon == 0 ||
-      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port > 65535) {
+  if (colon == std::string_view::npos || !absl::SimpleAtoi(address.substr(colon + 1), &port) ||
+      port > 65535) {
     return Invalid("cannot listen on ", Quote(address), ": write HOST:PORT or unix:PATH");
   }
   return absl::OkStatus();

@@ -16,6 +16,7 @@ dependencies:
       - hatchling
       - matplotlib
       - mypy
+      - numpy
       - pkilint
       - pyjwt
       - pytest

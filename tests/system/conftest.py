@@ -28,8 +28,7 @@ def install_clients():
     os.environ["PYTHONPATH"] = str(folder)
 
 
-os.environ["no_proxy"] = os.environ["no_grpc_proxy"] = "localhost,127.0.0.1"
-os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+os.environ.update(no_grpc_proxy="localhost,127.0.0.1", GRPC_ENABLE_FORK_SUPPORT="0")
 install_clients()
 
 

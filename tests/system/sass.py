@@ -13,27 +13,11 @@ LOADS = {"LD", "LDG", "LDL", "LDS", "LDSM", "LDC", "LDCU"}
 STORES = {"ST", "STG", "STL", "STS"}
 JUMPS = {"BRA", "CALL", "EXIT"}
 DIVIDES = {"MUFU", "I2F"}
-WITHOUT_RESULT = {
-    "BAR",
-    "BMOV",
-    "BSSY",
-    "BSYNC",
-    "FENCE",
-    "MEMBAR",
-    "NOP",
-    "WARPGROUP",
-    "WARPSYNC",
-    "YIELD",
-}
+WITHOUT_RESULT = {"BAR", "BMOV", "BSSY", "BSYNC", "FENCE", "MEMBAR", "NOP", "WARPGROUP", "WARPSYNC"}
 TWO_RESULTS = {"ISETP", "UISETP", "PLOP3", "UPLOP3", "SHFL"}
-COMPUTES = (
-    TWO_RESULTS
-    | DIVIDES
-    | {
-        *"CS2R F2I HFMA2 IADD IADD3 IGMMA IMAD IMMA LEA LOP3 MOV PRMT R2UR S2R S2UR SEL SHF VIADD VOTE".split(),
-        *"UIADD3 UIMAD ULDC ULEA ULOP3 UMOV USEL USHF".split(),
-    }
-)
+COMPUTES = TWO_RESULTS | DIVIDES | {"IGMMA", "IMMA", "VOTE", "CS2R", "R2UR", "S2R", "S2UR"}
+COMPUTES |= {"F2I", "HFMA2", "IADD", "IADD3", "IMAD", "LEA", "LOP3", "MOV", "PRMT", "SEL", "SHF"}
+COMPUTES |= {"VIADD", "UIADD3", "UIMAD", "ULDC", "ULEA", "ULOP3", "UMOV", "USEL", "USHF"}
 
 
 def registers(operand, width=1):
@@ -154,7 +138,7 @@ class Kernel:
         return [(place, label | guard) for place, label in written]
 
     def step(self, state, guarded, index):
-        """`guarded` has, for each guard such as "@!P0 ", what is known to be written where it holds."""
+        """`guarded` has, for each guard such as "@!P0 ", what has been written where it holds."""
         guard = self.code[index].guard
         opposite = guard.replace("!", "") if "!" in guard else guard.replace("@", "@!")
         own = guarded.setdefault(guard, {}) if guard else {}

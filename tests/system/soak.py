@@ -132,7 +132,12 @@ def disturb_until(end, daemon):
 
 def test_soak():
     os.mkdir("logs")
-    settings = 'max_queue = 4000\nmax_age_seconds = 20\naudit_log = "logs/audit"\nkeys.blind.purpose = "blind"'
+    settings = """
+        max_queue = 4000
+        max_age_seconds = 20
+        audit_log = "logs/audit"
+        keys.blind.purpose = "blind"
+    """
     daemon = serve(
         settings, keys=FIXED | {"k/1": ROTATING[1], "blind": FIRST}, program="rnsignd-rigged"
     )

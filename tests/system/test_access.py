@@ -215,7 +215,7 @@ def test_the_cli_keeps_to_its_quota(ca):
     )
     verify_numbers(FIRST, [base64.b64decode(line) for line in done.out.split()], 2000)
     largest = max(line["count"] for line in json_lines("audit"))
-    assert 2000 <= 500 * (time.monotonic() - began) + max(500, largest)
+    assert 500 * (time.monotonic() - began) + max(500, largest) >= 2000
 
 
 @pytest.mark.parametrize(
@@ -250,7 +250,12 @@ def test_a_wrong_configuration_is_refused_with_its_cause(text, cause):
 
 def test_flags_override_the_file_and_its_paths_start_at_its_folder(ca):
     put("etc/keys/k.pem", FIRST)
-    text = 'key_folder = "keys"\nlisten = "192.0.2.1:1"\nmax_queue = 5\nmetrics_listen = "127.0.0.1:0"\n'
+    text = """
+        key_folder = "keys"
+        listen = "unix:unused"
+        metrics_listen = "127.0.0.1:0"
+        max_queue = 5
+    """
     put("etc/rnsignd.toml", text.replace("\n", "\r\n").encode("utf-16"))
     assert Daemon("--config", "etc/rnsignd.toml").metric("rnsign_queue_limit") == 5
     assert (

@@ -85,5 +85,6 @@ def test_grpcurl(target):
 def test_bash_completes(line, offered):
     program = line.split()[0]
     script = run(program, "completions" if program == "rnsign" else "--completions", "bash").out
-    script += f"COMP_WORDS=({line}); COMP_CWORD={line.count(' ')}; _complete_{program}; echo ${{COMPREPLY[*]}}"
+    script += f"COMP_WORDS=({line}); COMP_CWORD={line.count(' ')}"
+    script += f"; _complete_{program}; echo ${{COMPREPLY[*]}}"
     assert run("bash", "-c", script).out.split() == [offered]

@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy
 import pytest
 from pki import key_pem, load_key
 from programs import SANITIZED, put, run, until
@@ -83,14 +84,14 @@ def test_a_broken_file_at_reload_changes_nothing_and_is_reported():
 
 
 def test_encrypted_keys_load_and_exposed_ones_are_named():
-    put("secret", "pass phrase\r\n")
+    put("secret", "open sesame\r\n")
     put("keys/open.pem", SECOND).chmod(0o644)
     daemon = serve(
-        'passphrase_file = "secret"', keys={"k": key_pem(load_key(FIRST), b"pass phrase")}
+        'passphrase_file = "secret"', keys={"k": key_pem(load_key(FIRST), b"open sesame")}
     )
     verifier(FIRST)(stub(daemon).Sign(one()).signature)
     [warning] = [line for line in daemon.log.splitlines() if "others can read" in line]
-    assert "open.pem" in warning and "pass phrase" not in daemon.log
+    assert "open.pem" in warning and "open sesame" not in daemon.log
 
 
 def test_a_thousand_keys_serve():
@@ -100,19 +101,16 @@ def test_a_thousand_keys_serve():
 
 
 def traces_of(key_file):
-    """16 bytes from the middle of each secret, as files, GMP, OpenSSL and the engines hold it."""
-    key = load_key(key_file).private_numbers()
-    traces = set(key_pem(load_key(key_file)).splitlines()[12:-2])
-    for secret in (key.p, key.q, key.d, key.dmp1, key.dmq1, key.iqmp):
-        middle = secret >> 256 & (2**128 - 1)
-        traces |= {middle.to_bytes(16, "big"), middle.to_bytes(16, "little")}
-        for limb_bits in range(26, 53):  # Vector engines cut it finer, and repeat it by lane.
-            limbs = [secret >> (n * limb_bits) & (2**limb_bits - 1) for n in (5, 6)]
-            traces |= {
-                b"".join(limb.to_bytes(8, "little") * n for limb in limbs) for n in (1, 4, 8)
-            }
-        traces.add((secret >> 260 & (2**52 - 1)).to_bytes(8, "little"))
-    return traces
+    """As 64-bit words: any 8 bytes of a secret in either order or as PEM, and its 52-bit digits."""
+    key = load_key(key_file)
+    numbers, forms, digits = key.private_numbers(), key_pem(key).splitlines()[12:-2], []
+    for secret in (numbers.p, numbers.q, numbers.dmp1, numbers.dmq1, numbers.iqmp, numbers.d):
+        forms += [
+            secret.to_bytes(secret.bit_length() // 8 + 1, order) for order in ("big", "little")
+        ]
+        digits += [secret >> shift & (2**52 - 1) for shift in range(0, 1000 - 52, 52)]
+    windows = [form[at : at + 8] for form in forms for at in range(len(form) - 7)]
+    return numpy.array(digits + [int.from_bytes(each, "little") for each in windows], numpy.uint64)
 
 
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer's memory is too large to dump")
@@ -124,15 +122,15 @@ def test_nothing_of_a_key_stays_in_memory(engine):
         pytest.skip(f"{engine} cannot run here")
 
     def found(key_file):
-        memory = Path("memory").read_bytes()
-        return sum(trace in memory for trace in traces_of(key_file))
+        memory = numpy.fromfile("memory", numpy.uint64)
+        return len(numpy.intersect1d(memory[memory != 0], traces_of(key_file)))
 
     def dump():
         put("dump", "")
         until(lambda: not os.path.exists("dump"))
 
-    put("secret", "pass phrase")
-    keys = {"gone": key_pem(load_key(THIRD)), "k": key_pem(load_key(SECOND), b"pass phrase")}
+    put("secret", "open sesame")
+    keys = {"gone": key_pem(load_key(THIRD)), "k": key_pem(load_key(SECOND), b"open sesame")}
     daemon = serve(
         f'engine = "{engine}"\npassphrase_file = "secret"', keys=keys, program="rnsignd-rigged"
     )
@@ -147,4 +145,4 @@ def test_nothing_of_a_key_stays_in_memory(engine):
     put("dump-at-exit", "")
     daemon.stop()
     assert not os.path.exists("dump-at-exit") and found(SECOND) == 0
-    assert b"pass phrase" not in Path("memory").read_bytes()
+    assert b"open sesame" not in Path("memory").read_bytes()

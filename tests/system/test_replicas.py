@@ -27,10 +27,11 @@ from service import (
 )
 
 NGINX = """
-daemon off; master_process off; pid nginx.pid; events {}
+daemon off; master_process off; user root; pid nginx.pid; events {}
 http {
   access_log off;
-  client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
+  client_body_temp_path t; proxy_temp_path t;
+  fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
   upstream rnsign { %s }
   server {
     listen %s; http2 on; client_max_body_size 0;
