@@ -12,7 +12,7 @@ function(rnsign_install component)
 endfunction()
 
 rnsign_install(programs rnsignd rnsign rnsign-bench)
-install(FILES LICENSE README.md SECURITY.md DESTINATION . COMPONENT programs)
+install(FILES CONTRIBUTING.md LICENSE README.md SECURITY.md DESTINATION . COMPONENT programs)
 install(DIRECTORY deploy docs DESTINATION . COMPONENT programs)
 install(PROGRAMS scripts/demo.sh DESTINATION . COMPONENT programs)
 install(DIRECTORY proto/rnsign DESTINATION proto COMPONENT programs)
