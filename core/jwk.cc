@@ -2,6 +2,7 @@
 #include <absl/strings/match.h>
 #include <nlohmann/json.hpp>
 
+#include "core/json.h"
 #include "core/key_material.h"
 #include "core/text.h"
 
@@ -12,8 +13,6 @@ namespace {
 using SecretString = std::basic_string<char, std::char_traits<char>, SecretAllocator<char>>;
 using Json = nlohmann::basic_json<std::map, std::vector, SecretString, bool, int64_t, uint64_t,
                                   double, SecretAllocator>;
-
-constexpr int kMaxDepth = 16;
 
 // The parser keeps a plain copy of the string that it is reading, for its error messages.
 // Numbers therefore never pass through it: each long string is set aside here, and the parser
@@ -91,7 +90,7 @@ absl::StatusOr<KeyMaterial> ReadRsaKey(const Json& jwk, const LongStrings& strin
 void FindKeys(const Json& node, int depth, std::vector<const Json*>& found) {
   if (node.contains("kty")) {
     found.push_back(&node);
-  } else if (node.is_structured() && depth < kMaxDepth) {
+  } else if (node.is_structured() && depth < kMaxJsonDepth) {
     for (const Json& child : node) FindKeys(child, depth + 1, found);
   }
 }
@@ -103,6 +102,7 @@ absl::StatusOr<std::vector<KeyMaterial>> DecodeJwk(std::string_view text) {
   text = absl::StripAsciiWhitespace(text);
   if (!absl::StrContains(text, "\"kty\"")) return keys;
 
+  if (IsTooDeep(text)) return Invalid("the JWK nests more than ", kMaxJsonDepth, " levels deep");
   LongStrings strings;
   const SecretString outline = strings.SetAside(text);
   const Json root = Json::parse(std::string_view(outline), nullptr, /*allow_exceptions=*/false,

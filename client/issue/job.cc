@@ -19,6 +19,8 @@ using Entries = std::vector<Entry>;
 
 // Signed groups that may wait for the disk.
 constexpr size_t kMaxWriting = 64;
+// Where no more threads can be had, a task runs when its result is needed.
+constexpr auto kAsideIfPossible = std::launch::async | std::launch::deferred;
 
 // Gives a signed entry its record, and any entry its line.
 void Render(const CertificateForm& form, const Authority& authority, const JobOptions& options,
@@ -84,12 +86,12 @@ class Stages {
     };
     std::deque<std::future<Entries>> examining;
     if (!first.empty())
-      examining.push_back(std::async(std::launch::async, examine, std::move(first)));
+      examining.push_back(std::async(kAsideIfPossible, examine, std::move(first)));
     for (bool more = true; more;) {
       RNSIGN_ASSIGN(std::vector<Part> parts, sources.Next());
       more = !parts.empty();
       if (more) {
-        examining.push_back(std::async(std::launch::async, [examine, parts = std::move(parts)] {
+        examining.push_back(std::async(kAsideIfPossible, [examine, parts = std::move(parts)] {
           return examine(Decode(parts));
         }));
       }
@@ -147,7 +149,7 @@ class Stages {
       return absl::OkStatus();
     };
     writing_.emplace_back(
-        std::async(std::launch::async, task, std::move(group),
+        std::async(kAsideIfPossible, task, std::move(group),
                    writing_.empty() ? std::shared_future<absl::Status>() : writing_.back()));
     return absl::OkStatus();
   }

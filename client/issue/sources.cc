@@ -67,6 +67,7 @@ absl::Status CopyAll(File& from, File& to) {
 std::vector<Entry> Decode(const std::vector<Part>& parts) {
   std::vector<Entry> entries;
   for (const Part& part : parts) {
+    if (!part.starts_source && part.bytes.ok() && part.bytes->empty()) continue;
     auto objects = part.bytes.ok() ? Unarmor(AsBytes(*part.bytes)) : part.bytes.status();
     if (!objects.ok()) objects = std::vector{ArmoredObject{.der = objects.status()}};
     for (const ArmoredObject& object : *objects) {
@@ -208,9 +209,16 @@ absl::StatusOr<std::string> Sources::ReadPart(const Source& source) {
     std::erase(bytes, '\0');
     if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) bytes.erase(0, 2);
   }
+  // Where nothing ends, there is no request of a legal size. The first such part goes whole, and is
+  // reported for those that follow it.
+  const size_t end = cursor_.is_text ? EndOfWholePem(bytes) : EndOfWholeDer(bytes);
+  if (std::exchange(cursor_.is_in_junk, end == 0) && end == 0 &&
+      !absl::StrContains(bytes, "BEGIN ")) {
+    if (cursor_.is_text) cursor_.lines += CountLines(bytes);
+    return "";
+  }
   if (cursor_.offset == cursor_.size) return bytes;
-  // Where nothing ends, there is no request of a legal size. It goes whole, and is reported.
-  if (const size_t end = cursor_.is_text ? EndOfWholePem(bytes) : EndOfWholeDer(bytes); end != 0) {
+  if (end != 0) {
     cursor_.held = bytes.substr(end);
     bytes.resize(end);
   }

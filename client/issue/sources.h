@@ -48,7 +48,7 @@ class Sources {
   struct Cursor {
     std::shared_ptr<File> file;
     size_t size = 0, offset = 0, lines = 0;
-    bool is_first = true, is_text = false;
+    bool is_first = true, is_text = false, is_in_junk = false;
     std::string held;  // Read, and not yet part of a part.
     Hasher hasher{Hash::kSha256};
   };

@@ -5,7 +5,7 @@ import resource
 from pathlib import Path
 
 import pytest
-from pki import CA, request
+from pki import CA, certificates, request
 from programs import SANITIZED, put, run
 from service import FIRST
 
@@ -24,7 +24,7 @@ def refused(*command, **options):
 @pytest.fixture
 def huge():
     put("huge", "{")
-    os.truncate("huge", 600 << 20)
+    os.truncate("huge", 300 << 20)
     return "huge"
 
 
@@ -40,7 +40,10 @@ def test_huge_files(huge):
     ]:
         assert "1 MiB" in refused(*command)
     assert "1 MiB" in refused("sh", "-c", f"exec rnsign jwt --key {FIRST} --threads 1 <huge")
-    assert "huge" in refused("rnsign", "issue", *CA, *IN_PROCESS, "--out", "out.pem", huge)
+    with open(huge, "ab") as file:
+        file.write(b"\n" + request("a.example.com"))
+    assert refused("rnsign", "issue", *CA, *IN_PROCESS, "--out", "out.pem", huge).count("huge") == 1
+    assert len(certificates("out.pem")) == 1
 
 
 @pytest.mark.parametrize(
