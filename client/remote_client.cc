@@ -7,6 +7,7 @@
 
 #include "client/channel.h"
 #include "core/hash.h"
+#include "core/public_key.h"
 #include "core/status.h"
 #include "core/text.h"
 #include "rnsign/v1/signer.grpc.pb.h"
@@ -22,6 +23,7 @@ absl::StatusOr<SignedBatch> ReadBatch(const Reply& reply, size_t count) {
   for (const auto& signature : reply.signatures()) {
     batch.signature_bytes = std::max(batch.signature_bytes, signature.size());
   }
+  if (batch.signature_bytes > kMaxModulusBits / 8) return malformed;
   batch.signatures.resize(count * batch.signature_bytes);
   auto error = reply.errors().begin();
   for (size_t i = 0; i < count; ++i) {

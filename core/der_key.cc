@@ -10,7 +10,6 @@
 #include <openssl/x509.h>
 
 #include <algorithm>
-#include <mutex>
 
 #include "core/key_material.h"
 #include "core/text.h"
@@ -52,8 +51,8 @@ class Passphrase {
 
 // DES, RC2 and RC4 live in a module that may be absent. Few keys need it.
 void TryLoadingOldCiphers() {
-  static std::once_flag once;
-  std::call_once(once, [] { OSSL_PROVIDER_try_load(nullptr, "legacy", /*retain_fallbacks=*/1); });
+  static const Owned<OSSL_PROVIDER, OSSL_PROVIDER_unload> module(
+      OSSL_PROVIDER_try_load(nullptr, "legacy", /*retain_fallbacks=*/1));
 }
 
 std::vector<BigInt> NumberedList(const EVP_PKEY& key, std::string_view prefix) {

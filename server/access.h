@@ -46,6 +46,7 @@ struct Account {
 
 struct Caller {
   bool MayUse(std::string_view key) const;
+  uint64_t number() const { return std::hash<std::string>()(name); }
 
   std::string name;  // The grant's, or else the certificate's, or else the address.
   bool is_limited_to_grants = false;

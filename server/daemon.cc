@@ -60,7 +60,7 @@ absl::Status Reload(const Config& first, const absl::StatusOr<Config>& fresh, Si
         "adding the first caller or removing the last changes who may sign at all, and needs a "
         "restart");
   RNSIGN_TRY(LoadKeys(*fresh, signer));
-  server.SetGrants(fresh->grants);
+  server.Publish(fresh->grants);
   if (std::tie(fresh->server, fresh->signer, fresh->log_format) !=
       std::tie(first.server, first.signer, first.log_format))
     Log(Severity::kWarning,

@@ -59,20 +59,31 @@ struct Gate::Passage {
   std::shared_ptr<Quota> charged;
 };
 
-void Gate::SetGrants(const std::vector<Grant>& grants) {
+void Gate::Publish(const std::vector<Grant>& grants) {
+  std::shared_ptr<const KeyRing> keys = signer_.keys();
   const std::scoped_lock lock(mutex_);
+  keys_.swap(keys);
   access_ = Access(grants, access_);
 }
 
-Caller Gate::Identify(const Peer& peer) const {
+KeyView Gate::KeysFor(const Peer& peer) const {
   const std::scoped_lock lock(mutex_);
-  return access_.Identify(peer);
+  return {keys_, access_.Identify(peer)};
+}
+
+absl::StatusOr<uint64_t> Gate::AdmitStream(const Peer& peer) {
+  const Caller caller = KeysFor(peer).caller();
+  if (caller.account || !caller.is_limited_to_grants) return caller.number();
+  Submit(peer, {.method = "SignStream", .flaw = Denied(caller)}, kNever,
+         [](const auto&) {});  // For the record.
+  return Denied(caller);
 }
 
 Signer::Ticket Gate::Submit(const Peer& peer, const Order& order, Time deadline,
                             Signer::Callback done) {
   constexpr size_t kMaxKeptKeyBytes = 256;  // One more than the longest name.
-  const Caller caller = Identify(peer);
+  const KeyView keys = KeysFor(peer);
+  const Caller& caller = keys.caller();
   const auto passage = std::make_shared<Passage>(
       Passage{.record = {.caller = caller.name,
                          .peer = peer.address,
@@ -91,8 +102,8 @@ Signer::Ticket Gate::Submit(const Peer& peer, const Order& order, Time deadline,
     return {};
   }
   const auto item = [&](size_t i) { return order.items[i]; };
-  const CallTerms terms{deadline, std::hash<std::string>()(caller.name),
-                        audit_ != nullptr ? &passage->witness : nullptr};
+  const CallTerms terms{deadline, caller.number(), audit_ != nullptr ? &passage->witness : nullptr,
+                        &keys.ring()};
   return signer_.Submit(order.options, {order.kind, order.items.size(), item}, terms,
                         std::move(conclude));
 }

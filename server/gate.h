@@ -20,6 +20,9 @@ class KeyView {
   // By name.
   std::vector<const KeyFamily*> List() const;
 
+  const KeyRing& ring() const { return *ring_; }
+  const Caller& caller() const { return caller_; }
+
  private:
   std::shared_ptr<const KeyRing> ring_;
   Caller caller_;
@@ -32,20 +35,22 @@ class Gate {
   Gate(Signer& signer, Metrics& metrics, AuditLog* audit)
       : signer_(signer), metrics_(metrics), audit_(audit) {}
 
-  // They apply from the next request on, on open streams too.
-  void SetGrants(const std::vector<Grant>& grants);
+  // Puts the signer's present keys and these grants in force together, from the next request on.
+  void Publish(const std::vector<Grant>& grants);
+
+  // Gives the caller's number. One with no grant at all may not hold a stream open.
+  absl::StatusOr<uint64_t> AdmitStream(const Peer& peer);
 
   // As `Signer::Submit`.
   Signer::Ticket Submit(const Peer& peer, const Order& order, Time deadline, Signer::Callback done);
   void Cancel(const Signer::Ticket& ticket) { signer_.Cancel(ticket); }
 
-  KeyView KeysFor(const Peer& peer) const { return {signer_.keys(), Identify(peer)}; }
+  KeyView KeysFor(const Peer& peer) const;
   Metrics& metrics() { return metrics_; }
 
  private:
   struct Passage;
 
-  Caller Identify(const Peer& peer) const;
   absl::Status Admit(const Caller& caller, const Order& order, Passage& passage) const;
   absl::StatusOr<SignedBatch> Conclude(Passage& passage, absl::StatusOr<SignedBatch> result);
   void Count(const Passage& passage, const absl::StatusOr<SignedBatch>& result);
@@ -53,8 +58,9 @@ class Gate {
   Signer& signer_;
   Metrics& metrics_;
   AuditLog* const audit_;
-  mutable std::mutex mutex_;
-  Access access_;  // Guarded by `mutex_`.
+  mutable std::mutex mutex_;  // Guards all that follows.
+  std::shared_ptr<const KeyRing> keys_;
+  Access access_;
 };
 
 }  // namespace rnsign::server

@@ -1,20 +1,35 @@
 #include "server/roster.h"
 
 namespace rnsign::server {
+namespace {
 
-absl::StatusOr<Roster::Place> Roster::Enter(OpenCall& call, bool is_stream, Time now) {
+absl::Status Stopping() { return absl::UnavailableError("the server is stopping"); }
+
+}  // namespace
+
+absl::StatusOr<Roster::Place> Roster::Enter(OpenCall& call) {
   const std::scoped_lock lock(mutex_);
-  if (is_draining_) return absl::UnavailableError("the server is stopping");
-  if (is_stream && streams_ == kMaxStreams)
-    return absl::UnavailableError(
-        absl::StrCat("the server has its limit of ", kMaxStreams, " open streams"));
-  streams_ += size_t{is_stream};
-  return others_.insert(others_.end(), {call, is_stream, now});
+  if (is_draining_) return Stopping();
+  return others_.insert(others_.end(), {call});
+}
+
+absl::StatusOr<Roster::Place> Roster::EnterStream(OpenCall& call, uint64_t caller, Time now) {
+  const std::scoped_lock lock(mutex_);
+  if (is_draining_) return Stopping();
+  if (streams_ == kMaxStreams || streams_by_caller_[caller] == kMaxStreamsOfOneCaller) {
+    return absl::UnavailableError(absl::StrCat("the limit is ", kMaxStreams, " open streams, and ",
+                                               kMaxStreamsOfOneCaller, " for one caller"));
+  }
+  ++streams_;
+  ++streams_by_caller_[caller];
+  return others_.insert(others_.end(), {call, true, caller, now});
 }
 
 void Roster::Leave(Place place) {
   const std::scoped_lock lock(mutex_);
   streams_ -= size_t{place->is_stream};
+  if (place->is_stream && --streams_by_caller_[place->caller] == 0)
+    streams_by_caller_.erase(place->caller);
   unsent_ -= place->unsent;
   ListOf(place).erase(place);
   if (is_draining_) emptied_.notify_all();

@@ -4,6 +4,7 @@
 
 #include <condition_variable>
 #include <list>
+#include <map>
 #include <mutex>
 
 #include "core/status.h"
@@ -27,13 +28,15 @@ class Roster {
 
  public:
   static constexpr size_t kMaxStreams = 4096;
+  static constexpr size_t kMaxStreamsOfOneCaller = 1024;
   static constexpr size_t kMaxUnsentBytes = size_t{128} << 20;
   // What gRPC keeps for a call, however short its reply.
   static constexpr size_t kLeastCharge = size_t{16} << 10;
 
   using Place = std::list<Entry>::iterator;
 
-  absl::StatusOr<Place> Enter(OpenCall& call, bool is_stream, Time now);
+  absl::StatusOr<Place> Enter(OpenCall& call);
+  absl::StatusOr<Place> EnterStream(OpenCall& call, uint64_t caller, Time now);
   void Leave(Place place);
 
   // Past the limit, the calls that have gone longest without reading are aborted.
@@ -53,7 +56,8 @@ class Roster {
  private:
   struct Entry {
     OpenCall& call;
-    bool is_stream;
+    bool is_stream = false;
+    uint64_t caller = 0;
     Time began;
     size_t unsent = 0;
     bool is_aborted = false;
@@ -67,6 +71,7 @@ class Roster {
   std::condition_variable emptied_;
   std::list<Entry> sending_;  // The one that has waited longest for its reader comes first.
   std::list<Entry> others_;
+  std::map<uint64_t, size_t> streams_by_caller_;  // None is 0.
   size_t streams_ = 0, unsent_ = 0, aborted_ = 0;
   bool is_draining_ = false;
 };

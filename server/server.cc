@@ -53,7 +53,6 @@ absl::StatusOr<Listener> Listen(grpc::ServerBuilder& builder, const std::string&
   // A small compressed request could stand for a huge one; nor do digests compress.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(kTransportBytes).SetMaxThreads(16));
   int port = 0;
   builder.AddListeningPort(
       address, tls != nullptr ? tls->ForServer() : grpc::InsecureServerCredentials(), &port);
@@ -67,6 +66,7 @@ void SetConnectionRules(const ServerOptions& options, grpc::ServerBuilder& build
   const auto set = [&](const char* name, std::chrono::milliseconds time) {
     builder.AddChannelArgument(name, static_cast<int>(time.count()));
   };
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(kTransportBytes).SetMaxThreads(16));
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
   set(GRPC_ARG_KEEPALIVE_TIME_MS, 60s);
   set(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5s);
@@ -76,6 +76,14 @@ void SetConnectionRules(const ServerOptions& options, grpc::ServerBuilder& build
   set(GRPC_ARG_MAX_CONNECTION_AGE_MS, max_age);
   // A stream that began at the last moment still lives out its own age.
   set(GRPC_ARG_MAX_CONNECTION_AGE_GRACE_MS, max_age + 5min);
+}
+
+// Anyone may connect to the port for probes, so it gives little.
+void SetProbeRules(grpc::ServerBuilder& builder) {
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(size_t{32} << 20).SetMaxThreads(4));
+  builder.SetMaxReceiveMessageSize(1024);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 8);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 60'000);
 }
 
 }  // namespace
@@ -122,6 +130,7 @@ class Server::Parts final : public prometheus::Collectable,
     RNSIGN_ASSIGN(main_, Listen(builder, options_.listen, tls_.get()));
     if (!options_.health_listen.empty()) {
       grpc::ServerBuilder bare;
+      SetProbeRules(bare);
       RNSIGN_ASSIGN(health_, Listen(bare, options_.health_listen, nullptr));
     }
     SetHealth(true);
@@ -221,7 +230,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(Signer& signer, const Serv
   if (!metrics) metrics = std::make_shared<Metrics>();
   std::unique_ptr<Server> server(new Server(std::make_shared<Parts>(
       signer, options, std::move(metrics), std::move(tls), std::move(audit))));
-  server->SetGrants(grants);
+  server->Publish(grants);
   RNSIGN_TRY(server->parts_->Start());
   return server;
 }
@@ -232,6 +241,6 @@ const std::string& Server::address() const { return parts_->main_.address; }
 const std::string& Server::health_address() const { return parts_->health_.address; }
 const std::string& Server::metrics_address() const { return parts_->metrics_address_; }
 
-void Server::SetGrants(const std::vector<Grant>& grants) { parts_->gate_.SetGrants(grants); }
+void Server::Publish(const std::vector<Grant>& grants) { parts_->gate_.Publish(grants); }
 
 }  // namespace rnsign::server

@@ -14,7 +14,7 @@ class Metrics;
 
 struct ServerOptions {
   std::string listen = "127.0.0.1:50051";
-  std::string health_listen;   // Health alone and without TLS, for probes that have no certificate.
+  std::string health_listen;   // Health without TLS, for probes that have no certificate.
   std::string metrics_listen;  // HTTP.
   TlsFiles tls;
   bool insecure = false;  // Allows other machines to connect without certificates and grants.
@@ -43,7 +43,8 @@ class Server {
   const std::string& health_address() const;
   const std::string& metrics_address() const;
 
-  void SetGrants(const std::vector<Grant>& grants);
+  // Callers see a change of the signer's keys only after this, and so together with the grants.
+  void Publish(const std::vector<Grant>& grants);
 
  private:
   class Parts;

@@ -6,7 +6,10 @@ namespace rnsign::server {
 
 StreamCall::StreamCall(const Desk& desk, Context& context)
     : desk_(desk), context_(context), peer_(PeerOf(context)), deadline_(DeadlineOf(context)) {
-  const auto place = desk.roster.Enter(*this, true, std::chrono::steady_clock::now());
+  const absl::StatusOr<uint64_t> caller = desk.gate.AdmitStream(peer_);
+  const auto place = caller.ok()
+                         ? desk.roster.EnterStream(*this, *caller, std::chrono::steady_clock::now())
+                         : caller.status();
   const std::scoped_lock lock(mutex_);
   if (place.ok()) {
     place_ = *place;

@@ -58,9 +58,7 @@ class UnaryCall final : public grpc::ServerUnaryReactor, private OpenCall {
 
  private:
   UnaryCall(const Desk& desk, const RawCall& raw)
-      : desk_(desk),
-        raw_(raw),
-        place_(desk.roster.Enter(*this, false, std::chrono::steady_clock::now())) {}
+      : desk_(desk), raw_(raw), place_(desk.roster.Enter(*this)) {}
 
   // gRPC would keep the request's bytes for as long as the call waits. It never reads them again.
   template <class Message>

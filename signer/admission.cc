@@ -35,8 +35,9 @@ absl::StatusOr<std::vector<std::shared_ptr<Job>>> Admission::Consider(const Dema
   size_t freed = 0;
   for (auto newest = heaviest.jobs.rbegin(); room.weight - freed + weight > room.capacity;
        ++newest) {
-    if (heaviest.weight - freed <= own.weight + weight || newest->second->started)
+    if (newest == heaviest.jobs.rend() || heaviest.weight - freed <= own.weight + weight)
       return QueueIsFull(demand);
+    if (newest->second->started) continue;
     freed += room.WeightOf(newest->second->size());
     pushed_out.push_back(newest->second);
   }

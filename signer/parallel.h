@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -21,7 +22,10 @@ inline void ParallelFor(size_t count, size_t threads, absl::FunctionRef<void(siz
     WipeStack();
   };
   std::vector<std::jthread> helpers;
-  for (size_t i = 1; i < std::min(count, threads); ++i) helpers.emplace_back(work);
+  try {
+    for (size_t i = 1; i < std::min(count, threads); ++i) helpers.emplace_back(work);
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
+  }
   work();
 }
 

@@ -85,7 +85,7 @@ std::shared_ptr<const KeyRing> Signer::keys() const {
 Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items,
                               const CallTerms& terms, Callback done) {
   const bool urgent = options.priority == Priority::kLatency;
-  const auto key = KeyFor(*keys(), options, items);
+  const auto key = KeyFor(terms.keys != nullptr ? *terms.keys : *keys(), options, items);
   const absl::Status refusal =
       key.ok() ? pool_->scheduler().HasRoomFor({items.count, urgent, terms.caller, terms.deadline})
                : key.status();

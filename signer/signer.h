@@ -28,6 +28,8 @@ struct CallTerms {
   // Unless it is null, this takes in the digest of each item that is queued, before `Submit`
   // returns.
   Hasher* witness = nullptr;
+  // Unless it is null, an earlier value of `Signer::keys` in which to find the key.
+  const KeyRing* keys = nullptr;
 };
 
 // Safe to use from many threads. Concurrent calls are merged into batches.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "signer/job.h"
+#include "signer/options.h"
 
 namespace rnsign {
 
@@ -43,8 +44,11 @@ class WorkQueue {
   using Index = std::map<LineId, std::list<Line>::iterator>;
 
   static LineId IdOf(const Job& job) { return {job.key.get(), job.urgent, job.engine}; }
-  // Each urgent call has a lane to itself, so that a small one never waits for all of a large one.
-  static uint64_t OwnerOf(const Job& job) { return job.urgent ? job.ticket : job.caller; }
+  // A caller's small urgent calls have a lane apart, so that they never wait for all of a large
+  // one.
+  static uint64_t OwnerOf(const Job& job) {
+    return job.urgent && job.size() <= kSmallBatchItems ? ~job.caller : job.caller;
+  }
   void EraseIfEmpty(Index::iterator entry);
 
   std::list<Line> lines_;

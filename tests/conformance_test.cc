@@ -142,9 +142,9 @@ const OnEveryEngine kVectors("reproduces the published vectors", [](const Subjec
   for (std::string line; std::getline(file, line);) {
     const auto vector = nlohmann::json::parse(line);
     auto& kept = by_key[vector["key"]];
-    if (!subject.is_emulated || kept.empty()) kept.push_back(vector);
+    if (!subject.is_slow || kept.empty()) kept.push_back(vector);
   }
-  if (subject.is_emulated) {
+  if (subject.is_slow) {
     // These differ from the others only by a few bits of length.
     std::erase_if(by_key,
                   [](const auto& entry) { return entry.first.starts_with("rsalabs-pkcs1"); });
@@ -220,7 +220,7 @@ const OnEveryEngine kNeighbours(
     });
 
 const OnEveryEngine kBlind("makes blind signatures", [](const Subject& subject) {
-  const PrivateKey& key = TestKey(subject.is_emulated ? KeySize::k1024 : KeySize::k2048);
+  const PrivateKey& key = TestKey(subject.is_slow ? KeySize::k1024 : KeySize::k2048);
   const PublicKey* public_key = &key.public_key();
   Work work(*subject.engine, key,
             {0, 1, public_key->modulus() - 1, key.Factor(0).prime, key.Factor(1).prime * 3,
@@ -241,7 +241,7 @@ const OnEveryEngine kNamed("serves a signer that names it", [](const Subject& su
     platform.cpu_engines = {{subject.name, subject.engine}};
   }
   const auto signer = Must(Signer::Create(
-      {.engine = subject.name, .threads = 2, .measure_at_load = !subject.is_emulated}, platform));
+      {.engine = subject.name, .threads = 2, .measure_at_load = !subject.is_slow}, platform));
   const PrivateKey& key = TestKey(KeySize::k1024);
   REQUIRE_OK(signer->AddKey("k", 1, key));
   Call(*signer, {.key = "k", .priority = Priority::kLatency}, 1).RequireSignedBy(key.public_key());

@@ -105,6 +105,7 @@ TEST_CASE_METHOD(Cli, "Each line is answered before the next is sent", "[cli]") 
 }
 
 TEST_CASE_METHOD(Cli, "Memory does not grow with the input", "[cli]") {
+  if (kSanitized) SKIP("a sanitizer holds on to freed memory");
   CHECK(Run("head -c 400M /dev/zero | rnsign sign $S --lines --engine cpu-portable | wc -l").out ==
         "1\n");
   rusage children{};

@@ -12,8 +12,9 @@ namespace rnsign::testing {
 inline constexpr int kSkipped = 77;
 
 // Signs under Valgrind with the secrets marked undefined, so that it reports each branch and
-// address that depends on them. `subject` is an engine, "blinding" or a control.
-int CheckTaint(const std::string& subject);
+// address that depends on them. `subject` is an engine, "blinding" or a control. An emulated engine
+// gets only RSA-1024, unless `every_size`.
+int CheckTaint(const std::string& subject, bool every_size);
 
 // Times two classes of secrets in random order, and compares them as dudect does. No names mean
 // every engine that can run. The control comes first, and must be caught.

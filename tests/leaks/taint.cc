@@ -77,16 +77,19 @@ bool SignTainted(Engine& engine, const PrivateKey& key, const std::string& subje
 
 }  // namespace
 
-int CheckTaint(const std::string& subject) {
+int CheckTaint(const std::string& subject, bool every_size) {
   const auto engine =
       RUNNING_ON_VALGRIND != 0 ? EngineUnderValgrind(subject) : Invalid("it needs Valgrind");
   if (!engine.ok()) {
     std::cout << "skipped: " << engine.status().message() << '\n';
     return kSkipped;
   }
-  std::vector sizes = {KeySize::k1024, KeySize::k2048};
-  if (!subject.starts_with("gpu"))
-    sizes.insert(sizes.end(), {KeySize::k3072, KeySize::k4096, KeySize::kIrregular});
+  // Emulation under Valgrind is slow, and the larger sizes run the same source.
+  const bool is_emulated = subject.starts_with("gpu") || subject.starts_with("cpu-ifma");
+  std::vector sizes = {KeySize::k1024};
+  if (!is_emulated || every_size)
+    sizes.insert(sizes.end(),
+                 {KeySize::k2048, KeySize::k3072, KeySize::k4096, KeySize::kIrregular});
   for (const KeySize size : sizes) {
     if ((*engine)->CapacityFor(size).ok() && !SignTainted(**engine, TestKey(size), subject)) {
       std::cout << subject << " did not sign with the marked secrets\n";

@@ -34,8 +34,8 @@ TEST_CASE("The call that has gone longest without reading is the one to be dropp
   constexpr size_t kQuarter = Roster::kMaxUnsentBytes / 4;
   Roster roster;
   NotedCall reading, stalled;
-  const auto first = Must(roster.Enter(reading, true, {}));
-  const auto second = Must(roster.Enter(stalled, true, {}));
+  const auto first = Must(roster.Enter(reading));
+  const auto second = Must(roster.Enter(stalled));
   for (const auto place : {first, first, second, second}) roster.AddUnsent(place, kQuarter);
   roster.NoteSent(first, kQuarter);
   roster.AddUnsent(second, kQuarter);
@@ -51,16 +51,19 @@ TEST_CASE("The call that has gone longest without reading is the one to be dropp
 TEST_CASE("Streams are limited in number and in age", "[server]") {
   Roster roster;
   std::deque<NotedCall> calls;
-  for (size_t i = 0; i < Roster::kMaxStreams; ++i)
-    Must(roster.Enter(calls.emplace_back(), true, Time(i * 1s)));
   NotedCall extra;
-  CHECK(absl::IsUnavailable(roster.Enter(extra, true, {}).status()));
-  CHECK(roster.Enter(extra, false, {}).ok());
+  for (size_t i = 0; i < Roster::kMaxStreams; ++i) {
+    if (i == Roster::kMaxStreamsOfOneCaller) CHECK_FALSE(roster.EnterStream(extra, 0, {}).ok());
+    Must(
+        roster.EnterStream(calls.emplace_back(), i / Roster::kMaxStreamsOfOneCaller, Time(i * 1s)));
+  }
+  CHECK(absl::IsUnavailable(roster.EnterStream(extra, 9, {}).status()));
+  CHECK(roster.Enter(extra).ok());
   roster.RetireStreams(Time(10s));
   CHECK(std::ranges::count(calls, true, &NotedCall::retired) == 10);
   CHECK(roster.Drain(0s) == Roster::kMaxStreams + 1);
   CHECK((calls.back().retired && !extra.retired));
-  CHECK(absl::IsUnavailable(roster.Enter(extra, false, {}).status()));
+  CHECK(absl::IsUnavailable(roster.Enter(extra).status()));
 }
 
 }  // namespace

@@ -166,6 +166,14 @@ TEST_CASE_METHOD(Machine, "Urgent work goes first, and bulk work still advances"
   CHECK(turns == "uuuuuuubuuuuuuub");
 }
 
+TEST_CASE_METHOD(Machine, "A small urgent call waits one turn for many large ones", "[signer]") {
+  for (int i = 0; i < 50; ++i) Push(40, true);
+  const auto small = Push(1, true);
+  Next();
+  Next();
+  CHECK(last->pieces.front().job == small);
+}
+
 TEST_CASE_METHOD(Machine, "Keys take turns", "[signer]") {
   dispatcher.processors().pop_back();
   Push(1000);

@@ -94,6 +94,21 @@ TEST_CASE_METHOD(Rig,
   for (size_t i = 0; i < 3; ++i) flood[i].RequireSignedBy(key.public_key());
 }
 
+TEST_CASE_METHOD(Rig, "A running call does not shield its caller's waiting ones", "[signer]") {
+  Start({.max_queue = 300});
+  Held held(*fast);
+  const Call running = Sign(100);
+  fast->Batches(1);
+  const Call waiting = Sign(160);
+  const Call urgent(*signer, {.key = "k", .priority = Priority::kLatency}, 40);
+  fast->Step();
+  fast->Batches(2);
+  const Call newcomer(*signer, {.key = "k"}, 60, kNever, /*caller=*/2);
+  held.Release();
+  CHECK(waiting.code() == StatusCode::kUnavailable);
+  newcomer.RequireSignedBy(key.public_key());
+}
+
 TEST_CASE_METHOD(Rig, "A call finishes under the key that it began with, which is then dropped",
                  "[signer]") {
   Start();

@@ -8,6 +8,7 @@
 
 #include "cpu/lane_engine.h"
 #include "signer/platform.h"
+#include "tests/support/helpers.h"
 #include "tests/support/ifma_twin.h"
 
 #ifdef RNSIGN_WITH_CUDA
@@ -36,7 +37,7 @@ class Invoker final : public Catch::ITestInvoker {
   void invoke() const override {
     const auto engine = Create(name_, emulated_);
     if (!engine.ok()) SKIP(name_ << " cannot run here: " << engine.status().message());
-    test_({name_, *engine, emulated_});
+    test_({name_, *engine, emulated_ || kSanitized});
   }
 
  private:

@@ -10,12 +10,12 @@
 namespace rnsign::testing {
 
 struct Subject {
-  // On the host a GPU kernel is a thousand times slower, so it gets less work.
-  size_t Amount(size_t usual, size_t emulated) const { return is_emulated ? emulated : usual; }
+  // An engine that is emulated or sanitized is far slower, so it gets less work.
+  size_t Amount(size_t usual, size_t if_slow) const { return is_slow ? if_slow : usual; }
 
   std::string name;
   std::shared_ptr<Engine> engine;
-  bool is_emulated = false;
+  bool is_slow = false;
 };
 
 // Define one at namespace scope. The test is skipped, with the reason, where its engine cannot run.

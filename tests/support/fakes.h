@@ -50,7 +50,7 @@ class FakeEngine final : public Engine {
     if (std::unique_lock lock(mutex_); true) {
       batches_.push_back(rows);
       changed_.notify_all();
-      changed_.wait(lock, [&] { return !held_; });
+      changed_.wait(lock, [&] { return !held_ || std::exchange(steps_, false); });
     }
     if (clock) clock->Advance(wave_time * CeilDiv(rows, capacity.wave));
     if (is_lost) return absl::InternalError("the device is lost");
@@ -66,6 +66,13 @@ class FakeEngine final : public Engine {
     const std::scoped_lock lock(mutex_);
     held_ = held;
     if (held) batches_.clear();
+    changed_.notify_all();
+  }
+
+  // Lets one held batch through.
+  void Step() {
+    const std::scoped_lock lock(mutex_);
+    steps_ = true;
     changed_.notify_all();
   }
 
@@ -87,7 +94,7 @@ class FakeEngine final : public Engine {
   std::shared_ptr<Engine> real_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  bool held_ = false;
+  bool held_ = false, steps_ = false;
   std::vector<size_t> batches_;
 };
 

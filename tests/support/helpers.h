@@ -13,6 +13,12 @@
 
 namespace rnsign::testing {
 
+#ifdef RNSIGN_SANITIZED
+inline constexpr bool kSanitized = true;
+#else
+inline constexpr bool kSanitized = false;
+#endif
+
 using Bytes = std::vector<uint8_t>;
 
 template <class T>

@@ -111,9 +111,12 @@ def test_callers_get_their_own_keys_and_learn_nothing_of_others(ca):
                 refusal(client.BlindSign, pb.BlindSignRequest(key=name, blinded_messages=[b"x"])),
                 refusal(client.GetPublicKey, pb.GetPublicKeyRequest(key=name)),
             ]
+            if caller == "stranger":
+                errors.append(refusal(list, client.SignStream(iter([]))))
+            else:
+                [reply] = client.SignStream(iter([batch(1, name)]))
+                answers.add((reply.failure.code, reply.failure.message))
             answers |= {(error.code().value[0], error.details()) for error in errors}
-            [reply] = client.SignStream(iter([batch(1, name)]))
-            answers.add((reply.failure.code, reply.failure.message))
         assert [code for code, _ in answers] == (
             [] if caller == "operator" else [Code.PERMISSION_DENIED.value[0]]
         )

@@ -67,6 +67,17 @@ def test_many_are_signed_in_order_under_one_version(daemon, client):
     verify_numbers(FIRST, signatures, 5000)
 
 
+def test_a_buffer_may_be_reused(client):
+    def in_one_buffer(items):
+        buffer = bytearray()
+        for buffer[:] in items:
+            yield buffer
+
+    verify_numbers(FIRST, list(client.sign_many("k", in_one_buffer(numbers(9)))), 9)
+    digests = in_one_buffer(map(digest_of, range(9)))
+    verify_numbers(FIRST, list(client.sign_many("k", digests, prehashed=True)), 9)
+
+
 def test_errors_name_their_cause(client):
     with pytest.raises(rnsign.Error, match=r"NOT_FOUND.*missing"):
         client.sign_many("missing", [])

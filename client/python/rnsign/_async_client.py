@@ -107,12 +107,12 @@ async def _ask(method: Method, **fields: object) -> Any:
 async def _batches(messages: Messages, pipeline: Pipeline) -> AsyncIterator[list[bytes]]:
     if not isinstance(messages, AsyncIterable):
         rest = iter(messages)
-        while batch := list(islice(rest, pipeline.batch_size)):
+        while batch := pipeline.hash(islice(rest, pipeline.batch_size)):
             yield batch
         return
     batch = []
     async for message in messages:
-        batch.append(message)
+        batch += pipeline.hash([message])
         if len(batch) >= pipeline.batch_size:
             yield batch
             batch = []

@@ -115,7 +115,7 @@ def _ask(method: Method, **fields: object) -> Any:
 
 def _run(pipeline: Pipeline, messages: Iterator[bytes]) -> Iterator[bytes]:
     try:
-        while batch := list(islice(messages, pipeline.batch_size)):
+        while batch := pipeline.hash(islice(messages, pipeline.batch_size)):
             pipeline.add(batch)
             while pipeline.is_full:
                 yield from pipeline.deliver(_oldest_reply(pipeline))

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,9 +51,13 @@ class Pipeline:
     def is_full(self) -> bool:
         return len(self.in_flight) >= self._window
 
-    def add(self, messages: list[bytes]) -> None:
-        if messages:
-            batch = Batch(digests_of(messages, self._algorithm, self._prehashed))
+    def hash(self, messages: Iterable[bytes]) -> list[bytes]:
+        """Each message is hashed as it comes: it may be large, or a buffer that is reused."""
+        return digests_of(messages, self._algorithm, self._prehashed)
+
+    def add(self, digests: list[bytes]) -> None:
+        if digests:
+            batch = Batch(digests)
             self.send(batch)
             self.in_flight.append(batch)
 

@@ -108,7 +108,7 @@ def algorithm_number(algorithm: str) -> int:
 
 def digests_of(messages: Iterable[bytes], algorithm: str, prehashed: bool) -> list[bytes]:
     if prehashed:
-        return list(messages)
+        return [bytes(memoryview(digest)) for digest in messages]
     new_hash = _HASHES[algorithm[2:]]
     return [new_hash(message).digest() for message in messages]
 
