@@ -67,7 +67,6 @@ absl::Status CopyAll(File& from, File& to) {
 std::vector<Entry> Decode(const std::vector<Part>& parts) {
   std::vector<Entry> entries;
   for (const Part& part : parts) {
-    if (!part.starts_source && part.bytes.ok() && part.bytes->empty()) continue;
     auto objects = part.bytes.ok() ? Unarmor(AsBytes(*part.bytes)) : part.bytes.status();
     if (!objects.ok()) objects = std::vector{ArmoredObject{.der = objects.status()}};
     for (const ArmoredObject& object : *objects) {
@@ -160,8 +159,10 @@ absl::StatusOr<std::vector<Part>> Sources::Next() {
   std::vector<Part> parts;
   for (const size_t start = bytes_read_; next_ < sources_.size() &&
                                          parts.size() < kMaxPartsAtOnce &&
-                                         bytes_read_ - start < kPartBytes / 2;) {
-    parts.push_back(NextPart());
+                                         (parts.empty() || bytes_read_ - start < kPartBytes / 2);) {
+    Part part = NextPart();
+    if (part.starts_source || !part.bytes.ok() || !part.bytes->empty())
+      parts.push_back(std::move(part));
   }
   if (parts.empty() && Rewind() != fingerprint_)
     return absl::FailedPreconditionError("the inputs changed while the job was reading them");
