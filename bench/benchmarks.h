@@ -66,7 +66,7 @@ struct LoadBenchmark {
 };
 
 // Finds the capacity with a closed loop, and then offers each load in an open one. A second caller
-// sends single urgent calls meanwhile.
+// sends 100 single urgent calls a second throughout.
 absl::StatusOr<std::vector<Row>> Run(const LoadBenchmark& benchmark);
 
 }  // namespace rnsign::bench

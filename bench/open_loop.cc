@@ -91,7 +91,13 @@ absl::StatusOr<std::vector<Row>> Run(const LoadBenchmark& benchmark) {
   };
   RNSIGN_ASSIGN(const auto bulk, source(service.batch, Priority::kBulk));
   RNSIGN_ASSIGN(const auto urgent, source(1, Priority::kLatency));
+  const auto probe = [&](Time start) {
+    return std::async(std::launch::async, &Source::Run, urgent.get(), kUrgentPerSecond, start,
+                      After(start, Seconds(service.seconds)));
+  };
+  auto probing = probe(Clock().Now());
   RNSIGN_ASSIGN(const Row peak, MeasureClosedLoop(service, target, {service.batch, 16, false}));
+  RNSIGN_TRY(probing.get().status());
   const auto capacity = peak["per_second"].get<double>();
   const auto batch = static_cast<double>(service.batch);
 
@@ -99,8 +105,7 @@ absl::StatusOr<std::vector<Row>> Run(const LoadBenchmark& benchmark) {
   for (const double load : benchmark.loads) {
     const Time start = Clock().Now();
     const Time end = After(start, Seconds(service.seconds));
-    auto probing =
-        std::async(std::launch::async, &Source::Run, urgent.get(), kUrgentPerSecond, start, end);
+    probing = probe(start);
     RNSIGN_ASSIGN(const Source::Tally tally, bulk->Run(load * capacity / batch, start, end));
     RNSIGN_ASSIGN(const Source::Tally probes, probing.get());
     const auto per_second = [&](size_t calls) {
