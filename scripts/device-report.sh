@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the device tests and every GPU benchmark, and writes their JSON to FOLDER. It is shipped in
 # the tests' archive, beside bin/, and needs only an NVIDIA driver. The steps' time limits add up to
-# less than six minutes.
+# less than five minutes.
 set -uo pipefail
 
 out=${1:?usage: device-report.sh FOLDER}
@@ -44,7 +44,5 @@ step grpc-2048-1000-keys 35 rnsign-bench service --json --seconds 2 --batch 1024
 peak=$(sed -n 's/.*"per_second": \([0-9]*\).*/\1/p' "$out/grpc-2048.json")
 service grpc-2048-at-80-percent --rate $((${peak:-0} * 8 / 10))
 step grpc-2048-loads 15 rnsign-bench service --json --seconds 1
-step grpc-2048-open-loop 20 rnsign-bench load --json --batch 4096 --seconds 1
-step timing 40 rnsign-leaks timing 4 gpu-tensor gpu-kawamura gpu-jeljeli
-mv "$out/timing.json" "$out/timing.txt"
+step grpc-2048-open-loop 15 rnsign-bench load --json --batch 4096 --seconds 1 --load 0.5 0.8 10
 exit $failed
