@@ -44,7 +44,7 @@ std::string WrittenBy(Write write) {
   const Owned<BIO, BIO_free> memory(BIO_new(BIO_s_mem()));
   write(memory.get());
   char* text = nullptr;
-  const long length = BIO_get_mem_data(memory.get(), &text);
+  const auto length = BIO_get_mem_data(memory.get(), &text);
   return {text, text + length};
 }
 

@@ -20,8 +20,8 @@ struct Line {
   size_t rows = 0;
 
   using Lane = std::map<std::pair<uint64_t, size_t>, Piece>;  // By ticket and first row.
-  std::list<std::pair<uint64_t, Lane>>
-      lanes;  // In the order of their turns, with their owners. None is empty.
+  // In the order of their turns, with their owners. None is empty.
+  std::list<std::pair<uint64_t, Lane>> lanes;
   std::map<uint64_t, decltype(lanes)::iterator> lane_of;
 };
 
