@@ -121,6 +121,8 @@ void HardenProcess() {
       [](size_t bytes, const char*, int) { return std::malloc(bytes); },
       [](void* block, size_t bytes, const char*, int) { return MoveAndWipe(block, bytes); },
       [](void* block, const char*, int) { WipeAndFree(block); });
+  // At exit, gRPC's threads may still be using it.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
 }
 
 }  // namespace rnsign
