@@ -45,6 +45,7 @@ if(RNSIGN_PROGRAMS)
 endif()
 
 if(CMAKE_CROSSCOMPILING)
+  target_compile_definitions(rnsign-tests PRIVATE RNSIGN_UNDER_QEMU)
   foreach(engine cpu-simd2 cpu-simd2-karatsuba cpu-portable)
     add_test(NAME "${engine} conforms" COMMAND rnsign-tests "${engine} *")
   endforeach()

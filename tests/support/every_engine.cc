@@ -29,6 +29,12 @@ absl::StatusOr<std::shared_ptr<Engine>> Create(const std::string& name, bool emu
   return std::ranges::find(offers, name, &EngineOffer::name)->engine;
 }
 
+#ifdef RNSIGN_UNDER_QEMU
+constexpr bool kUnderQemu = true;
+#else
+constexpr bool kUnderQemu = false;
+#endif
+
 class Invoker final : public Catch::ITestInvoker {
  public:
   Invoker(std::string name, bool emulated, void (*test)(const Subject&))
@@ -37,7 +43,7 @@ class Invoker final : public Catch::ITestInvoker {
   void invoke() const override {
     const auto engine = Create(name_, emulated_);
     if (!engine.ok()) SKIP(name_ << " cannot run here: " << engine.status().message());
-    test_({name_, *engine, emulated_ || kSanitized});
+    test_({name_, *engine, emulated_ || kSanitized || kUnderQemu});
   }
 
  private:

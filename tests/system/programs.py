@@ -17,6 +17,7 @@ VECTORS = ROOT.parent / "shared/vectors"
 BUILD = Path(os.environ["RNSIGN_BUILD"])
 
 SANITIZED = "-fsanitize=" in (BUILD / "CMakeCache.txt").read_text()
+HAS_ADX = " adx " in Path("/proc/cpuinfo").read_text()
 
 _started = []
 
@@ -84,6 +85,9 @@ class Daemon:
     """An rnsignd on a free loopback port."""
 
     def __init__(self, *flags, listen="127.0.0.1:0", program="rnsignd", **options):
+        # Timing every engine at each start would take most of a sanitized run.
+        if SANITIZED and program == "rnsignd" and "--engine" not in flags and HAS_ADX:
+            flags = (*flags, "--engine", "cpu-mulx")
         self._log = Path(f"rnsignd-{len(_started)}.log").resolve()
         with self._log.open("wb") as log:
             self.process = start(program, "--listen", listen, *flags, stderr=log, **options)

@@ -38,7 +38,7 @@ needs_promtool = pytest.mark.skipif(
 
 
 def test_metrics_count_what_happened():
-    daemon = serve('engine = "cpu-portable"')
+    daemon = serve("", "--engine", "cpu-portable")
     client = stub(daemon)
     request = batch(10)
     request.digests[3] = b"short"

@@ -20,7 +20,7 @@ def fleet(count=None):
 
 
 def written():
-    files = sorted(Path("out").glob("*.pem")) if Path("out").is_dir() else Path().glob("out")
+    files = [Path("out")] if Path("out").is_file() else sorted(Path("out").glob("*.pem"))
     return b"".join(file.read_bytes() for file in files)
 
 
