@@ -46,7 +46,7 @@ absl::Status WriteThroughDraft(const std::filesystem::path& path,
     RNSIGN_TRY(file.Close());
     return move() ? absl::OkStatus() : SystemError("rename", file.name());
   };
-  const absl::Status status = write_and_move();
+  absl::Status status = write_and_move();
   if (status.ok()) return status;
   unlink(draft.c_str());
   return Annotate(status, absl::StrCat(Quote(path.native()), " was not written"));

@@ -11,14 +11,13 @@ target_compile_options(rnsign-tests PRIVATE -O0)
 
 if(NOT CMAKE_CROSSCOMPILING)
   target_sources(rnsign-tests PRIVATE
-    core/key_file_test.cc core/primitives_test.cc signer/dispatcher_test.cc signer/key_folder_test.cc
-    signer/signer_test.cc support/captured_log.cc)
+    core/primitives_test.cc signer/dispatcher_test.cc signer/signer_test.cc support/captured_log.cc)
 endif()
 
 if(RNSIGN_PROGRAMS)
   target_sources(rnsign-tests PRIVATE
-    client/cli_test.cc client/pipeline_test.cc fuzz/replay_test.cc fuzz/targets.cc server/limits_test.cc
-    server/service_test.cc support/programs.cc)
+    core/key_file_test.cc client/cli_test.cc client/pipeline_test.cc fuzz/replay_test.cc fuzz/targets.cc
+    server/limits_test.cc server/service_test.cc signer/key_folder_test.cc support/programs.cc)
   target_link_libraries(rnsign-tests PRIVATE rnsign::issue rnsign::server)
   add_dependencies(rnsign-tests rnsign rnsignd rnsign-bench)
 endif()

@@ -210,7 +210,7 @@ absl::StatusOr<JobSummary> RunWith(const Examiner& examiner, Client& client,
   RNSIGN_ASSIGN(Entries first,
                 stages.Skip(sources, summary.earlier.total(), ledger ? ledger->last_sha256() : ""));
   if (!options.dry_run) RNSIGN_TRY(ledger->StartWriting());
-  if (const absl::Status status = stages.Run(sources, std::move(first)); !status.ok()) {
+  if (absl::Status status = stages.Run(sources, std::move(first)); !status.ok()) {
     if (options.dry_run || absl::IsFailedPrecondition(status)) return status;
     return absl::Status(
         status.code(),

@@ -55,7 +55,7 @@ absl::StatusOr<Request> Request::Read(std::string_view der) {
   Request request;
   bool sound = true;
   der::Reader fields = TakeSigned({der, sound}, request.parts);
-  request.has_right_version = fields.Take(der::kInteger).content == std::string_view("", 1);
+  request.has_right_version = fields.Take(der::kInteger).content == std::string(1, '\0');
   request.claims.subject = fields.Take(der::kSequence).whole;
   request.claims.public_key = fields.Take(der::kSequence).whole;
   for (der::Reader attributes = fields.EnterIf(der::Group(0)); !attributes.empty();) {

@@ -88,7 +88,7 @@ std::string Sequence(const Parts&... parts) {
 }
 
 inline std::string Bits(std::string_view bytes) {
-  return Write(kBitString, std::string_view("", 1), bytes);
+  return Write(kBitString, std::string(1, '\0'), bytes);
 }
 
 // UTCTime through 2049 and GeneralizedTime after, as RFC 5280 asks.
