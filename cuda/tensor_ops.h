@@ -99,9 +99,11 @@ template <uint32_t kSums>
 RNSIGN_DEVICE void Wgmma(uint32_t (&d)[kSums], const Fragment& a, uint64_t descriptor,
                          bool accumulate) {
   static_assert(kSums == 40 || kSums == 56 || kSums == 72);
+  // NOLINTBEGIN(bugprone-branch-clone): clang-tidy does not compare assembly.
   RNSIGN_WGMMA(40, "80", "{%40,%41,%42,%43}, %44")
   RNSIGN_WGMMA(56, "112", "{%56,%57,%58,%59}, %60")
   RNSIGN_WGMMA(72, "144", "{%72,%73,%74,%75}, %76")
+  // NOLINTEND(bugprone-branch-clone)
 }
 
 // The compiler does not know that wgmma is asynchronous. This keeps it from moving the registers'
