@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from pki import CA, CA_CERT, CA_KEY, certificates, entries, issue, make_ca, request
-from programs import Daemon, put, start, stop_all, until
+from programs import SANITIZED, Daemon, put, start, stop_all, until
 
 HOSTS = [f"h{number}.example.com" for number in range(4000)]
 
@@ -46,6 +46,7 @@ def start_job(*arguments, beyond=0):
     return job
 
 
+@pytest.mark.skipif(SANITIZED, reason="it takes minutes under a sanitizer")
 @pytest.mark.parametrize("form", ["--out", "--out-dir"])
 def test_killed_again_and_again(form):
     put("in.pem", fleet())
