@@ -10,4 +10,5 @@ foreach(suite ${suites})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77 COST 100)
 endforeach()
 # These mostly run other people's programs, which a sanitized build would only repeat.
-set_tests_properties("system: deploy" "system: examples" "system: sass" PROPERTIES LABELS unsanitized)
+set_tests_properties("system: deploy" "system: examples" "system: python_client" "system: replicas"
+  "system: sass" PROPERTIES LABELS unsanitized)
