@@ -11,6 +11,7 @@ BUILT_IN = {
     "cli11",
     "indicators",
     "nlohmann_json",
+    "tomlplusplus",
     "cuda-cudart-static_linux-64",
     "cuda-cccl_linux-64",
 }
