@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/bytes.h"
@@ -51,6 +52,8 @@ struct Capacity {
   size_t key_group = 1;
   // Whether a `Partner` halves the time of a lone signature.
   bool uses_partner = false;
+  // The name of the kernels' shape, for an engine that has several.
+  std::string_view shape;
 };
 
 // Safe to call from many threads.
@@ -69,6 +72,10 @@ class Engine {
   // processor itself has failed.
   // Needs: all keys have one `KeySize`, and outlive the call. `partner` may be null.
   virtual absl::Status Sign(std::span<const Task> tasks, Partner* partner) = 0;
+
+  // Whether the processor has failed in a way that lasts until the process ends. Once true, it
+  // stays so, and `Sign` fails with the cause.
+  virtual bool NeedsRestart() const { return false; }
 };
 
 // One of the engines that a processor offers, or the reason why it does not.
