@@ -7,7 +7,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 readonly micromamba_release=2.3.2-0
 readonly micromamba_sha256=ffc3cb8d52d4d6b354bdbb979c407719c485392b74e462cbd50811aa88e58f85
 readonly file=${1:-environment.yml}
-readonly prefix=$PWD/.toolchain/${2:-env}
+# Several checkouts may share one .toolchain through links.
+prefix=$(realpath --canonicalize-missing .toolchain)/${2:-env}
+readonly prefix
 readonly stamp=$prefix/installed
 
 # An environment cannot be moved, so its path is part of what must match.
