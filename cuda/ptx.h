@@ -96,12 +96,30 @@ RNSIGN_DEVICE uint32_t SubtractWord(uint32_t& word, uint32_t subtrahend, uint32_
 #endif
 }
 
-// Returns the low half of `high` above the low half of `low`.
-RNSIGN_DEVICE uint32_t JoinLowHalves(uint32_t low, uint32_t high) {
+// Returns low + 2^8 high, modulo 2^32. ptxas gives most plain shifts to the multiplier, but fuses a
+// funnel shift and its addition into one LEA.
+RNSIGN_DEVICE uint32_t AddAtBit8(uint32_t low, uint32_t high) {
 #ifdef __CUDA_ARCH__
-  return __byte_perm(low, high, 0x5410);
+  return low + __funnelshift_l(0, high, 8);
 #else
-  return high << 16 | (low & 0xffff);
+  return low + (high << 8);
+#endif
+}
+
+// Returns low + 2^16 high. This is two LEAs, where the same in C++ becomes an IMAD.WIDE.
+RNSIGN_DEVICE uint64_t AddAtBit16(uint32_t low, uint32_t high) {
+#ifdef __CUDA_ARCH__
+  uint64_t sum;
+  asm("{ .reg .u64 l, h;\n"
+      "  cvt.u64.u32 l, %1;\n"
+      "  cvt.u64.u32 h, %2;\n"
+      "  shl.b64     h, h, 16;\n"
+      "  add.u64     %0, l, h; }"
+      : "=l"(sum)
+      : "r"(low), "r"(high));
+  return sum;
+#else
+  return low + (uint64_t{high} << 16);
 #endif
 }
 

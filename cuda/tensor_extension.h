@@ -22,16 +22,14 @@ constexpr uint64_t MaxPlaneSum(uint32_t channels) {
 // Returns p0 + 2^8 p1 + 2^16 p2 + 2^24 p3, without the multiplier, which is the busier unit.
 // Needs: each plane is at most MaxPlaneSum(72), so that neither half overflows a word.
 RNSIGN_DEVICE uint64_t JoinPlanes(uint32_t p0, uint32_t p1, uint32_t p2, uint32_t p3) {
-  const uint32_t low = p0 + (p1 << 8);
-  const uint32_t high = p2 + (p3 << 8) + (low >> 16);
-  return uint64_t{high >> 16} << 32 | JoinLowHalves(low, high);
+  return AddAtBit16(AddAtBit8(p0, p1), AddAtBit8(p2, p3));
 }
 
 template <TensorUnit kUnit, uint32_t kSlots>
 class Extension {
   using Matrix = ByteMatrix<kSlots>;
   static constexpr uint32_t kSteps = Matrix::kSteps;
-  static_assert(MaxPlaneSum(4 * kSlots) * 257 + 0xffff <= 0xffffffff);
+  static_assert(MaxPlaneSum(4 * kSlots) * 257 <= 0xffffffff);
 
  public:
   // Multiplies the bytes of `in` by `matrix`, which is in shared memory. Calls `sink(slot, sums)`
@@ -66,14 +64,15 @@ class Extension {
   static RNSIGN_DEVICE void ByWarpGroup(Fragment (&a)[kSteps], uint32_t matrix, const Sink& sink) {
     // Nine slots' sums are as many as fit in registers beside the residues.
     constexpr uint32_t kChunk = kSlots <= 9 ? kSlots : kSlots / 2;
-    const uint64_t descriptor = MatrixDescriptor(matrix);
+    // Two chunks have too many descriptors to keep in registers, so each is made where it is used.
+    if constexpr (kChunk < kSlots) matrix = Unhoistable(matrix);
     RNSIGN_UNROLL
     for (uint32_t first = 0; first < kSlots; first += kChunk) {
       uint32_t d[8 * kChunk];
       BeginWgmma(a);
       RNSIGN_UNROLL
       for (uint32_t k = 0; k < kSteps; ++k)
-        Wgmma(d, a[k], descriptor + Offset(k, first) / 16, k > 0);
+        Wgmma(d, a[k], MatrixDescriptor(matrix, Offset(k, first)), k > 0);
       EndWgmma(d);
       RNSIGN_UNROLL
       for (uint32_t s = 0; s < kChunk; ++s) sink(first + s, Join(d + 8 * s));

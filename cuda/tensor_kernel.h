@@ -38,6 +38,7 @@ class TensorKernel {
 
  private:
   using Pair = RowPair<uint32_t>;
+  using Residues = Pair[2][kSlots];  // In bases A and B.
   using Channels = TensorChannels<kSlots>;
 
   // Entry 0 is `Channels::one`, the same for every row, and takes no room.
@@ -70,7 +71,8 @@ class TensorKernel {
       FillShared(constants, prime.tables);
       {
         Table table = NewTable();
-        TensorKernel machine(prime.tables, table);
+        Residues x = {};
+        TensorKernel machine(prime.tables, table, x);
         machine.Enter(launch, row, constants, prime.tables);
         Exponentiate(machine, kLocalSchedule, prime.digits);
         machine.Leave(constants, launch.Weights(row, which), launch.Weights(row + 8, which));
@@ -106,10 +108,11 @@ class TensorKernel {
     uint32_t words[4];
   };
 
-  RNSIGN_DEVICE TensorKernel(const Prime& prime, Table& table)
+  RNSIGN_DEVICE TensorKernel(const Prime& prime, Table& table, Residues& x)
       : channels_(kResidence == Residence::kMatrices ? prime.channels
                                                      : simt::Shared<Shared>().channels),
-        table_(table) {}
+        table_(table),
+        x_(x) {}
 
   // The channel in this lane's slot `s`.
   static RNSIGN_DEVICE uint32_t Own(uint32_t s) { return 4 * s + simt::Thread() % 4; }
@@ -144,9 +147,9 @@ class TensorKernel {
   }
 
   RNSIGN_DEVICE Pair SelectEntry(uint32_t digit, uint32_t base, uint32_t s) {
-    const uint32_t one = channels_.one[base][Own(s)] & MaskIfEqual(digit, 0U);
+    const uint32_t one = channels_.one[base][Own(s)];
     const uint32_t word = 2 * (base * kSlots + s);
-    return {one | table_.Select(digit - 1, word), one | table_.Select(digit - 1, word + 1)};
+    return {table_.Select(digit - 1, word, one), table_.Select(digit - 1, word + 1, one)};
   }
 
   // Horner's rule, because an input's bytes, unlike a residue's, can overflow `JoinPlanes`.
@@ -211,7 +214,9 @@ class TensorKernel {
 
   const Channels& channels_;
   Table& table_;
-  Pair x_[2][kSlots] = {};  // The accumulator, in bases A and B.
+  // The accumulator. With an array among these members, nvcc can lose sight of where `table_` lies,
+  // and then reads it a word at a time.
+  Residues& x_;
 };
 
 }  // namespace rnsign::cuda

@@ -50,14 +50,31 @@ struct TensorConstants {
   uint32_t to_weights[4 * kSlots];       // Takes z_B to the CRT weights that FinishKernel reads.
 };
 
+// A value for each channel. Those of a lane lie together, so that one load fetches 16 bytes.
+template <class T, uint32_t kSlots>
+struct alignas(16) PerChannel {
+  static constexpr uint32_t kRun = 16 / sizeof(T);
+
+  void Set(size_t channel, T value) {
+    values[channel / 4 / kRun][channel % 4][channel / 4 % kRun] = value;
+  }
+  RNSIGN_DEVICE const T& operator[](uint32_t channel) const {
+    return values[channel / 4 / kRun][channel % 4][channel / 4 % kRun];
+  }
+
+  T values[CeilDiv(kSlots, kRun)][4][kRun];
+};
+
 // What every multiplication reads, apart from the matrices.
 template <uint32_t kSlots>
-struct alignas(16) TensorChannels {
-  struct alignas(8) {
+struct TensorChannels {
+  struct alignas(8) Modulus {
     uint32_t modulus, negated_inverse;
-  } moduli[2][4 * kSlots];
-  uint32_t minus_b[4 * kSlots];
-  uint32_t one[2][4 * kSlots];  // A mod p. Secret.
+  };
+
+  PerChannel<Modulus, kSlots> moduli[2];
+  PerChannel<uint32_t, kSlots> minus_b;
+  PerChannel<uint32_t, kSlots> one[2];  // A mod p. Secret.
 };
 
 // Secret.
@@ -124,12 +141,19 @@ class TensorBuilder {
         out.a_to_b.Set(row, j, uint64_t{ModWord(term, b.moduli()[j])} * factor[j] % b.moduli()[j]);
       }
     }
-    for (size_t j = 0; j < kChannels; ++j) {
-      if (j > 0) out.channels.moduli[0][j] = {a.moduli()[j - 1], NegatedInverse(a.moduli()[j - 1])};
-      out.channels.moduli[1][j] = {b.moduli()[j], NegatedInverse(b.moduli()[j])};
+    const BigInt minus_b = -b.product() * ChannelRadix();
+    const BigInt one = Mod(a.product(), prime);
+    for (size_t i = 0; i < a.size(); ++i) {
+      const uint32_t m = a.moduli()[i];
+      out.channels.moduli[0].Set(i + 1, {m, NegatedInverse(m)});
+      out.channels.minus_b.Set(i + 1, ModWord(minus_b, m));
+      out.channels.one[0].Set(i + 1, ModWord(one, m));
     }
-    a.Residues(std::span(out.channels.minus_b).subspan(1), -b.product() * ChannelRadix());
-    Encode(Mod(a.product(), prime), out.channels.one);
+    for (size_t j = 0; j < kChannels; ++j) {
+      const uint32_t m = b.moduli()[j];
+      out.channels.moduli[1].Set(j, {m, NegatedInverse(m)});
+      out.channels.one[1].Set(j, ModWord(one * Scale(j), m));
+    }
     Encode(Bases().ToMontgomery(prime), out.to_montgomery);
   }
 

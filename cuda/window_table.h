@@ -19,7 +19,7 @@ class LocalWords {
   alignas(16) uint32_t words_[kEntries][kEntryWords];
 };
 
-// In the block's shared memory, interleaved in pairs of words so that no banks conflict.
+// In the block's shared memory, interleaved in fours of words so that no banks conflict.
 template <uint32_t kEntryCount, uint32_t kWordCount, uint32_t kThreads>
 class SharedWords {
  public:
@@ -27,13 +27,13 @@ class SharedWords {
   static constexpr uint32_t kEntryWords = kWordCount;
 
   struct alignas(16) Memory {
-    uint32_t words[kEntries][kEntryWords / 2][kThreads][2];
+    uint32_t words[kEntries][kEntryWords / 4][kThreads][4];
   };
 
   RNSIGN_DEVICE explicit SharedWords(Memory& memory) : memory_(memory) {}
 
   RNSIGN_DEVICE uint32_t& At(uint32_t entry, uint32_t word) {
-    return memory_.words[entry][word / 2][simt::Thread()][word % 2];
+    return memory_.words[entry][word / 4][simt::Thread()][word % 4];
   }
 
  private:
@@ -52,12 +52,12 @@ class WindowTable : public Words {
   WindowTable& operator=(const WindowTable&) = delete;
   RNSIGN_DEVICE ~WindowTable() { Wipe(); }
 
-  // Reads that word of every entry, and gives 0 if `digit` names none. Secret: `digit`.
-  RNSIGN_DEVICE uint32_t Select(uint32_t digit, uint32_t word) {
-    uint32_t found = 0;
+  // Reads that word of every entry, and gives `otherwise` if `digit` names none. Secret: `digit`.
+  RNSIGN_DEVICE uint32_t Select(uint32_t digit, uint32_t word, uint32_t otherwise = 0) {
+    uint32_t found = otherwise;
     RNSIGN_UNROLL
     for (uint32_t entry = 0; entry < Words::kEntries; ++entry) {
-      found |= this->At(entry, word) & MaskIfEqual(entry, digit);
+      found = rnsign::Select(MaskIfEqual(entry, digit), this->At(entry, word), found);
     }
     return found;
   }
