@@ -1,16 +1,26 @@
 #include "core/rns_base.h"
 
 namespace rnsign {
+namespace {
 
-RnsBase::RnsBase(size_t bits, size_t count, size_t skip, uint32_t least_gap) : bits_(bits) {
-  const uint32_t top = (uint32_t{1} << bits) - least_gap;
-  for (uint32_t m = top - 1; moduli_.size() < skip + count; m -= 2) {
+std::vector<uint32_t> PrimesBelow(uint32_t top, size_t count, size_t skip) {
+  std::vector<uint32_t> primes;
+  for (uint32_t m = top - 1; primes.size() < skip + count; m -= 2) {
     RNSIGN_CHECK(top - m < kMaxModulusGap);
-    // GMP's test has no false positives below 2^64.
-    if (mpz_probab_prime_p(BigInt(m).get_mpz_t(), 1) != 0) moduli_.push_back(m);
+    if (IsPrime(m)) primes.push_back(m);
   }
-  moduli_.erase(moduli_.begin(), moduli_.end() - static_cast<ptrdiff_t>(count));
+  return {primes.end() - static_cast<ptrdiff_t>(count), primes.end()};
+}
 
+}  // namespace
+
+// GMP's test has no false positives below 2^64.
+bool IsPrime(uint32_t number) { return mpz_probab_prime_p(BigInt(number).get_mpz_t(), 1) != 0; }
+
+RnsBase::RnsBase(size_t bits, size_t count, size_t skip)
+    : RnsBase(PrimesBelow(uint32_t{1} << bits, count, skip)) {}
+
+RnsBase::RnsBase(std::vector<uint32_t> moduli) : moduli_(std::move(moduli)) {
   for (const uint32_t m : moduli_) product_ *= m;
   for (const uint32_t m : moduli_)
     inverse_terms_.push_back(Inverse(terms_.emplace_back(product_ / m), m));

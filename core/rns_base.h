@@ -17,16 +17,18 @@ inline const BigInt& ChannelRadix() {
   return radix;
 }
 
-// The moduli of a base lie within this distance of its ceiling.
+// Moduli that are taken from just below a power of two lie within this distance of it.
 inline constexpr uint32_t kMaxModulusGap = 1 << 13;
+
+bool IsPrime(uint32_t number);
 
 class RnsBase {
  public:
-  // The primes below 2^bits - least_gap, from the largest down: `count` of them after skipping
-  // `skip`.
-  RnsBase(size_t bits, size_t count, size_t skip = 0, uint32_t least_gap = 0);
+  // Needs: distinct primes.
+  explicit RnsBase(std::vector<uint32_t> moduli);
+  // The primes below 2^bits, from the largest down: `count` of them after skipping `skip`.
+  RnsBase(size_t bits, size_t count, size_t skip = 0);
 
-  size_t bits() const { return bits_; }
   size_t size() const { return moduli_.size(); }
   const std::vector<uint32_t>& moduli() const { return moduli_; }
   // M, the product of the moduli.
@@ -44,7 +46,6 @@ class RnsBase {
   void Residues(std::span<uint32_t> out, const BigInt& value) const;
 
  private:
-  size_t bits_;
   std::vector<uint32_t> moduli_;
   BigInt product_ = 1;
   std::vector<BigInt> terms_;

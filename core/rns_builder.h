@@ -25,9 +25,8 @@ void FillModuli(const RnsBase& base, ChannelModuli<kWidth>& out) {
 
 // The two bases of an RNS Montgomery multiplication, whose radix is A.
 struct BasePair {
-  BasePair(size_t channel_bits, size_t a_channels, size_t b_channels, uint32_t least_gap = 0)
-      : a(channel_bits, a_channels, /*skip=*/0, least_gap),
-        b(channel_bits, b_channels, /*skip=*/a_channels, least_gap) {}
+  BasePair(size_t channel_bits, size_t a_channels, size_t b_channels)
+      : a(channel_bits, a_channels), b(channel_bits, b_channels, /*skip=*/a_channels) {}
 
   // A result is held in B, in Montgomery's form. Weighted by it, these add up to its value mod p.
   std::vector<BigInt> ResultTerms(const BigInt& prime) const {

@@ -1,4 +1,4 @@
-// Arithmetic in one RNS channel, whose modulus m is just under 2^30. W is 2^32.
+// Arithmetic in one RNS channel, whose modulus m is below 2^30. W is 2^32.
 #pragma once
 
 #include "core/rns_tables.h"
@@ -23,7 +23,7 @@ struct Channel {
   RNSIGN_DEVICE uint32_t Multiply(uint32_t a, uint32_t b) const { return Redc(MulAdd(a, b)); }
 
   // Returns a number below 2^48 that is congruent to the column.
-  // Needs: top < 2^16. The radix is four times the modulus's gap, so below 2^15.
+  // Needs: top < 2^16, and a modulus just below 2^30, whose radix is below 2^15.
   RNSIGN_DEVICE uint64_t Fold(const Column& column) const {
     return MulAdd(column.top * radix, radix, MulAdd(column.high, radix, column.low));
   }

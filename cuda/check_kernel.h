@@ -2,16 +2,24 @@
 // output bytes, the input and the public tables, and nothing that the other kernels computed from.
 #pragma once
 
+#include "core/public_key.h"
 #include "cuda/team_modulus.h"
 
 namespace rnsign::cuda {
 
 template <KeySize kSize>
 struct CheckKernel : TeamKernel {
+  static constexpr uint32_t kRowsPerBlock = kTeamsPerBlock;
+
+  // It needs nothing beyond `PublicTables`.
+  struct Constants {};
+  struct Tables {};
+  static void Fill(Constants& /*out*/) {}
+  static void Fill(const PublicKey& /*key*/, Tables& /*out*/) {}
+
   static RNSIGN_DEVICE void Run(const Launch& launch) {
     using Modulus = TeamModulus<kSize>;
     using Number = typename Modulus::Number;
-    constexpr int kExponentBits = 34;
     const uint32_t row = Row();
     const auto& key = launch.Key<PublicTables<kSize>>(row);
     const Modulus n(key);

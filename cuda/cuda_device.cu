@@ -1,10 +1,8 @@
 #include <cuda_runtime.h>
 #include <thrust/execution_policy.h>
-#include <thrust/system/cuda/memory_resource.h>
 
 #include <atomic>
 #include <exception>
-#include <type_traits>
 
 #include "core/secret.h"
 #include "cuda/cuda_device.h"
@@ -18,63 +16,60 @@ absl::Status ToStatus(cudaError_t error) {
   return absl::InternalError(absl::StrCat("CUDA: ", cudaGetErrorString(error)));
 }
 
-// Thrust reports errors by throwing.
-template <class Action>
-absl::Status Catching(const Action& action) {
-  try {
-    action();
-    return absl::OkStatus();
-  } catch (const std::exception& error) {
-    return absl::InternalError(absl::StrCat("CUDA: ", error.what()));
-  }
-}
-
 class Gpu {
  public:
-  explicit Gpu(int ordinal) : ordinal_(ordinal) {}
+  Gpu(int ordinal, cudaEvent_t chain) : ordinal_(ordinal), chain_(chain) {}
+  Gpu(const Gpu&) = delete;
+  Gpu& operator=(const Gpu&) = delete;
+  ~Gpu() {
+    if (Select().ok()) cudaEventDestroy(chain_);
+  }
 
   int ordinal() const { return ordinal_; }
+  cudaEvent_t chain() const { return chain_; }
 
-  // CUDA keeps the current device per thread, so every entry point starts here.
+  // Every entry point starts here. CUDA keeps the current device for each thread, and also the last
+  // error, whichever device it came from. Thrust would take that for its own.
   absl::Status Select() const {
     if (hung_) return absl::InternalError("the GPU has stopped answering");
-    return ToStatus(cudaSetDevice(ordinal_));
+    const cudaError_t error = cudaSetDevice(ordinal_);
+    cudaGetLastError();
+    return ToStatus(error);
   }
 
   void MarkHung() { hung_ = true; }
 
  private:
   int ordinal_;
+  cudaEvent_t chain_;
   std::atomic<bool> hung_ = false;
 };
 
-// Thrust's memory resources, and not its vectors, which would wait for a kernel to fill them.
-template <Memory kMemory>
-class ThrustBuffer final : public Buffer {
+// Not Thrust's memory resources, which throw when a free fails.
+class CudaBuffer final : public Buffer {
  public:
-  ThrustBuffer(const Gpu& gpu, size_t size)
-      : gpu_(gpu), size_(size), data_(resource_.allocate(size)) {}
+  CudaBuffer(const Gpu& gpu, Memory memory, MutableByteView bytes)
+      : gpu_(gpu), memory_(memory), bytes_(bytes) {}
 
-  ~ThrustBuffer() override {
-    const MutableByteView memory = bytes();
-    if (kMemory == Memory::kPinned) Wipe(memory.data(), size_);
+  // What cannot be freed is left to the driver, which reclaims it at exit. So is device memory that
+  // could not be wiped, lest it be handed out again.
+  ~CudaBuffer() override {
+    if (memory_ == Memory::kPinned) Wipe(bytes_.data(), bytes_.size());
     if (!gpu_.Select().ok()) return;
-    if (kMemory == Memory::kDevice) cudaMemset(memory.data(), 0, size_);
-    // After an error Thrust would end the process. The driver reclaims the memory at exit.
-    if (cudaStreamSynchronize(nullptr) == cudaSuccess) resource_.deallocate(data_, size_);
+    if (memory_ == Memory::kPinned) {
+      cudaFreeHost(bytes_.data());
+    } else if (cudaMemset(bytes_.data(), 0, bytes_.size()) == cudaSuccess &&
+               cudaStreamSynchronize(nullptr) == cudaSuccess) {
+      cudaFree(bytes_.data());
+    }
   }
 
-  MutableByteView bytes() override { return {static_cast<uint8_t*>(data_.get()), size_}; }
+  MutableByteView bytes() override { return bytes_; }
 
  private:
-  using Resource = std::conditional_t<kMemory == Memory::kPinned,
-                                      thrust::system::cuda::universal_host_pinned_memory_resource,
-                                      thrust::system::cuda::memory_resource>;
-
   const Gpu& gpu_;
-  size_t size_;
-  Resource resource_;
-  typename Resource::pointer data_;
+  Memory memory_;
+  MutableByteView bytes_;
 };
 
 class CudaStream final : public Stream {
@@ -105,9 +100,19 @@ class CudaStream final : public Stream {
 
   void WithholdFailed(const Launch& launch, size_t rows, size_t row_words) override {
     if (!Ready()) return;
-    status_.Update(Catching([&] {
+    try {
       WithholdFailedRows(thrust::cuda::par_nosync.on(stream_), launch, rows, row_words);
-    }));
+    } catch (const std::exception& error) {
+      status_.Update(absl::InternalError(absl::StrCat("CUDA: ", error.what())));
+    }
+  }
+
+  void WaitForChain() override {
+    if (Ready()) status_.Update(ToStatus(cudaStreamWaitEvent(stream_, gpu_.chain(), 0)));
+  }
+
+  void ExtendChain() override {
+    if (Ready()) status_.Update(ToStatus(cudaEventRecord(gpu_.chain(), stream_)));
   }
 
   absl::StatusOr<bool> Poll() override {
@@ -132,7 +137,7 @@ class CudaStream final : public Stream {
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(int ordinal) : gpu_(ordinal) {}
+  CudaDevice(int ordinal, cudaEvent_t chain) : gpu_(ordinal, chain) {}
 
   absl::StatusOr<size_t> Load(const Kernel& kernel) override {
     const auto* entry = reinterpret_cast<const void*>(kernel.entry);
@@ -158,15 +163,11 @@ class CudaDevice final : public Device {
 
   absl::StatusOr<std::unique_ptr<Buffer>> Allocate(Memory memory, size_t bytes) override {
     RNSIGN_TRY(gpu_.Select());
-    std::unique_ptr<Buffer> buffer;
-    RNSIGN_TRY(Catching([&] {
-      if (memory == Memory::kPinned) {
-        buffer = std::make_unique<ThrustBuffer<Memory::kPinned>>(gpu_, bytes);
-      } else {
-        buffer = std::make_unique<ThrustBuffer<Memory::kDevice>>(gpu_, bytes);
-      }
-    }));
-    return buffer;
+    void* data = nullptr;
+    RNSIGN_TRY(ToStatus(memory == Memory::kPinned ? cudaMallocHost(&data, bytes)
+                                                  : cudaMalloc(&data, bytes)));
+    return std::make_unique<CudaBuffer>(gpu_, memory,
+                                        MutableByteView(static_cast<uint8_t*>(data), bytes));
   }
 
   absl::StatusOr<std::unique_ptr<Stream>> NewStream(bool urgent) override {
@@ -175,6 +176,13 @@ class CudaDevice final : public Device {
     RNSIGN_TRY(
         ToStatus(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, urgent ? -1 : 0)));
     return std::make_unique<CudaStream>(gpu_, stream);
+  }
+
+  // Nothing is at fault in this question, so an error in answer is one that has stuck.
+  bool IsLost() override {
+    if (!gpu_.Select().ok()) return true;
+    const cudaError_t state = cudaStreamQuery(nullptr);
+    return state != cudaSuccess && state != cudaErrorNotReady;
   }
 
   void Abandon() override { gpu_.MarkHung(); }
@@ -196,11 +204,14 @@ absl::StatusOr<std::shared_ptr<Device>> OpenCudaDevice(int ordinal) {
   if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
     return absl::FailedPreconditionError("no NVIDIA driver is installed");
   }
-  if (const cudaError_t error = cudaSetDevice(ordinal); error != cudaSuccess) {
+  cudaEvent_t chain = nullptr;
+  cudaError_t error = cudaSetDevice(ordinal);
+  if (error == cudaSuccess) error = cudaEventCreateWithFlags(&chain, cudaEventDisableTiming);
+  if (error != cudaSuccess) {
     return absl::FailedPreconditionError(
         absl::StrCat("no usable GPU: ", cudaGetErrorString(error)));
   }
-  return std::make_shared<CudaDevice>(ordinal);
+  return std::make_shared<CudaDevice>(ordinal, chain);
 }
 
 }  // namespace rnsign::cuda

@@ -34,7 +34,8 @@ struct Kernel {
   Architectures architectures;
 };
 
-// Aligned for any kernel, and wiped when destroyed. That waits for all the device's work.
+// Aligned for any kernel, and wiped when destroyed. That waits for all the device's work, and never
+// fails.
 class Buffer {
  public:
   virtual ~Buffer() = default;
@@ -58,6 +59,10 @@ class Stream {
   virtual void Run(const Kernel& kernel, size_t blocks, const Launch& launch) = 0;
   // See withhold.h.
   virtual void WithholdFailed(const Launch& launch, size_t rows, size_t row_words) = 0;
+  // The streams of a device share one mark. The first call holds later work back until the device
+  // has passed the mark, as it is now. The second moves the mark to the end of this stream.
+  virtual void WaitForChain() = 0;
+  virtual void ExtendChain() = 0;
   // Whether all of it is done. Gives the stream's first error once it is.
   virtual absl::StatusOr<bool> Poll() = 0;
 };
@@ -74,6 +79,9 @@ class Device {
   virtual absl::StatusOr<std::unique_ptr<Buffer>> Allocate(Memory memory, size_t bytes) = 0;
   // The blocks of an urgent stream start ahead of any others that are waiting.
   virtual absl::StatusOr<std::unique_ptr<Stream>> NewStream(bool urgent) = 0;
+  // Whether an error has stuck, as CUDA's do after a fault in a kernel. Only a new process can use
+  // the GPU then.
+  virtual bool IsLost() = 0;
   // After a hang. From now on every call fails at once, and memory is left to the driver.
   virtual void Abandon() = 0;
 };

@@ -24,12 +24,12 @@ std::vector<EngineOffer> Refusals(const absl::Status& reason, int gpu) {
 
 int GpuCount() { return CudaDeviceCount(); }
 
-std::vector<EngineOffer> OffersOn(int gpu) {
+std::vector<EngineOffer> OffersOn(int gpu, const std::vector<std::string>& shapes) {
   const auto device = OpenCudaDevice(gpu);
   if (!device.ok()) return Refusals(device.status(), gpu);
   const auto guarded = std::make_shared<GuardedDevice>(*device);
   std::vector<EngineOffer> offers;
-  for (const Method& method : DeviceMethods())
+  for (const Method& method : DeviceMethodsIn(shapes))
     offers.push_back({std::string(method.name), NewGpuEngine(guarded, method), gpu});
   return offers;
 }
@@ -38,7 +38,7 @@ std::vector<EngineOffer> OffersOn(int gpu) {
 
 int GpuCount() { return 0; }
 
-std::vector<EngineOffer> OffersOn(int gpu) {
+std::vector<EngineOffer> OffersOn(int gpu, const std::vector<std::string>& /*shapes*/) {
   return Refusals(absl::FailedPreconditionError("built without CUDA"), gpu);
 }
 
@@ -46,7 +46,8 @@ std::vector<EngineOffer> OffersOn(int gpu) {
 
 }  // namespace
 
-std::vector<EngineOffer> OfferEngines(const std::vector<int>& gpus) {
+std::vector<EngineOffer> OfferEngines(const std::vector<int>& gpus,
+                                      const std::vector<std::string>& shapes) {
   std::vector<int> chosen = gpus;
   if (chosen.empty()) {
     chosen.resize(std::clamp(GpuCount(), 1, kMaxGpus));  // With none, GPU 0 gives the reason.
@@ -54,7 +55,8 @@ std::vector<EngineOffer> OfferEngines(const std::vector<int>& gpus) {
   }
   std::vector<std::future<std::vector<EngineOffer>>> starting;
   starting.reserve(chosen.size());
-  for (const int gpu : chosen) starting.push_back(std::async(std::launch::async, OffersOn, gpu));
+  for (const int gpu : chosen)
+    starting.push_back(std::async(std::launch::async, OffersOn, gpu, shapes));
   std::vector<EngineOffer> offers;
   for (auto& started : starting) std::ranges::move(started.get(), std::back_inserter(offers));
   return offers;

@@ -1,6 +1,7 @@
 #include "cuda/gpu_engine.h"
 
 #include <algorithm>
+#include <condition_variable>
 #include <mutex>
 
 #include "cuda/gpu_key.h"
@@ -9,39 +10,8 @@
 namespace rnsign::cuda {
 namespace {
 
-// A program that is ready to launch.
-struct LoadedProgram {
-  Program program;
-  Capacity capacity;
-  GuardedBuffer constants;
-};
-
-absl::StatusOr<LoadedProgram> LoadProgram(GuardedDevice& guarded, const Program& program) {
-  Device& device = guarded.device();
-  RNSIGN_ASSIGN(const size_t blocks, device.Load(program.power));
-  RNSIGN_TRY(device.Load(program.finish).status());
-  RNSIGN_TRY(device.Load(program.check).status());
-  RNSIGN_ASSIGN(const auto stream, device.NewStream(/*urgent=*/false));
-  GuardedBuffer staging;
-  RNSIGN_ASSIGN(auto constants, guarded.Upload(*stream, staging, program.constants()));
-  // A row takes two powers, and a key's rows come in whole groups.
-  const size_t groups = blocks * program.powers_per_block / 2 / program.key_group;
-  const size_t wave = std::max<size_t>(groups, 1) * program.key_group;
-  return LoadedProgram{
-      program, {.wave = wave, .key_group = program.key_group}, std::move(constants)};
-}
-
-// Gives the last shape's reason if none fits.
-absl::StatusOr<LoadedProgram> LoadBestShape(GuardedDevice& device,
-                                            std::span<const Program> shapes) {
-  absl::StatusOr<LoadedProgram> loaded =
-      absl::FailedPreconditionError("it has no kernel for this key size");
-  for (const Program& program : shapes) {
-    loaded = LoadProgram(device, program);
-    if (loaded.ok()) break;
-  }
-  return loaded;
-}
+// Three bulk launches in flight, one urgent, and a test. Further callers wait for a launcher.
+constexpr size_t kLaunchers = 5;
 
 class GpuEngine final : public Engine {
  public:
@@ -51,7 +21,11 @@ class GpuEngine final : public Engine {
       : device_(std::move(device)),
         for_latency_(for_latency),
         cache_(std::make_shared<KeyCache>(device_, cache_bytes)),
-        programs_(std::move(programs)) {}
+        programs_(std::move(programs)) {
+    for (const auto& loaded : programs_) {
+      if (loaded.ok()) room_.MakeRoomFor(*loaded);
+    }
+  }
 
   absl::StatusOr<Capacity> CapacityFor(KeySize size) const override {
     RNSIGN_TRY(RequireRegularSize(size));
@@ -64,33 +38,51 @@ class GpuEngine final : public Engine {
   }
 
   absl::Status Sign(std::span<const Task> tasks, Partner* /*partner*/) override {
-    if (tasks.empty()) return absl::OkStatus();
-    const KeySize size = static_cast<const GpuKey*>(tasks.front().key)->size();
-    const LoadedProgram& loaded = programs_.at(Index(size)).value();
-    RNSIGN_ASSIGN(std::unique_ptr<Launcher> launcher, TakeLauncher());
-    RNSIGN_TRY(launcher->Sign(loaded.program, loaded.constants->as<void>(), tasks));
-    const std::scoped_lock lock(mutex_);
-    idle_.push_back(std::move(launcher));
-    return absl::OkStatus();
+    for (const Task& task : tasks) std::ranges::fill(task.signatures, 0);
+    return tasks.empty() ? absl::OkStatus() : device_->Diagnose(SignOnLauncher(tasks));
   }
 
+  bool NeedsRestart() const override { return !device_->Standing().ok(); }
+
  private:
+  absl::Status SignOnLauncher(std::span<const Task> tasks) {
+    const KeySize size = static_cast<const GpuKey*>(tasks.front().key)->size();
+    RNSIGN_TRY(device_->Standing());
+    RNSIGN_ASSIGN(std::unique_ptr<Launcher> launcher, TakeLauncher());
+    absl::Status status = launcher->Sign(programs_.at(Index(size)).value(), tasks);
+    if (!status.ok()) launcher.reset();
+
+    const std::scoped_lock lock(mutex_);
+    if (launcher) idle_.push_back(std::move(launcher));
+    --busy_;
+    launcher_returned_.notify_all();
+    return status;
+  }
+
+  // The first call, which is a test, makes them all. So an engine that is not used takes no memory,
+  // and one that serves allocates none.
   absl::StatusOr<std::unique_ptr<Launcher>> TakeLauncher() {
-    if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
-      std::unique_ptr<Launcher> launcher = std::move(idle_.back());
-      idle_.pop_back();
-      return launcher;
+    std::unique_lock lock(mutex_);
+    launcher_returned_.wait(lock, [&] { return busy_ < kLaunchers; });
+    while (busy_ + idle_.size() < kLaunchers) {
+      RNSIGN_ASSIGN(auto launcher, Launcher::Create(*device_, room_, for_latency_));
+      idle_.push_back(std::move(launcher));
     }
-    RNSIGN_ASSIGN(auto stream, device_->device().NewStream(for_latency_));
-    return std::make_unique<Launcher>(*device_, std::move(stream));
+    std::unique_ptr<Launcher> launcher = std::move(idle_.back());
+    idle_.pop_back();
+    ++busy_;
+    return launcher;
   }
 
   std::shared_ptr<GuardedDevice> device_;
   bool for_latency_;
   std::shared_ptr<KeyCache> cache_;
   std::vector<absl::StatusOr<LoadedProgram>> programs_;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<Launcher>> idle_;  // Guarded by `mutex_`.
+  LaunchRoom room_;
+  std::mutex mutex_;  // Guards all that follows.
+  std::vector<std::unique_ptr<Launcher>> idle_;
+  size_t busy_ = 0;
+  std::condition_variable launcher_returned_;
 };
 
 }  // namespace
@@ -98,8 +90,9 @@ class GpuEngine final : public Engine {
 absl::StatusOr<std::shared_ptr<Engine>> NewGpuEngine(std::shared_ptr<GuardedDevice> device,
                                                      const Method& method, size_t cache_bytes) {
   std::vector<absl::StatusOr<LoadedProgram>> programs;
-  programs.reserve(method.programs.size());
-  for (const auto& shapes : method.programs) programs.push_back(LoadBestShape(*device, shapes));
+  programs.reserve(kRegularKeySizes.size());
+  for (const KeySize size : kRegularKeySizes)
+    programs.push_back(LoadedProgram::Load(*device, method, size));
   if (std::ranges::none_of(programs, &absl::StatusOr<LoadedProgram>::ok)) {
     return programs.front().status();
   }

@@ -9,7 +9,7 @@
 
 namespace rnsign::cuda {
 
-// Each concurrent call to `Sign` gets a stream of its own.
+// Up to five concurrent calls to `Sign` get a stream each.
 absl::StatusOr<std::shared_ptr<Engine>> NewGpuEngine(std::shared_ptr<GuardedDevice> device,
                                                      const Method& method,
                                                      size_t cache_bytes = kKeyCacheBytes);

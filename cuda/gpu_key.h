@@ -15,8 +15,8 @@ class GpuKey final : public KeyTables {
       : cache_(std::move(cache)),
         public_key_(key.public_key()),
         size_(key.size()),
-        public_bytes_(program.public_bytes),
-        image_(program.key_image(key)) {
+        image_(program.key_image(key)),
+        secret_(std::span(image_).first(program.check_tables_at).subspan(program.secret_at)) {
     WipeStack();
   }
   GpuKey(const GpuKey&) = delete;
@@ -28,7 +28,7 @@ class GpuKey final : public KeyTables {
 
   // The key's image on the device. Holding it pins it there.
   absl::StatusOr<GuardedBuffer> OnDevice(GuardedDevice& device, Stream& stream,
-                                         GuardedBuffer& staging) const {
+                                         Buffer& staging) const {
     if (GuardedBuffer cached = cache_->Find(this)) return cached;
     RNSIGN_ASSIGN(GuardedBuffer uploaded, device.Upload(stream, staging, image_));
     cache_->Insert(this, uploaded);
@@ -37,7 +37,7 @@ class GpuKey final : public KeyTables {
 
   // In quarters, so that a simulated fault can strike one prime and spare the other.
   std::vector<std::span<std::byte>> SecretRegions() override {
-    const auto secret = std::as_writable_bytes(std::span(image_)).subspan(public_bytes_);
+    const auto secret = std::as_writable_bytes(secret_);
     const size_t quarter = secret.size() / 4;
     return {secret.first(quarter), secret.subspan(quarter, quarter),
             secret.subspan(2 * quarter, quarter), secret.subspan(3 * quarter)};
@@ -47,8 +47,8 @@ class GpuKey final : public KeyTables {
   std::shared_ptr<KeyCache> cache_;
   PublicKey public_key_;
   KeySize size_;
-  size_t public_bytes_;
   SecretBytes image_;
+  MutableByteView secret_;  // Within `image_`.
 };
 
 }  // namespace rnsign::cuda

@@ -1,7 +1,6 @@
 #include "cuda/guarded_device.h"
 
 #include <algorithm>
-#include <bit>
 #include <thread>
 
 #include "core/secret.h"
@@ -19,14 +18,6 @@ absl::StatusOr<GuardedBuffer> GuardedDevice::Allocate(Memory memory, size_t byte
   });
 }
 
-absl::Status GuardedDevice::Reserve(GuardedBuffer& buffer, Memory memory, size_t bytes) {
-  if (buffer && buffer->bytes().size() >= bytes) return absl::OkStatus();
-  // Growing stalls the whole device, so it should be rare.
-  constexpr size_t kLeast = size_t{1} << 16;
-  RNSIGN_ASSIGN(buffer, Allocate(memory, std::bit_ceil(std::max(bytes, kLeast))));
-  return absl::OkStatus();
-}
-
 absl::Status GuardedDevice::Run(Stream& stream, absl::FunctionRef<void()> enqueue) {
   std::unique_lock turn(turnstile_);
   const std::shared_lock running(in_use_);
@@ -35,6 +26,13 @@ absl::Status GuardedDevice::Run(Stream& stream, absl::FunctionRef<void()> enqueu
   enqueue();
   RNSIGN_TRY(Await(stream));
   return Standing();
+}
+
+void GuardedDevice::Chain(Stream& stream, absl::FunctionRef<void()> kernels) {
+  const std::scoped_lock lock(chain_mutex_);
+  stream.WaitForChain();
+  kernels();
+  stream.ExtendChain();
 }
 
 // Polls, because CUDA's own waits have no time limit. It spins only for as long as a launch that is
@@ -60,15 +58,19 @@ absl::Status GuardedDevice::Await(Stream& stream) {
   }
 }
 
-absl::StatusOr<GuardedBuffer> GuardedDevice::Upload(Stream& stream, GuardedBuffer& staging,
+absl::StatusOr<GuardedBuffer> GuardedDevice::Upload(Stream& stream, Buffer& staging,
                                                     ByteView bytes) {
-  RNSIGN_TRY(Reserve(staging, Memory::kPinned, bytes.size()));
+  RNSIGN_CHECK(bytes.size() <= staging.bytes().size());
   RNSIGN_ASSIGN(GuardedBuffer buffer, Allocate(Memory::kDevice, bytes.size()));
-  std::ranges::copy(bytes, staging->bytes().begin());
-  const absl::Status status = Run(stream, [&] { stream.Copy(*buffer, *staging, bytes.size()); });
-  Wipe(staging->bytes().data(), bytes.size());
+  std::ranges::copy(bytes, staging.bytes().begin());
+  const absl::Status status = Run(stream, [&] { stream.Copy(*buffer, staging, bytes.size()); });
+  Wipe(staging.bytes().data(), bytes.size());
   RNSIGN_TRY(status);
   return buffer;
+}
+
+absl::Status GuardedDevice::Diagnose(absl::Status outcome) {
+  return !outcome.ok() && device_->IsLost() ? Condemn(std::move(outcome)) : outcome;
 }
 
 absl::Status GuardedDevice::Condemn(absl::Status cause) {

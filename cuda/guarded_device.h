@@ -30,26 +30,33 @@ class GuardedDevice {
   // Freeing waits for the whole device, with no limit. So a buffer is freed only between calls to
   // `Run`, which has one.
   absl::StatusOr<GuardedBuffer> Allocate(Memory memory, size_t bytes);
-  // Replaces the buffer if it is too small. Its contents are lost.
-  absl::Status Reserve(GuardedBuffer& buffer, Memory memory, size_t bytes);
 
   // Waits for what `enqueue` puts on the stream. Needs: `enqueue` frees no buffer.
   absl::Status Run(Stream& stream, absl::FunctionRef<void()> enqueue);
 
+  // Within `Run`: queues `kernels` behind those of the call before, on whichever stream that was.
+  // Left to itself, a GPU may run the first kernel of every waiting launch before the second of
+  // any. They then all end together, and it idles while the host prepares the next ones.
+  void Chain(Stream& stream, absl::FunctionRef<void()> kernels);
+
   // Copies through the caller's pinned `staging`, because the driver never wipes its own.
-  absl::StatusOr<GuardedBuffer> Upload(Stream& stream, GuardedBuffer& staging, ByteView bytes);
+  absl::StatusOr<GuardedBuffer> Upload(Stream& stream, Buffer& staging, ByteView bytes);
 
   // Takes the device out of service for good: every `Run` ends with `cause`, which it returns.
   absl::Status Condemn(absl::Status cause);
+  // Passes on the outcome of some work. If that has lost the device, it condemns it.
+  absl::Status Diagnose(absl::Status outcome);
+  // The cause, if it has been condemned.
+  absl::Status Standing();
 
  private:
-  absl::Status Standing();
   absl::Status Await(Stream& stream);
 
   std::shared_ptr<Device> device_;
   std::chrono::milliseconds time_limit_;
   std::mutex turnstile_;      // Lets a thread that frees get in between overlapping launches.
   std::shared_mutex in_use_;  // Shared by launches; exclusive while freeing.
+  std::mutex chain_mutex_;
   std::mutex mutex_;
   absl::Status standing_;  // Guarded by `mutex_`.
 };

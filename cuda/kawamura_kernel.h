@@ -53,7 +53,7 @@ class KawamuraKernel {
     uint32_t minus_b[kChannels];
   };
 
-  using Table = WindowTable<LocalWords<kSchedule.entries(), 2 * kSlots>>;
+  using Table = WindowTable<kSchedule.entries(), 2 * kSlots>;
 
  public:
   static constexpr uint32_t kSharedBytes = sizeof(Shared);

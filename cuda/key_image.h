@@ -18,20 +18,31 @@ void FillPublicTables(const PublicKey& key, PublicTables<kSize>& out) {
   out.negated_inverse = NegatedInverse(out.modulus[0]);
 }
 
-template <class Power>
+// What the power and finish kernels read, and after it what the check has of its own.
+template <class Power, class Check>
+struct WithCheck {
+  Power power;
+  Check check;
+};
+
+template <class Power, class Check>
 SecretBytes BuildConstants() {
-  SecretBytes bytes(sizeof(typename Power::Constants));
-  Power::Builder::Fill(*new (bytes.data()) typename Power::Constants{});
+  using Constants = WithCheck<typename Power::Constants, typename Check::Constants>;
+  SecretBytes bytes(sizeof(Constants));
+  Constants& constants = *new (bytes.data()) Constants{};
+  Power::Builder::Fill(constants.power);
+  Check::Fill(constants.check);
   return bytes;
 }
 
-template <class Power>
+template <class Power, class Check>
 SecretBytes BuildKeyImage(const PrivateKey& key) {
-  using Image = KeyImage<Power>;
-  static_assert(offsetof(Image, terms) == sizeof(Image::public_tables),
+  static_assert(offsetof(KeyImage<Power>, terms) == sizeof(KeyImage<Power>::public_tables),
                 "FinishKernel relies on it");
+  using Image = WithCheck<KeyImage<Power>, typename Check::Tables>;
   SecretBytes bytes(sizeof(Image));
-  Image& image = *new (bytes.data()) Image{};
+  auto& [image, check_tables] = *new (bytes.data()) Image{};
+  Check::Fill(key.public_key(), check_tables);
   const BigInt& modulus = key.public_key().modulus();
   FillPublicTables(key.public_key(), image.public_tables);
 

@@ -1,7 +1,6 @@
 #include "cuda/launcher.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "core/constant_time.h"
@@ -21,30 +20,44 @@ MutableByteView NumberInRow(Buffer& rows, size_t row, size_t row_bytes, size_t l
 
 }  // namespace
 
-Launcher::Launcher(GuardedDevice& device, std::unique_ptr<Stream> stream)
-    : device_(device), stream_(std::move(stream)) {}
+void LaunchRoom::MakeRoomFor(const LoadedProgram& loaded) {
+  const size_t most_rows = loaded.rules.most_rows;
+  rows = std::max(rows, most_rows);
+  number_bytes = std::max(number_bytes, most_rows * loaded.RowBytes());
+  weight_bytes = std::max(weight_bytes, most_rows * loaded.WeightBytesOfRow());
+  image_bytes = std::max<size_t>(image_bytes, loaded.program.image_bytes);
+}
 
-absl::Status Launcher::Sign(const Program& program, const void* constants,
-                            std::span<const Task> tasks) {
-  for (const Task& task : tasks) std::ranges::fill(task.signatures, 0);
-  const std::vector<Placement> plan = PlanRows(
-      tasks, program.key_group, std::lcm(kTeamsPerBlock, CeilDiv(program.powers_per_block, 2)));
-  if (plan.empty()) return absl::OkStatus();
-  const size_t rows = plan.back().end_row;
-  const size_t used_rows =
-      RoundUp(plan.back().first_row + plan.back().task->verdicts.size(), program.key_group);
-  const size_t row_bytes = ModulusBits(KeyOf(tasks.front()).size()) / 8;
+absl::StatusOr<std::unique_ptr<Launcher>> Launcher::Create(GuardedDevice& device,
+                                                           const LaunchRoom& room, bool urgent) {
+  std::unique_ptr<Launcher> launcher(new Launcher(device, urgent));
+  RNSIGN_TRY(launcher->Allocate(room));
+  return launcher;
+}
 
-  RNSIGN_TRY(Reserve(keys_, rows * sizeof(void*)));
-  RNSIGN_TRY(Reserve(inputs_, rows * row_bytes));
-  RNSIGN_TRY(Reserve(signatures_, rows * row_bytes));
-  RNSIGN_TRY(Reserve(verdicts_, rows));
-  RNSIGN_TRY(
-      device_.Reserve(weights_, Memory::kDevice, rows * 2 * program.channels * sizeof(uint32_t)));
+absl::Status Launcher::Allocate(const LaunchRoom& room) {
+  RNSIGN_ASSIGN(stream_, device_.device().NewStream(urgent_));
+  for (const auto& [array, bytes] : {std::pair{&keys_, room.rows * sizeof(void*)},
+                                     {&inputs_, room.number_bytes},
+                                     {&signatures_, room.number_bytes},
+                                     {&verdicts_, room.rows}}) {
+    RNSIGN_ASSIGN(array->host, device_.Allocate(Memory::kPinned, bytes));
+    RNSIGN_ASSIGN(array->device, device_.Allocate(Memory::kDevice, bytes));
+  }
+  RNSIGN_ASSIGN(staging_, device_.Allocate(Memory::kPinned, room.image_bytes));
+  RNSIGN_ASSIGN(weights_, device_.Allocate(Memory::kDevice, room.weight_bytes));
+  return device_.Run(*stream_, [&] { stream_->Zero(*weights_, room.weight_bytes); });
+}
+
+absl::Status Launcher::Sign(const LoadedProgram& loaded, std::span<const Task> tasks) {
+  for (const RowPlan& plan : PlanLaunches(tasks, loaded.rules)) RNSIGN_TRY(RunLaunch(loaded, plan));
+  return absl::OkStatus();
+}
+
+absl::Status Launcher::RunLaunch(const LoadedProgram& loaded, const RowPlan& plan) {
+  const size_t row_bytes = loaded.RowBytes();
   RNSIGN_ASSIGN(const std::vector<GuardedBuffer> images, Stage(plan, row_bytes));
-
-  absl::Status status =
-      device_.Run(*stream_, [&] { Enqueue(program, constants, rows, used_rows, row_bytes); });
+  absl::Status status = device_.Run(*stream_, [&] { Enqueue(loaded, plan); });
   if (status.ok() && !SpotCheckPasses(plan, row_bytes)) {
     // Its check is what everything else relies on, and no later test could restore that trust.
     status = device_.Condemn(absl::InternalError("the GPU passed a wrong signature"));
@@ -52,74 +65,83 @@ absl::Status Launcher::Sign(const Program& program, const void* constants,
   if (status.ok()) {
     Release(plan, row_bytes);
   } else {
-    Wipe(signatures_.host->bytes().data(), rows * row_bytes);
+    Wipe(signatures_.host->bytes().data(), plan.back().end_row * row_bytes);
   }
   return status;
 }
 
-absl::Status Launcher::Reserve(Mirrored& array, size_t bytes) {
-  RNSIGN_TRY(device_.Reserve(array.host, Memory::kPinned, bytes));
-  return device_.Reserve(array.device, Memory::kDevice, bytes);
-}
-
-absl::StatusOr<std::vector<GuardedBuffer>> Launcher::Stage(std::span<const Placement> plan,
-                                                           size_t row_bytes) {
+absl::StatusOr<std::vector<GuardedBuffer>> Launcher::Stage(const RowPlan& plan, size_t row_bytes) {
   std::vector<GuardedBuffer> images;
   const KeyTables* last_key = nullptr;
   for (const auto& [task, first_row, end_row] : plan) {
-    if (std::exchange(last_key, task->key) != task->key) {
-      RNSIGN_ASSIGN(images.emplace_back(), KeyOf(*task).OnDevice(device_, *stream_, staging_));
+    if (std::exchange(last_key, task.key) != task.key) {
+      RNSIGN_ASSIGN(images.emplace_back(), KeyOf(task).OnDevice(device_, *stream_, *staging_));
     }
     const void* image = images.back()->as<void>();
     std::fill_n(keys_.host->as<const void*>() + first_row, end_row - first_row, image);
     std::fill_n(verdicts_.host->as<Verdict>() + first_row, end_row - first_row, Verdict::kFailed);
 
-    const size_t length = KeyOf(*task).public_key().bytes();
-    const size_t count = task->verdicts.size();
+    const size_t length = KeyOf(task).public_key().bytes();
+    const size_t count = task.verdicts.size();
     const size_t first_blank = length == row_bytes ? first_row + count : first_row;
     std::fill_n(inputs_.host->as<uint8_t>() + first_blank * row_bytes,
                 (end_row - first_blank) * row_bytes, 0);
     for (size_t i = 0; i < count; ++i) {
-      std::ranges::copy(task->inputs.subspan(i * length, length),
+      std::ranges::copy(task.inputs.subspan(i * length, length),
                         NumberInRow(*inputs_.host, first_row + i, row_bytes, length).begin());
     }
   }
   return images;
 }
 
-void Launcher::Enqueue(const Program& program, const void* constants, size_t rows, size_t used_rows,
-                       size_t row_bytes) {
+void Launcher::Enqueue(const LoadedProgram& loaded, const RowPlan& plan) {
+  const Program& program = loaded.program;
+  const size_t row_bytes = loaded.RowBytes();
+  const size_t rows = plan.back().end_row;
+  const size_t used_rows =
+      RoundUp(plan.back().first_row + plan.back().task.verdicts.size(), program.key_group);
   const Launch launch = {.keys = keys_.device->as<const void*>(),
-                         .constants = constants,
+                         .constants = loaded.constants->as<void>(),
                          .inputs = inputs_.device->as<uint32_t>(),
                          .weights = weights_->as<uint32_t>(),
                          .signatures = signatures_.device->as<uint32_t>(),
                          .verdicts = verdicts_.device->as<Verdict>(),
-                         .channels = program.channels};
+                         .channels = program.channels,
+                         .check_constants_at = program.check_constants_at,
+                         .check_tables_at = program.check_tables_at};
   Stream& stream = *stream_;
+  const auto kernels = [&] {
+    stream.Run(program.power, CeilDiv(2 * used_rows, program.powers_per_block), launch);
+    stream.Run(program.finish, rows / kTeamsPerBlock, launch);
+    stream.Zero(*weights_, rows * loaded.WeightBytesOfRow());
+    stream.Run(program.check, rows / program.rows_per_check_block, launch);
+    stream.WithholdFailed(launch, rows, row_bytes / sizeof(uint32_t));
+  };
+
   stream.Copy(*keys_.device, *keys_.host, rows * sizeof(void*));
   stream.Copy(*inputs_.device, *inputs_.host, rows * row_bytes);
   stream.Zero(*verdicts_.device, rows);
-  stream.Run(program.power, CeilDiv(2 * used_rows, program.powers_per_block), launch);
-  stream.Run(program.finish, rows / kTeamsPerBlock, launch);
-  stream.Zero(*weights_, rows * 2 * program.channels * sizeof(uint32_t));
-  stream.Run(program.check, rows / kTeamsPerBlock, launch);
-  stream.WithholdFailed(launch, rows, row_bytes / sizeof(uint32_t));
+  // Launches that leave part of the device free do better side by side.
+  if (!urgent_ && used_rows >= loaded.capacity.wave) {
+    device_.Chain(stream, kernels);
+  } else {
+    kernels();
+  }
   stream.Copy(*signatures_.host, *signatures_.device, rows * row_bytes);
   stream.Copy(*verdicts_.host, *verdicts_.device, rows);
 }
 
 // Checks again one of the signatures that the GPU passed. This guards against a GPU that passes
 // everything, and against a copy that went wrong.
-bool Launcher::SpotCheckPasses(std::span<const Placement> plan, size_t row_bytes) {
+bool Launcher::SpotCheckPasses(const RowPlan& plan, size_t row_bytes) {
   const auto passed = [&](size_t row) {
     return verdicts_.host->as<Verdict>()[row] == Verdict::kPassed;
   };
   const size_t first_task = RandomBelow(plan.size());
   for (size_t t = 0; t < plan.size(); ++t) {
     const auto& [task, first_row, end_row] = plan[(first_task + t) % plan.size()];
-    const PublicKey& key = KeyOf(*task).public_key();
-    const size_t count = task->verdicts.size();
+    const PublicKey& key = KeyOf(task).public_key();
+    const size_t count = task.verdicts.size();
     const size_t first_item = RandomBelow(count);
     for (size_t step = 0; step < count; ++step) {
       const size_t i = (first_item + step) % count;
@@ -127,21 +149,21 @@ bool Launcher::SpotCheckPasses(std::span<const Placement> plan, size_t row_bytes
       const ByteView signature =
           NumberInRow(*signatures_.host, first_row + i, row_bytes, key.bytes());
       Declassify(signature.data(), signature.size());
-      return key.Recovers(signature, task->inputs.subspan(i * key.bytes(), key.bytes()));
+      return key.Recovers(signature, task.inputs.subspan(i * key.bytes(), key.bytes()));
     }
   }
   return true;  // Nothing passed, so nothing will be released.
 }
 
-void Launcher::Release(std::span<const Placement> plan, size_t row_bytes) {
+void Launcher::Release(const RowPlan& plan, size_t row_bytes) {
   const Verdict* verdicts = verdicts_.host->as<Verdict>();
   for (const auto& [task, first_row, end_row] : plan) {
-    const size_t length = KeyOf(*task).public_key().bytes();
-    for (size_t i = 0; i < task->verdicts.size(); ++i) {
+    const size_t length = KeyOf(task).public_key().bytes();
+    for (size_t i = 0; i < task.verdicts.size(); ++i) {
       if (verdicts[first_row + i] != Verdict::kPassed) continue;
       std::ranges::copy(NumberInRow(*signatures_.host, first_row + i, row_bytes, length),
-                        task->signatures.subspan(i * length).begin());
-      task->verdicts[i] = Verdict::kPassed;
+                        task.signatures.subspan(i * length).begin());
+      task.verdicts[i] = Verdict::kPassed;
     }
   }
 }

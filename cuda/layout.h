@@ -25,6 +25,9 @@ struct Architectures {
   int last = 9999;
 };
 
+// Of the largest public exponent.
+inline constexpr int kExponentBits = 34;
+
 // Made from the public key alone.
 template <KeySize kSize>
 struct alignas(16) PublicTables {
@@ -55,10 +58,24 @@ struct Launch {
   uint32_t* signatures;     // [row][word], big-endian
   Verdict* verdicts;        // [row]
   uint32_t channels;
+  // Where a check that has constants and tables of its own finds them, in bytes from the start of
+  // `constants` and of a key's image.
+  uint32_t check_constants_at, check_tables_at;
 
   template <class Image>
   RNSIGN_DEVICE const Image& Key(uint32_t row) const {
     return *static_cast<const Image*>(keys[row]);
+  }
+
+  template <class Constants>
+  RNSIGN_DEVICE const Constants& CheckConstants() const {
+    return *reinterpret_cast<const Constants*>(static_cast<const char*>(constants) +
+                                               check_constants_at);
+  }
+
+  template <class Tables>
+  RNSIGN_DEVICE const Tables& CheckTables(uint32_t row) const {
+    return *reinterpret_cast<const Tables*>(static_cast<const char*>(keys[row]) + check_tables_at);
   }
 
   RNSIGN_DEVICE uint32_t* Weights(uint32_t row, uint32_t prime) const {

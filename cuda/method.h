@@ -3,6 +3,7 @@
 
 #include <array>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,11 +15,16 @@ namespace rnsign::cuda {
 
 // The method in one shape, at one key size.
 struct Program {
+  std::string_view shape;  // Empty if the method has only one.
+  KeySize size;
   Kernel power, finish, check;
   uint32_t channels;
   uint32_t powers_per_block;  // A row takes two.
-  uint32_t key_group;         // The rows of a key must come in multiples of this.
-  size_t public_bytes;        // Of a key image.
+  uint32_t rows_per_check_block;
+  uint32_t key_group;  // The rows of a key must come in multiples of this.
+  // A key's image is secret from `secret_at` up to `check_tables_at`. See `Launch`.
+  uint32_t secret_at, check_tables_at, image_bytes;
+  uint32_t check_constants_at;
   SecretBytes (*constants)();
   SecretBytes (*key_image)(const PrivateKey& key);
 };
@@ -26,11 +32,16 @@ struct Program {
 struct Method {
   std::string_view name;
   // For each size, the best first. A device takes the first that fits it.
-  std::array<std::vector<Program>, kRegularKeySizes.size()> programs;
+  std::vector<Program> programs;
   bool for_latency = false;
 };
 
-// The methods of method_list.h, compiled by nvcc.
+// These are the lists of method_list.h, compiled by nvcc.
 std::vector<Method> DeviceMethods();
+std::vector<Program> AlternativeTensorPrograms();
+
+// `DeviceMethods`, with each named shape as the only one of its key size.
+// Needs: `CheckTensorShapes` passes.
+std::vector<Method> DeviceMethodsIn(const std::vector<std::string>& shapes);
 
 }  // namespace rnsign::cuda

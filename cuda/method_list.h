@@ -1,6 +1,8 @@
 // The list of GPU engines. `Entry<K>::kFunction` is how the includer makes a kernel launchable.
 #pragma once
 
+#include <utility>
+
 #include "cuda/check_kernel.h"
 #include "cuda/engines.h"
 #include "cuda/finish_kernel.h"
@@ -8,6 +10,7 @@
 #include "cuda/kawamura_kernel.h"
 #include "cuda/key_image.h"
 #include "cuda/method.h"
+#include "cuda/tensor_check.h"
 #include "cuda/tensor_kernel.h"
 
 namespace rnsign::cuda {
@@ -17,17 +20,25 @@ Kernel KernelOf() {
   return {Entry<Body>::kFunction, Body::kThreads, Body::kSharedBytes, Body::kArchitectures};
 }
 
-template <template <class> class Entry, class Power>
-Program ProgramOf() {
-  return {.power = KernelOf<Entry, Power>(),
+template <template <class> class Entry, class Power, class Check = CheckKernel<Power::kSize>>
+Program ProgramOf(std::string_view shape = {}) {
+  using Image = WithCheck<KeyImage<Power>, typename Check::Tables>;
+  using Constants = WithCheck<typename Power::Constants, typename Check::Constants>;
+  return {.shape = shape,
+          .size = Power::kSize,
+          .power = KernelOf<Entry, Power>(),
           .finish = KernelOf<Entry, FinishKernel<Power::kSize>>(),
-          .check = KernelOf<Entry, CheckKernel<Power::kSize>>(),
+          .check = KernelOf<Entry, Check>(),
           .channels = Power::kChannels,
           .powers_per_block = Power::kPowersPerBlock,
+          .rows_per_check_block = Check::kRowsPerBlock,
           .key_group = Power::kKeyGroup,
-          .public_bytes = sizeof(PublicTables<Power::kSize>),
-          .constants = BuildConstants<Power>,
-          .key_image = BuildKeyImage<Power>};
+          .secret_at = sizeof(PublicTables<Power::kSize>),
+          .check_tables_at = offsetof(Image, check),
+          .image_bytes = sizeof(Image),
+          .check_constants_at = offsetof(Constants, check),
+          .constants = BuildConstants<Power, Check>,
+          .key_image = BuildKeyImage<Power, Check>};
 }
 
 // For a method with one shape.
@@ -35,40 +46,44 @@ template <template <class> class Entry, template <KeySize> class Power>
 Method MethodOf(std::string_view name, bool for_latency) {
   Method method{.name = name, .for_latency = for_latency};
   for (const KeySize size : kRegularKeySizes) {
-    method.programs[Index(size)] = {
-        VisitKeySize(size, [&]<KeySize kSize>() { return ProgramOf<Entry, Power<kSize>>(); })};
+    method.programs.push_back(
+        VisitKeySize(size, [&]<KeySize kSize>() { return ProgramOf<Entry, Power<kSize>>(); }));
   }
   return method;
 }
 
-// A block is as large as the registers allow. It keeps its window tables in shared memory if the
-// GPU has enough, which at RSA-2048 takes 210 KB. Above that size none has, and the matrices alone
-// just fit the 100 KB of an L4 at RSA-3072, and the 163 KB of an A100 at RSA-4096.
-template <template <class> class Entry, KeySize kSize, uint32_t kMostThreads>
-std::vector<Program> TensorPrograms() {
-  using enum TensorUnit;
-  using enum Residence;
-  constexpr uint32_t kThreads = std::min(kSize <= KeySize::k2048 ? 384U : 256U, kMostThreads);
-  if constexpr (kSize <= KeySize::k2048) {
-    return {ProgramOf<Entry, TensorKernel<kSize, kWgmma, kWindowTableToo, kThreads>>(),
-            ProgramOf<Entry, TensorKernel<kSize, kMma, kWindowTableToo, kThreads>>(),
-            ProgramOf<Entry, TensorKernel<kSize, kMma, kChannelsToo, kThreads>>()};
+// Of `kTensorShapes[kIndex]`. Tests on the host shrink its blocks, to save time.
+template <template <class> class Entry, size_t kIndex, uint32_t kMostThreads = 1024>
+Program TensorProgram() {
+  constexpr TensorShape kShape = kTensorShapes[kIndex];
+  constexpr uint32_t kThreads = std::min(kShape.threads, kMostThreads);
+  using Power =
+      TensorKernel<kShape.size, kShape.unit, kShape.residence, kThreads, kShape.window_bits>;
+  if constexpr (kShape.check == CheckUnit::kTensorCores) {
+    return ProgramOf<Entry, Power, TensorCheck<kShape.size, Power::kKeyGroup>>(kShape.name);
   } else {
-    return {ProgramOf<Entry, TensorKernel<kSize, kWgmma, kChannelsToo, kThreads>>(),
-            ProgramOf<Entry, TensorKernel<kSize, kMma, kMatrices, kThreads>>()};
+    return ProgramOf<Entry, Power>(kShape.name);
   }
 }
 
-// Tests on the host shrink the tensor kernel's blocks, to save time.
+// Of the shapes in that role, from `kTensorShapes[kIndex]` on.
+template <template <class> class Entry, ShapeRole kRole, uint32_t kMostThreads = 1024,
+          size_t kIndex = 0>
+std::vector<Program> TensorPrograms(std::vector<Program> programs = {}) {
+  if constexpr (kIndex == kTensorShapes.size()) {
+    return programs;
+  } else {
+    if constexpr (kTensorShapes[kIndex].role == kRole)
+      programs.push_back(TensorProgram<Entry, kIndex, kMostThreads>());
+    return TensorPrograms<Entry, kRole, kMostThreads, kIndex + 1>(std::move(programs));
+  }
+}
+
 template <template <class> class Entry, uint32_t kMostTensorThreads = 1024>
 std::vector<Method> ListMethods() {
-  Method tensor{.name = kTensorName};
-  for (const KeySize size : kRegularKeySizes) {
-    tensor.programs[Index(size)] = VisitKeySize(
-        size, [&]<KeySize kSize>() { return TensorPrograms<Entry, kSize, kMostTensorThreads>(); });
-  }
   return {MethodOf<Entry, JeljeliKernel>(kJeljeliName, /*for_latency=*/true),
-          MethodOf<Entry, KawamuraKernel>(kKawamuraName, /*for_latency=*/false), tensor};
+          MethodOf<Entry, KawamuraKernel>(kKawamuraName, /*for_latency=*/false),
+          {kTensorName, TensorPrograms<Entry, ShapeRole::kDefault, kMostTensorThreads>()}};
 }
 
 }  // namespace rnsign::cuda

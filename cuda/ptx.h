@@ -96,30 +96,47 @@ RNSIGN_DEVICE uint32_t SubtractWord(uint32_t& word, uint32_t subtrahend, uint32_
 #endif
 }
 
-// Returns low + 2^8 high, modulo 2^32. ptxas gives most plain shifts to the multiplier, but fuses a
-// funnel shift and its addition into one LEA.
-RNSIGN_DEVICE uint32_t AddAtBit8(uint32_t low, uint32_t high) {
+// Returns addend + (word << kBits), with the top bits of `filler` shifted in. It is written as the
+// upper word of a 64-bit sum, because that is the one form that ptxas always makes a single LEA of.
+// Others it splits in two, or gives to the multiplier, which is the busier unit.
+template <uint32_t kBits>
+RNSIGN_DEVICE uint32_t AddShifted(uint32_t addend, uint32_t word, uint32_t filler = 0) {
+  static_assert(kBits > 0 && kBits < 32);
 #ifdef __CUDA_ARCH__
-  return low + __funnelshift_l(0, high, 8);
+  uint32_t sum;
+  asm("{ .reg .u64 a, w;\n"
+      "  .reg .u32 unused;\n"
+      "  mov.b64 a, {0, %1};\n"
+      "  mov.b64 w, {%3, %2};\n"
+      "  shl.b64 w, w, %4;\n"
+      "  add.u64 a, a, w;\n"
+      "  mov.b64 {unused, %0}, a; }"
+      : "=r"(sum)
+      : "r"(addend), "r"(word), "r"(filler), "n"(kBits));
+  return sum;
 #else
-  return low + (high << 8);
+  return addend + (word << kBits | filler >> (32 - kBits));
 #endif
 }
 
-// Returns low + 2^16 high. This is two LEAs, where the same in C++ becomes an IMAD.WIDE.
-RNSIGN_DEVICE uint64_t AddAtBit16(uint32_t low, uint32_t high) {
+// `Select` as one instruction, which the compiler does not always find.
+RNSIGN_DEVICE uint32_t SelectBits(uint32_t mask, uint32_t if_set, uint32_t if_clear) {
 #ifdef __CUDA_ARCH__
-  uint64_t sum;
-  asm("{ .reg .u64 l, h;\n"
-      "  cvt.u64.u32 l, %1;\n"
-      "  cvt.u64.u32 h, %2;\n"
-      "  shl.b64     h, h, 16;\n"
-      "  add.u64     %0, l, h; }"
-      : "=l"(sum)
-      : "r"(low), "r"(high));
-  return sum;
+  uint32_t chosen;
+  asm("lop3.b32 %0, %1, %2, %3, 0xca;" : "=r"(chosen) : "r"(mask), "r"(if_set), "r"(if_clear));
+  return chosen;
 #else
-  return low + (uint64_t{high} << 16);
+  return (if_set & mask) | (if_clear & ~mask);
+#endif
+}
+
+RNSIGN_DEVICE uint64_t JoinWords(uint32_t high, uint32_t low) {
+#ifdef __CUDA_ARCH__
+  uint64_t both;
+  asm("mov.b64 %0, {%1, %2};" : "=l"(both) : "r"(low), "r"(high));
+  return both;
+#else
+  return uint64_t{high} << 32 | low;
 #endif
 }
 

@@ -1,4 +1,4 @@
-// Gives each signature of a launch its row.
+// Gives each signature its launch, and its row in it.
 #pragma once
 
 #include <span>
@@ -9,14 +9,22 @@
 namespace rnsign::cuda {
 
 struct Placement {
-  const Task* task;
+  Task task;  // One of those given, or a part of it.
   size_t first_row;
   size_t end_row;  // Past the task's own rows, and the filler that follows them.
 };
 
-// Groups the tasks by key, so that neighbouring threads read the same tables. Filler brings each
-// key to a multiple of `key_group` rows, and the whole to a multiple of `row_multiple`.
-// Gives: placements that cover the rows in order.
-std::vector<Placement> PlanRows(std::span<const Task> tasks, size_t key_group, size_t row_multiple);
+// Placements that cover the rows of a launch in order.
+using RowPlan = std::vector<Placement>;
+
+// Each is a multiple of the one before.
+struct RowRules {
+  size_t key_group;     // Filler brings each key's rows to a multiple of this,
+  size_t row_multiple;  // and those of a launch to a multiple of this.
+  size_t most_rows;     // Of a launch.
+};
+
+// Groups the tasks by key, so that neighbouring threads read the same tables.
+std::vector<RowPlan> PlanLaunches(std::span<const Task> tasks, const RowRules& rules);
 
 }  // namespace rnsign::cuda

@@ -14,22 +14,16 @@ struct RowPair {
   T upper, lower;
 };
 
-// The most that one byte plane can sum to. A residue is below 2^31, so its top byte is below 128.
-constexpr uint64_t MaxPlaneSum(uint32_t channels) {
-  return uint64_t{channels} * (3 * 255 + 127) * 255;
-}
-
-// Returns p0 + 2^8 p1 + 2^16 p2 + 2^24 p3, without the multiplier, which is the busier unit.
-// Needs: each plane is at most MaxPlaneSum(72), so that neither half overflows a word.
-RNSIGN_DEVICE uint64_t JoinPlanes(uint32_t p0, uint32_t p1, uint32_t p2, uint32_t p3) {
-  return AddAtBit16(AddAtBit8(p0, p1), AddAtBit8(p2, p3));
-}
+// A channel's sums over the low and the high 16 bits of its matrix entries. `TensorBases` sees to
+// it that each fits a word.
+struct HalfSums {
+  uint32_t low, high;
+};
 
 template <TensorUnit kUnit, uint32_t kSlots>
 class Extension {
   using Matrix = ByteMatrix<kSlots>;
   static constexpr uint32_t kSteps = Matrix::kSteps;
-  static_assert(MaxPlaneSum(4 * kSlots) * 257 <= 0xffffffff);
 
  public:
   // Multiplies the bytes of `in` by `matrix`, which is in shared memory. Calls `sink(slot, sums)`
@@ -56,15 +50,17 @@ class Extension {
     return (step * kSlots + slot) * Matrix::kSlotBytes;
   }
 
-  static RNSIGN_DEVICE RowPair<uint64_t> Join(const uint32_t* d) {
-    return {JoinPlanes(d[0], d[1], d[4], d[5]), JoinPlanes(d[2], d[3], d[6], d[7])};
+  static RNSIGN_DEVICE RowPair<HalfSums> Join(const uint32_t* d) {
+    const auto planes = [d](uint32_t i) { return AddShifted<8>(d[i], d[i + 1]); };
+    return {{planes(0), planes(4)}, {planes(2), planes(6)}};
   }
 
   template <class Sink>
   static RNSIGN_DEVICE void ByWarpGroup(Fragment (&a)[kSteps], uint32_t matrix, const Sink& sink) {
-    // Nine slots' sums are as many as fit in registers beside the residues.
+    // The slots whose sums fit in registers beside the residues.
     constexpr uint32_t kChunk = kSlots <= 9 ? kSlots : kSlots / 2;
-    // Two chunks have too many descriptors to keep in registers, so each is made where it is used.
+    // Several chunks have too many descriptors to keep in registers, so each is made where it is
+    // used.
     if constexpr (kChunk < kSlots) matrix = Unhoistable(matrix);
     RNSIGN_UNROLL
     for (uint32_t first = 0; first < kSlots; first += kChunk) {

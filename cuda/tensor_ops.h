@@ -12,14 +12,15 @@
 
 #include <cstdint>
 
+#include "cuda/layout.h"
 #include "cuda/simt.h"
+#include "cuda/tensor_shapes.h"
 
 namespace rnsign::cuda {
 
-enum class TensorUnit : uint8_t {
-  kMma,    // mma.sync, from sm_80 on
-  kWgmma,  // wgmma, on sm_90a alone
-};
+constexpr Architectures ArchitecturesOf(TensorUnit unit) {
+  return unit == TensorUnit::kWgmma ? Architectures{90, 90} : Architectures{80};
+}
 
 // Whether this pass of the compiler can emit the unit's instructions.
 template <TensorUnit kUnit>
@@ -130,7 +131,7 @@ RNSIGN_DEVICE void BeginWgmma(Fragment (&operands)[kSteps]) {
 
 template <uint32_t kSums>
 RNSIGN_DEVICE void EndWgmma(uint32_t (&d)[kSums]) {
-  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;");
+  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
   PinRegisters(d);
 }
 

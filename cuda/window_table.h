@@ -2,76 +2,75 @@
 #pragma once
 
 #include "core/constant_time.h"
+#include "cuda/ptx.h"
 #include "cuda/simt.h"
 
 namespace rnsign::cuda {
 
-// In local memory, where lanes interleave and reads coalesce.
-template <uint32_t kEntryCount, uint32_t kWordCount>
-class LocalWords {
- public:
-  static constexpr uint32_t kEntries = kEntryCount;
-  static constexpr uint32_t kEntryWords = kWordCount;
-
-  RNSIGN_DEVICE uint32_t& At(uint32_t entry, uint32_t word) { return words_[entry][word]; }
-
- private:
-  alignas(16) uint32_t words_[kEntries][kEntryWords];
+// The part of a table that lies in a block's shared memory: the first `words` of each entry, a
+// multiple of four, for each of the block's threads.
+struct SharedPart {
+  uint32_t words = 0;
+  uint32_t threads = 0;
+  uint32_t offset = 0;  // In bytes.
 };
 
-// In the block's shared memory, interleaved in fours of words so that no banks conflict.
-template <uint32_t kEntryCount, uint32_t kWordCount, uint32_t kThreads>
-class SharedWords {
+// What is not in shared memory is in local memory, where lanes interleave and reads coalesce. Both
+// outlive the kernel, hence the wipe.
+template <uint32_t kEntries, uint32_t kEntryWords, SharedPart kShared = SharedPart{}>
+class WindowTable {
+  static_assert(kShared.words % 4 == 0 && kShared.words <= kEntryWords);
+
  public:
-  static constexpr uint32_t kEntries = kEntryCount;
-  static constexpr uint32_t kEntryWords = kWordCount;
+  static constexpr uint32_t kSharedBytes =
+      kEntries * kShared.words * kShared.threads * sizeof(uint32_t);
 
-  struct alignas(16) Memory {
-    uint32_t words[kEntries][kEntryWords / 4][kThreads][4];
-  };
-
-  RNSIGN_DEVICE explicit SharedWords(Memory& memory) : memory_(memory) {}
-
-  RNSIGN_DEVICE uint32_t& At(uint32_t entry, uint32_t word) {
-    return memory_.words[entry][word / 4][simt::Thread()][word % 4];
-  }
-
- private:
-  Memory& memory_;
-};
-
-// `At` takes a public entry. Both kinds of memory outlive the kernel, hence the wipe.
-template <class Words>
-class WindowTable : public Words {
- public:
-  template <class... Place>
-  RNSIGN_DEVICE explicit WindowTable(Place&... place) : Words(place...) {
-    Wipe();
-  }
+  RNSIGN_DEVICE WindowTable() { Wipe(); }
   WindowTable(const WindowTable&) = delete;
   WindowTable& operator=(const WindowTable&) = delete;
   RNSIGN_DEVICE ~WindowTable() { Wipe(); }
+
+  // Needs: a public entry.
+  RNSIGN_DEVICE uint32_t& At(uint32_t entry, uint32_t word) {
+    if (static_cast<int>(word) >= kSharedWords) return local_[entry][word - kSharedWords];
+    // Threads interleave in fours of words, so that a load takes 16 bytes and no banks conflict.
+    auto* fours = reinterpret_cast<Four*>(simt::SharedMemory() + kOffset);
+    return fours[(entry * (kSharedWords / 4) + word / 4) * kThreads + simt::Thread()]
+        .words[word % 4];
+  }
 
   // Reads that word of every entry, and gives `otherwise` if `digit` names none. Secret: `digit`.
   RNSIGN_DEVICE uint32_t Select(uint32_t digit, uint32_t word, uint32_t otherwise = 0) {
     uint32_t found = otherwise;
     RNSIGN_UNROLL
-    for (uint32_t entry = 0; entry < Words::kEntries; ++entry) {
-      found = rnsign::Select(MaskIfEqual(entry, digit), this->At(entry, word), found);
+    for (uint32_t entry = 0; entry < kEntries; ++entry) {
+      found = SelectBits(MaskIfEqual(entry, digit), At(entry, word), found);
     }
     return found;
   }
 
  private:
+  // Device code cannot refer to the members of `kShared`.
+  static constexpr int kSharedWords = kShared.words;
+  static constexpr uint32_t kThreads = kShared.threads;
+  static constexpr uint32_t kOffset = kShared.offset;
+
+  struct alignas(16) Four {
+    uint32_t words[4];
+  };
+
   RNSIGN_DEVICE void Wipe() {
     RNSIGN_NO_UNROLL
-    for (uint32_t entry = 0; entry < Words::kEntries; ++entry) {
+    for (uint32_t entry = 0; entry < kEntries; ++entry) {
       RNSIGN_UNROLL
-      for (uint32_t word = 0; word < Words::kEntryWords; ++word) {
-        static_cast<volatile uint32_t&>(this->At(entry, word)) = 0;
+      for (uint32_t word = 0; word < kEntryWords; ++word) {
+        static_cast<volatile uint32_t&>(At(entry, word)) = 0;
       }
     }
   }
+
+  alignas(
+      16) uint32_t local_[kEntries][kEntryWords > kSharedWords ? kEntryWords - kSharedWords : 1];
 };
 
 }  // namespace rnsign::cuda

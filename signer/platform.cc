@@ -10,7 +10,8 @@
 namespace rnsign {
 
 Platform ThisMachine() {
-  return {.cpu_engines = cpu::OfferEngines(), .gpu_engines = cuda::OfferEngines};
+  return {.cpu_engines = cpu::OfferEngines(),
+          .gpu_engines = [](const std::vector<int>& gpus) { return cuda::OfferEngines(gpus); }};
 }
 
 std::vector<EngineOffer> AllEngines() {

@@ -57,7 +57,7 @@ TEST_CASE("The device keeps the keys used last, and pins those of a launch", "[c
   const auto device = std::make_shared<HostDevice>();
   const cuda::Method& method = HostMethod(cuda::kJeljeliName);
   const PrivateKey& key = TestKey(KeySize::k1024);
-  const size_t image = method.programs[0].front().key_image(key).size();
+  const size_t image = HostProgram(cuda::kJeljeliName, key.size()).key_image(key).size();
   const auto engine = Must(cuda::NewGpuEngine(std::make_shared<cuda::GuardedDevice>(device), method,
                                               /*cache_bytes=*/2 * image));
   std::deque<Work> works;

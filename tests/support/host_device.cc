@@ -41,6 +41,9 @@ class HostStream final : public cuda::Stream {
     cuda::WithholdFailedRows(thrust::host, launch, rows, row_words);
   }
 
+  void WaitForChain() override { ++device_.chained; }
+  void ExtendChain() override {}
+
   absl::StatusOr<bool> Poll() override {
     if (device_.broken) return absl::InternalError("the stand-in device is broken");
     return !device_.hung;
@@ -74,6 +77,11 @@ absl::StatusOr<std::unique_ptr<cuda::Stream>> HostDevice::NewStream(bool /*urgen
   return std::make_unique<HostStream>(*this);
 }
 
+size_t HostDevice::Allocations() {
+  const std::scoped_lock lock(mutex_);
+  return buffers_.size();
+}
+
 size_t HostDevice::Allocated(size_t bytes) {
   const std::scoped_lock lock(mutex_);
   return buffers_.count(bytes);
@@ -85,17 +93,16 @@ size_t HostDevice::Live(size_t bytes) {
   return std::count_if(first, last, [](const auto& entry) { return !entry.second.expired(); });
 }
 
-cuda::Program FullTensorProgramOnHost() {
-  return cuda::ProgramOf<HostEntry, cuda::TensorKernel<KeySize::k2048, cuda::TensorUnit::kWgmma,
-                                                       cuda::Residence::kWindowTableToo, 384>>();
-}
-
 const cuda::Method& HostMethod(std::string_view name) {
   static const std::vector<cuda::Method> methods =
       cuda::ListMethods<HostEntry, cuda::simt::kWarpSize>();
   const auto method = std::ranges::find(methods, name, &cuda::Method::name);
   RNSIGN_CHECK(method != methods.end());
   return *method;
+}
+
+const cuda::Program& HostProgram(std::string_view name, KeySize size) {
+  return *std::ranges::find(HostMethod(name).programs, size, &cuda::Program::size);
 }
 
 std::shared_ptr<Engine> NewHostEngine(std::string_view name, std::shared_ptr<HostDevice> device) {
