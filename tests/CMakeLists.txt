@@ -30,9 +30,9 @@ endif()
 
 if(RNSIGN_CUDA AND RNSIGN_PROGRAMS)
   target_sources(rnsign-tests PRIVATE cuda/launch_test.cc cuda/service_test.cc cuda/tensor_test.cc)
-  add_test(NAME "The tensor kernels' inner loops use tensor cores"
+  add_test(NAME "check-sass.sh passes the kernels"
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-sass.sh $<TARGET_FILE:rnsignd>)
-  set_tests_properties("The tensor kernels' inner loops use tensor cores" PROPERTIES SKIP_RETURN_CODE 77)
+  set_tests_properties("check-sass.sh passes the kernels" PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
 if(RNSIGN_PROGRAMS)
