@@ -22,6 +22,25 @@ struct EngineBenchmark {
 // One core or one GPU stream, with no scheduler.
 absl::StatusOr<std::vector<Row>> Run(const EngineBenchmark& benchmark);
 
+struct KernelBenchmark {
+  std::vector<KeySize> sizes = {KeySize::k2048, KeySize::k3072, KeySize::k4096};
+  std::vector<std::string> engines;        // Empty means the GPU engines that can run.
+  std::vector<std::string> tensor_shapes;  // As in `SignerOptions`.
+  size_t waves = 2;                        // In a batch.
+  size_t rounds = 5;
+  double seconds = 0.5;  // For each round.
+};
+
+// The most that an engine signs: three threads feed it whole waves at once, as the server's do, so
+// that the host's work and the copies overlap the kernels.
+absl::StatusOr<std::vector<Row>> Run(const KernelBenchmark& benchmark);
+
+struct GpuList {};
+
+// Times nothing. Has a row for each GPU engine at each key size, and then one for each tensor
+// shape, and says whether it fits the first GPU.
+absl::StatusOr<std::vector<Row>> Run(const GpuList& list);
+
 struct ArithmeticBenchmark {
   std::vector<KeySize> sizes = {kRegularKeySizes.begin(), kRegularKeySizes.end()};
   std::string filter;  // A part of a method's name.
@@ -34,6 +53,7 @@ absl::StatusOr<std::vector<Row>> Run(const ArithmeticBenchmark& benchmark);
 
 struct CertificateBenchmark {
   size_t count = 50'000;
+  bool without_peer = false;  // Then the openssl command is not needed.
   SignerOptions signer;
 };
 

@@ -2,12 +2,13 @@
 #include <absl/strings/str_format.h>
 #include <absl/time/clock.h>
 #include <openssl/pem.h>
-#include <openssl/x509.h>
+#include <openssl/x509v3.h>
 #include <sys/resource.h>
 
 #include <fstream>
 
 #include "bench/benchmarks.h"
+#include "bench/gpu_use.h"
 #include "client/issue/job.h"
 #include "client/pipeline.h"
 #include "client/x509/oids.h"
@@ -29,7 +30,6 @@ constexpr size_t kMaxPeerRequests = 2000;
 constexpr const char* kPeerSetUp = R"(
 printf '[ca]\ndefault_ca=c\n[c]\ndatabase=index\nserial=serial\nnew_certs_dir=peer\ndefault_md=sha256
 default_days=365\npolicy=p\ncopy_extensions=copy\nrand_serial=yes\n[p]\ncommonName=supplied\n' >ca.cnf &&
-openssl req -x509 -key ca.key -subj /CN=bench -days 3650 -addext keyUsage=keyCertSign -out ca.crt &&
 mkdir peer && : >index)";
 constexpr const char* kPeerRun =
     "openssl ca -config ca.cnf -batch -notext -keyfile ca.key -cert ca.crt -infiles *.csr "
@@ -64,6 +64,35 @@ absl::Status RunInShell(const char* command) {
   // NOLINTNEXTLINE(bugprone-command-processor): every command is a constant.
   if (std::system(command) == 0) return absl::OkStatus();
   return absl::FailedPreconditionError("the openssl command failed, or is not installed");
+}
+
+// Writes ca.crt, for the key in ca.key.
+absl::Status WriteCaCertificate() {
+  const Owned<BIO, BIO_free> input(BIO_new_file("ca.key", "r")), out(BIO_new_file("ca.crt", "w"));
+  const EvpKey key(PEM_read_bio_PrivateKey(input.get(), nullptr, nullptr, nullptr));
+  const Owned<X509, X509_free> ca(X509_new());
+  X509V3_CTX context{};
+  X509V3_set_ctx(&context, ca.get(), ca.get(), nullptr, nullptr, 0);
+  const auto extend = [&](const char* name, const char* value) {
+    const Owned<X509_EXTENSION, X509_EXTENSION_free> extension(
+        X509V3_EXT_conf(nullptr, &context, name, value));
+    return extension && X509_add_ext(ca.get(), extension.get(), -1) == 1;
+  };
+  const Owned<X509_NAME, X509_NAME_free> name(X509_NAME_new());
+  const bool written =
+      key && out && X509_set_version(ca.get(), X509_VERSION_3) == 1 &&
+      ASN1_INTEGER_set(X509_get_serialNumber(ca.get()), 1) == 1 &&
+      X509_NAME_add_entry_by_txt(name.get(), "CN", MBSTRING_UTF8, AsBytes("bench").data(), 5, -1,
+                                 0) == 1 &&
+      X509_set_subject_name(ca.get(), name.get()) == 1 &&
+      X509_set_issuer_name(ca.get(), name.get()) == 1 &&
+      X509_time_adj_ex(X509_getm_notBefore(ca.get()), -1, 0, nullptr) != nullptr &&
+      X509_time_adj_ex(X509_getm_notAfter(ca.get()), 3650, 0, nullptr) != nullptr &&
+      X509_set_pubkey(ca.get(), key.get()) == 1 && extend("basicConstraints", "critical,CA:TRUE") &&
+      extend("keyUsage", "keyCertSign") && extend("subjectKeyIdentifier", "hash") &&
+      X509_sign(ca.get(), key.get(), EVP_sha256()) > 0 &&
+      PEM_write_bio_X509(out.get(), ca.get()) == 1;
+  return written ? absl::OkStatus() : absl::InternalError("cannot write the CA's certificate");
 }
 
 std::string RequestBody(size_t number, std::string_view public_key) {
@@ -148,7 +177,8 @@ absl::StatusOr<Row> TimeIssuer(const char* name, size_t count,
 absl::StatusOr<std::vector<Row>> RunInFolder(const CertificateBenchmark& benchmark) {
   RNSIGN_ASSIGN(const SecretBytes key_file, GenerateKeyFile(2048));
   RNSIGN_TRY(CreateSecretFile("ca.key", key_file));
-  RNSIGN_TRY(RunInShell(kPeerSetUp));
+  RNSIGN_TRY(WriteCaCertificate());
+  if (!benchmark.without_peer) RNSIGN_TRY(RunInShell(kPeerSetUp));
   RNSIGN_ASSIGN(PrivateKey key, ParsePrivateKey(key_file));
   RNSIGN_ASSIGN(const std::shared_ptr<Signer> signer, Signer::Create(benchmark.signer));
   RNSIGN_TRY(signer->AddKey("ca", 1, std::move(key)));
@@ -157,10 +187,13 @@ absl::StatusOr<std::vector<Row>> RunInFolder(const CertificateBenchmark& benchma
   RNSIGN_TRY(WriteRequests(*client, signing, benchmark.count));
 
   std::vector<Row> rows;
-  const size_t peer_count = std::min(benchmark.count, kMaxPeerRequests);
-  RNSIGN_ASSIGN(rows.emplace_back(),
-                TimeIssuer("openssl ca", peer_count, [] { return RunInShell(kPeerRun); }));
-  RNSIGN_TRY(VerifyCertificates("peer.pem", peer_count, /*check_signatures=*/true));
+  if (!benchmark.without_peer) {
+    const size_t peer_count = std::min(benchmark.count, kMaxPeerRequests);
+    RNSIGN_ASSIGN(rows.emplace_back(),
+                  TimeIssuer("openssl ca", peer_count, [] { return RunInShell(kPeerRun); }));
+    RNSIGN_TRY(VerifyCertificates("peer.pem", peer_count, /*check_signatures=*/true));
+    GpuUse(nullptr).AddColumns(rows.back());
+  }
   FreeSignatures free(*client);
   for (const bool signs : {true, false}) {
     const issue::JobOptions job{
@@ -170,17 +203,19 @@ absl::StatusOr<std::vector<Row>> RunInFolder(const CertificateBenchmark& benchma
         .output = signs ? "signed.pem" : "unsigned.pem",
         .threads = benchmark.signer.threads != 0 ? benchmark.signer.threads : AvailableCores(),
         .spot_check = false};
+    const GpuUse gpu_use(signer.get());
     RNSIGN_ASSIGN(
         rows.emplace_back(),
         TimeIssuer(signs ? "rnsign issue" : "all but the CA's signature", benchmark.count,
                    [&] { return issue::RunJob(signs ? *client : free, signing, job).status(); }));
+    gpu_use.AddColumns(rows.back());
     RNSIGN_TRY(VerifyCertificates(job.output.c_str(), benchmark.count, signs));
     fs::remove(job.output);
   }
   for (Row& row : rows) {
-    row["vs_openssl"] =
+    const double ratio =
         row["per_core_second"].get<double>() / rows.front()["per_core_second"].get<double>();
-    row["peak_host_mb"] = &row == rows.data() ? Row() : Row(PeakMegabytes());
+    row["vs_openssl"] = benchmark.without_peer ? Row() : Row(ratio);
   }
   return rows;
 }

@@ -8,7 +8,6 @@
 
 #include <cstdio>
 
-#include "bench/workload.h"
 #include "core/padding.h"
 #include "core/test_keys.h"
 
@@ -81,22 +80,26 @@ EvpKey ToOpenSsl(const PrivateKey& key) {
 
 }  // namespace
 
+EngineSigner::EngineSigner(std::shared_ptr<Engine> engine, KeySize size)
+    : engine_(std::move(engine)), tables_(engine_->Prepare(TestKey(size))) {}
+
+absl::Status EngineSigner::Sign(const Workload& workload, MutableByteView signatures) {
+  const size_t bytes = signatures.size() / workload.count();
+  inputs_.resize(signatures.size());
+  for (size_t i = 0; i < workload.count(); ++i)
+    EncodePkcs1(Hash::kSha256, workload.digest(i), std::span(inputs_).subspan(i * bytes, bytes));
+  verdicts_.assign(workload.count(), Verdict::kFailed);
+  const Task task{tables_.get(), inputs_, signatures, verdicts_};
+  RNSIGN_TRY(engine_->Sign({&task, 1}, nullptr));
+  const auto failed = std::ranges::count(verdicts_, Verdict::kFailed);
+  if (failed == 0) return absl::OkStatus();
+  return absl::InternalError(
+      absl::StrCat(failed, " of ", verdicts_.size(), " signatures failed the engine's check"));
+}
+
 Contender EngineContender(const std::string& name, const std::shared_ptr<Engine>& engine,
                           KeySize size) {
-  const std::shared_ptr<const KeyTables> tables = engine->Prepare(TestKey(size));
-  return Timed(name, size,
-               [engine, tables, inputs = std::vector<uint8_t>()](
-                   const Workload& workload, MutableByteView signatures) mutable {
-                 const size_t bytes = signatures.size() / workload.count();
-                 inputs.resize(signatures.size());
-                 for (size_t i = 0; i < workload.count(); ++i) {
-                   EncodePkcs1(Hash::kSha256, workload.digest(i),
-                               std::span(inputs).subspan(i * bytes, bytes));
-                 }
-                 std::vector<Verdict> verdicts(workload.count());
-                 const Task task{tables.get(), inputs, signatures, verdicts};
-                 return engine->Sign({&task, 1}, nullptr);
-               });
+  return Timed(name, size, std::bind_front(&EngineSigner::Sign, EngineSigner(engine, size)));
 }
 
 Contender OpenSslContender(KeySize size) {

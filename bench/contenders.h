@@ -4,10 +4,26 @@
 #include <functional>
 #include <string>
 
+#include "bench/workload.h"
 #include "core/engine.h"
 #include "signer/clock.h"
 
 namespace rnsign::bench {
+
+// Pads and signs RS256 on one engine, with `TestKey(size)`. Copies share the key's tables, and may
+// sign side by side.
+class EngineSigner {
+ public:
+  EngineSigner(std::shared_ptr<Engine> engine, KeySize size);
+
+  absl::Status Sign(const Workload& workload, MutableByteView signatures);
+
+ private:
+  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<const KeyTables> tables_;
+  std::vector<uint8_t> inputs_;
+  std::vector<Verdict> verdicts_;
+};
 
 struct Contender {
   std::string name;

@@ -56,9 +56,9 @@ absl::StatusOr<std::vector<Row>> Run(const EngineBenchmark& benchmark) {
   for (const KeySize size : benchmark.sizes) {
     RNSIGN_ASSIGN(std::vector<Series> all, LineUp(benchmark, size, offers));
     for (size_t round = 0; round <= benchmark.rounds; ++round) {
-      const bool warm_up = round == 0;
+      const bool warm_up = round == 0;  // A whole round, in which a GPU also reaches its clock.
       for (auto& [contender, batch, rates] : all) {
-        const auto time = contender.time_batch(batch, Seconds(warm_up ? 0 : benchmark.seconds));
+        const auto time = contender.time_batch(batch, Seconds(benchmark.seconds));
         RNSIGN_TRY(Annotate(time.status(), contender.name));
         if (!warm_up) rates.push_back(static_cast<double>(batch) / time->count());
       }

@@ -29,7 +29,7 @@ void AddRoundFlags(CLI::App& command, Benchmark& benchmark) {
   command.add_option("--bits", benchmark.sizes, "Key sizes: 1024, 2048, 3072 or 4096")
       ->transform(KeyBits())
       ->type_name("N");
-  command.add_option("--rounds", benchmark.rounds, "Rounds, in which the rows take turns")
+  command.add_option("--rounds", benchmark.rounds, "Rounds; a figure is their median")
       ->check(Within(1, 1000))
       ->capture_default_str();
   command.add_option("--seconds", benchmark.seconds, "For each figure, in each round")
@@ -57,6 +57,26 @@ CLI::App* Define(CLI::App& app, EngineBenchmark& benchmark) {
       ->type_name("N");
   AddRoundFlags(*command, benchmark);
   return command;
+}
+
+CLI::App* Define(CLI::App& app, KernelBenchmark& benchmark) {
+  CLI::App* command =
+      app.add_subcommand("kernels", "Each GPU engine at its fastest: whole waves, three at once");
+  command->add_option("--engine", benchmark.engines, "Default: the GPU engines that can run")
+      ->check(CLI::IsMember(EngineNames()).description(""))
+      ->type_name("NAME");
+  command->add_option("--tensor-shapes", benchmark.tensor_shapes, "At most one for each key size")
+      ->delimiter(',')
+      ->type_name("NAME");
+  command->add_option("--waves", benchmark.waves, "In a batch")
+      ->check(Within(1, 64))
+      ->capture_default_str();
+  AddRoundFlags(*command, benchmark);
+  return command;
+}
+
+CLI::App* Define(CLI::App& app, GpuList& /*list*/) {
+  return app.add_subcommand("gpu", "The first GPU, and the engines and tensor shapes that fit it");
 }
 
 void AddTargetFlags(CLI::App& command, ServiceBenchmark& benchmark) {
@@ -122,6 +142,7 @@ CLI::App* Define(CLI::App& app, CertificateBenchmark& benchmark) {
   command->add_option("--count", benchmark.count, "Requests; each takes 4 KB of temporary files")
       ->check(Within(1, 1e8))
       ->capture_default_str();
+  command->add_flag("--no-openssl", benchmark.without_peer, "Leave out openssl ca");
   AddEngineFlags(*command, benchmark.signer);
   return command;
 }
@@ -144,15 +165,19 @@ int Main(int argc, char** argv) {
     runs[command] = [&benchmark] { return Run(benchmark); };
   };
   EngineBenchmark engines;
+  KernelBenchmark kernels;
+  GpuList gpu_list;
   ArithmeticBenchmark arithmetic;
   ServiceBenchmark service;
   LoadBenchmark load;
   CertificateBenchmark certificates;
   add(engines);
+  add(kernels);
   add(arithmetic);
   add(service);
   add(load);
   add(certificates);
+  add(gpu_list);
 
   CLI::App* child = app.add_subcommand(kOpenSslCommand)->group("");
   child->add_option("bits", service.size)->transform(KeyBits())->required();

@@ -3,6 +3,7 @@
 #include <random>
 #include <thread>
 
+#include "bench/gpu_use.h"
 #include "bench/target.h"
 #include "bench/workload.h"
 
@@ -91,23 +92,34 @@ absl::StatusOr<std::vector<Row>> Run(const LoadBenchmark& benchmark) {
   };
   RNSIGN_ASSIGN(const auto bulk, source(service.batch, Priority::kBulk));
   RNSIGN_ASSIGN(const auto urgent, source(1, Priority::kLatency));
-  const auto probe = [&](Time start) {
+  const auto probe = [&](Time start, Seconds duration) {
     return std::async(std::launch::async, &Source::Run, urgent.get(), kUrgentPerSecond, start,
-                      After(start, Seconds(service.seconds)));
+                      After(start, duration));
   };
-  auto probing = probe(Clock().Now());
+  const Seconds timed(service.seconds);
+  auto probing = probe(Clock().Now(), WarmUpTime(service) + timed);
   RNSIGN_ASSIGN(const Row peak, MeasureClosedLoop(service, target, {service.batch, 16, false}));
   RNSIGN_TRY(probing.get().status());
   const auto capacity = peak["per_second"].get<double>();
   const auto batch = static_cast<double>(service.batch);
 
+  using Tallies = std::pair<Source::Tally, Source::Tally>;
+  const auto offer = [&](double load, Seconds duration) -> absl::StatusOr<Tallies> {
+    const Time start = Clock().Now();
+    auto probes = probe(start, duration);
+    Tallies tallies;
+    RNSIGN_ASSIGN(tallies.first, bulk->Run(load * capacity / batch, start, After(start, duration)));
+    RNSIGN_ASSIGN(tallies.second, probes.get());
+    return tallies;
+  };
+  // The heaviest load has the most calls in flight.
+  RNSIGN_TRY(offer(std::ranges::max(benchmark.loads), WarmUpTime(service)).status());
+
   std::vector<Row> rows;
   for (const double load : benchmark.loads) {
-    const Time start = Clock().Now();
-    const Time end = After(start, Seconds(service.seconds));
-    probing = probe(start);
-    RNSIGN_ASSIGN(const Source::Tally tally, bulk->Run(load * capacity / batch, start, end));
-    RNSIGN_ASSIGN(const Source::Tally probes, probing.get());
+    const GpuUse gpu_use(target.signer.get());
+    RNSIGN_ASSIGN(const Tallies tallies, offer(load, timed));
+    const auto& [tally, probes] = tallies;
     const auto per_second = [&](size_t calls) {
       return static_cast<double>(calls) * batch / service.seconds;
     };
@@ -121,8 +133,8 @@ absl::StatusOr<std::vector<Row>> Run(const LoadBenchmark& benchmark) {
                     {"p99_ms", QuantileOrNull(tally.latencies, 0.99)},
                     {"urgent_p50_ms", QuantileOrNull(probes.latencies, 0.5)},
                     {"urgent_p99_ms", QuantileOrNull(probes.latencies, 0.99)},
-                    {"urgent_refused", probes.refused},
-                    {"peak_host_mb", target.signer ? Row(PeakMegabytes()) : Row()}});
+                    {"urgent_refused", probes.refused}});
+    gpu_use.AddColumns(rows.back());
   }
   return rows;
 }

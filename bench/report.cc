@@ -10,10 +10,13 @@
 #include <fstream>
 
 #include "core/file.h"
+#include "cuda/gpu_facts.h"
 #include "signer/platform.h"
 
 namespace rnsign::bench {
 namespace {
+
+constexpr double kMegabyte = 1 << 20;
 
 std::string CpuName() {
   std::ifstream info("/proc/cpuinfo");
@@ -21,6 +24,17 @@ std::string CpuName() {
     if (line.starts_with("model name")) return line.substr(line.find(':') + 2);
   }
   return "unknown";
+}
+
+Row FirstGpu() {
+  const auto facts = cuda::DescribeGpu(0);
+  if (!facts.ok()) return nullptr;
+  return {{"name", facts->name},
+          {"compute_capability", facts->compute_capability},
+          {"multiprocessors", facts->multiprocessors},
+          {"memory_mb", facts->memory_bytes >> 20},
+          {"driver", facts->driver},
+          {"driver_cuda", facts->driver_cuda}};
 }
 
 std::string Cell(const Row& value) {
@@ -34,13 +48,16 @@ std::string Cell(const Row& value) {
 std::string Table(const std::vector<Row>& rows) {
   if (rows.empty()) return "Nothing was measured.\n";
   std::vector<std::string> lines(rows.size() + 1);
-  for (const auto& [name, first] : rows.front().items()) {
+  for (const auto& column : rows.front().items()) {
+    const std::string& name = column.key();
     std::vector<std::string> cells = {name};
     for (const Row& row : rows) cells.push_back(Cell(row.at(name)));
     const int width = static_cast<int>(std::ranges::max(cells, {}, &std::string::size).size());
+    const bool is_text =
+        std::ranges::any_of(rows, [&](const Row& row) { return row.at(name).is_string(); });
     for (size_t i = 0; i < cells.size(); ++i) {
       absl::StrAppendFormat(&lines[i], "%s%*s", lines[i].empty() ? "" : "  ",
-                            first.is_string() ? -width : width, cells[i]);
+                            is_text ? -width : width, cells[i]);
     }
   }
   std::string table;
@@ -50,17 +67,29 @@ std::string Table(const std::vector<Row>& rows) {
 
 }  // namespace
 
+std::string DescribeMachine(const Row& report) {
+  std::string text =
+      absl::StrCat(Cell(report.at("cpu")), ", ", Cell(report.at("cores")), " cores; OpenSSL ",
+                   Cell(report.at("openssl")), "; GMP ", Cell(report.at("gmp")), "\n");
+  if (const Row& gpu = report.at("gpu"); !gpu.is_null()) {
+    absl::StrAppendFormat(
+        &text, "%s, compute capability %s, %s multiprocessors, %s MB; driver %s, for CUDA %s\n",
+        Cell(gpu.at("name")), Cell(gpu.at("compute_capability")), Cell(gpu.at("multiprocessors")),
+        Cell(gpu.at("memory_mb")), Cell(gpu.at("driver")), Cell(gpu.at("driver_cuda")));
+  }
+  return text;
+}
+
 absl::Status PrintReport(std::string_view benchmark, const std::vector<Row>& rows, bool json) {
   Row report = {{"benchmark", benchmark},
                 {"cpu", CpuName()},
                 {"cores", AvailableCores()},
+                {"gpu", FirstGpu()},
                 {"openssl", OpenSSL_version(OPENSSL_VERSION_STRING)},
                 {"gmp", gmp_version},
                 {"not_measured", Row::object()},
                 {"results", rows}};
-  std::string text =
-      absl::StrFormat("%s, %d cores; OpenSSL %s; GMP %s\n", CpuName(), AvailableCores(),
-                      OpenSSL_version(OPENSSL_VERSION_STRING), gmp_version);
+  std::string text = DescribeMachine(report);
   for (const auto& [name, engine, gpu] : AllEngines()) {
     if (engine.ok()) continue;
     report["not_measured"][name] = engine.status().message();
@@ -74,6 +103,11 @@ double PeakMegabytes() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   return static_cast<double>(usage.ru_maxrss) / 1024;
+}
+
+Row DeviceMegabytes(int gpu) {
+  const auto bytes = cuda::DeviceBytesInUse(gpu);
+  return bytes.ok() ? Row(static_cast<double>(*bytes) / kMegabyte) : Row();
 }
 
 double Quantile(std::vector<double> samples, double fraction) {

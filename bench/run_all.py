@@ -32,6 +32,7 @@ def main(folder: Path) -> None:
     gpus = " ".join(each["name"] for each in engines if each["available"] and "gpu" in each["name"])
     if gpus:
         benchmarks["gpu"] = f"engines --rounds 3 --engine {gpus} --batch {GPU_BATCHES}"
+        benchmarks["kernels"] = "kernels"
     for name, arguments in benchmarks.items():
         (folder / f"{name}.json").write_text(output_of(f"rnsign-bench {arguments} --json"))
     (folder / "programs.json").write_text(json.dumps(programs.measure(), indent=2))

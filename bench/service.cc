@@ -1,6 +1,7 @@
 #include <future>
 #include <thread>
 
+#include "bench/gpu_use.h"
 #include "bench/target.h"
 #include "bench/workload.h"
 
@@ -19,6 +20,14 @@ struct Caller {
     answered = Clock().Now();
     return benchmark.copy_only ? workload.VerifyCopies(batch.signatures)
                                : workload.Verify(batch.signatures);
+  }
+
+  // Between them the callers use every key, as a key's first call on an engine also uploads it.
+  absl::Status WarmUp(size_t first_turn, size_t stride, Time until) {
+    for (size_t turn = first_turn;; turn += stride) {
+      RNSIGN_TRY(Call(turn));
+      if (turn + stride >= benchmark.keys && Clock().Now() >= until) return absl::OkStatus();
+    }
   }
 
   // Takes every `stride`th turn. Gives the latency of each call, in milliseconds.
@@ -44,6 +53,17 @@ struct Caller {
   Time answered;
 };
 
+// Runs that step of every caller at once.
+template <class Result>
+std::vector<std::future<Result>> StartAll(std::vector<Caller>& callers,
+                                          Result (Caller::*step)(size_t, size_t, Time), Time time) {
+  std::vector<std::future<Result>> running;
+  running.reserve(callers.size());
+  for (size_t i = 0; i < callers.size(); ++i)
+    running.push_back(std::async(std::launch::async, step, &callers[i], i, callers.size(), time));
+  return running;
+}
+
 }  // namespace
 
 absl::StatusOr<Row> MeasureClosedLoop(const ServiceBenchmark& benchmark, const Target& target,
@@ -57,40 +77,37 @@ absl::StatusOr<Row> MeasureClosedLoop(const ServiceBenchmark& benchmark, const T
     RNSIGN_ASSIGN(auto client, target.NewClient());
     callers.push_back({benchmark, std::move(client), options, workload});
   }
-  // A key's first call on an engine also tests and uploads it.
-  for (size_t turn = 0; turn < benchmark.keys; ++turn) RNSIGN_TRY(callers.front().Call(turn));
+  // A server that is to be offered a fixed rate gets one burst, and no more.
+  const Time warm = After(Clock().Now(), benchmark.rate == 0 ? WarmUpTime(benchmark) : Seconds());
+  for (auto& caller : StartAll(callers, &Caller::WarmUp, warm)) RNSIGN_TRY(caller.get());
 
   const auto server_cpu = [&] {
     return target.copy_server ? target.copy_server->CpuTime() : Seconds();
   };
+  const GpuUse gpu_use(target.signer.get());
   const Seconds cpu_before = server_cpu();
   const Time start = Clock().Now();
-  std::vector<std::future<absl::StatusOr<std::vector<double>>>> running;
-  running.reserve(callers.size());
-  for (size_t i = 0; i < callers.size(); ++i) {
-    running.push_back(
-        std::async(std::launch::async, &Caller::Run, &callers[i], i, callers.size(), start));
-  }
   std::vector<double> latencies;
-  for (auto& caller : running) {
+  for (auto& caller : StartAll(callers, &Caller::Run, start)) {
     RNSIGN_ASSIGN(const std::vector<double> own, caller.get());
     latencies.insert(latencies.end(), own.begin(), own.end());
   }
   const Seconds elapsed = Clock().Now() - start;
   const auto items = static_cast<double>(latencies.size() * load.batch);
-  return Row{{"algorithm", Describe(benchmark.algorithm).name},
-             {"bits", key.bits()},
-             {"keys", benchmark.keys},
-             {"batch", load.batch},
-             {"callers", load.callers},
-             {"urgent", load.urgent},
-             {"calls", latencies.size()},
-             {"per_second", items / elapsed.count()},
-             {"p50_ms", Quantile(latencies, 0.5)},
-             {"p99_ms", Quantile(latencies, 0.99)},
-             {"server_cpu_us",
-              target.copy_server ? Row(1e6 * (server_cpu() - cpu_before).count() / items) : Row()},
-             {"peak_host_mb", target.signer ? Row(PeakMegabytes()) : Row()}};
+  Row row{{"algorithm", Describe(benchmark.algorithm).name},
+          {"bits", key.bits()},
+          {"keys", benchmark.keys},
+          {"batch", load.batch},
+          {"callers", load.callers},
+          {"urgent", load.urgent},
+          {"calls", latencies.size()},
+          {"per_second", items / elapsed.count()},
+          {"p50_ms", Quantile(latencies, 0.5)},
+          {"p99_ms", Quantile(latencies, 0.99)},
+          {"server_cpu_us",
+           target.copy_server ? Row(1e6 * (server_cpu() - cpu_before).count() / items) : Row()}};
+  gpu_use.AddColumns(row);
+  return row;
 }
 
 absl::StatusOr<std::vector<Row>> Run(const ServiceBenchmark& benchmark) {

@@ -1,6 +1,8 @@
 // What a benchmark of the service signs through.
 #pragma once
 
+#include <algorithm>
+
 #include "bench/benchmarks.h"
 #include "bench/copy_server.h"
 #include "client/client.h"
@@ -21,6 +23,11 @@ struct Target {
   SignOptions options;
   std::optional<PublicKey> key;
 };
+
+// For how long a load runs before it is timed, so that buffers have grown and clocks have risen.
+inline Seconds WarmUpTime(const ServiceBenchmark& benchmark) {
+  return Seconds(std::min(benchmark.seconds / 4, 0.5));
+}
 
 // Each caller sends its next batch when the last is answered.
 struct Load {

@@ -1,4 +1,4 @@
-rnsign_library(cuda engines.cc tensor_shapes.cc LINK rnsign::core)
+rnsign_library(cuda engines.cc gpu_facts.cc tensor_shapes.cc LINK rnsign::core)
 if(NOT RNSIGN_CUDA)
   return()
 endif()
