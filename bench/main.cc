@@ -3,6 +3,8 @@
 
 #include "bench/benchmarks.h"
 #include "bench/contenders.h"
+#include "bench/summary/page.h"
+#include "core/file.h"
 #include "core/log.h"
 #include "signer/completions.h"
 #include "signer/flags.h"
@@ -179,6 +181,10 @@ int Main(int argc, char** argv) {
   add(certificates);
   add(gpu_list);
 
+  std::string folder;
+  CLI::App* summary = app.add_subcommand("summary", "One page about a run of device-report.sh");
+  summary->add_option("folder", folder, "What it wrote")->required();
+
   CLI::App* child = app.add_subcommand(kOpenSslCommand)->group("");
   child->add_option("bits", service.size)->transform(KeyBits())->required();
   child->add_option("batch", service.batch)->check(Within(1, 1 << 20))->required();
@@ -193,6 +199,10 @@ int Main(int argc, char** argv) {
     const auto time = openssl.time_batch(service.batch, Seconds(service.seconds));
     status.Update(time.status());
     if (status.ok()) std::cout << time->count() << '\n';
+  } else if (summary->parsed()) {
+    const auto page = Summarise(folder);
+    status = page.ok() ? File::StandardOutput().Write(AsBytes(page->text)) : page.status();
+    if (status.ok() && !page->passed) return kExitFailure;
   } else {
     const auto rows = runs.at(app.get_subcommands().front())();
     status = rows.ok() ? PrintReport(app.get_subcommands().front()->get_name(), *rows, json)

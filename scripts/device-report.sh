@@ -1,48 +1,251 @@
 #!/usr/bin/env bash
-# Runs the device tests and every GPU benchmark, and writes their JSON to FOLDER. It is shipped in
-# the tests' archive, beside bin/, and needs only an NVIDIA driver. The steps' time limits add up to
-# less than five minutes.
+# Tests and times the first GPU, and ends with one page about it. It needs only bash, coreutils and
+# an NVIDIA driver. A fault or a hang costs a process its GPU, so each step is a process with a time
+# limit. This script runs the steps, and `rnsign-bench summary` judges them.
 set -uo pipefail
 
-out=${1:?usage: device-report.sh FOLDER}
-PATH=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/bin:$PATH
-mkdir -p "$out" || exit 1
-failed=0
+usage() {
+  cat <<'TEXT'
+usage: device-report.sh [OPTIONS] FOLDER
 
-# step NAME SECONDS COMMAND...
-step() {
-  local name=$1 limit=$2 start=$SECONDS outcome=ok
-  shift 2
-  timeout "$limit" "$@" >"$out/$name.json" 2>"$out/$name.log" || outcome="FAILED with status $?; see $name.log"
-  [[ $outcome == ok ]] || failed=1
-  echo "$name: $outcome ($((SECONDS - start)) s)"
+Tests and times a GPU. Writes each step's JSON and log, and summary.txt, to FOLDER. It ends within
+nine minutes, and after Ctrl-C it still gives the summary. CUDA_VISIBLE_DEVICES chooses the GPU.
+
+  --bits LIST      key sizes (default: 2048,3072,4096, and gpu-tensor's shapes at 1024 too)
+  --skip PATTERN   leave out the steps whose names match, as in 'tests-*'; may be repeated
+  --rounds N       for each figure of the kernels (default: 5)
+  --waves N        in each launch that times the kernels (default: 2)
+  --time-limits P  scale every time limit to P percent, as in 400 for a slow card
+  --programs DIR   where rnsign-bench and rnsign-tests are (default: bin/ or ../build/bin/ from here)
+TEXT
 }
 
-service() {
-  local name=$1
+refuse() {
+  echo "device-report.sh: $1" >&2
+  exit 2
+}
+
+here=$(dirname "${BASH_SOURCE[0]}")
+programs=$here/bin
+[[ -d $programs ]] || programs=$here/../build/bin
+out='' bits_list='' rounds=5 waves=2 percent=100 skipped=()
+while (($#)); do
+  [[ $1 != --* || $1 == --help || $# -gt 1 ]] || refuse "$1 is unknown, or needs a value; see --help"
+  case $1 in
+    --bits) bits_list=$2 && shift ;;
+    --skip) skipped+=("$2") && shift ;;
+    --rounds) rounds=$2 && shift ;;
+    --waves) waves=$2 && shift ;;
+    --time-limits) percent=$2 && shift ;;
+    --programs) programs=$2 && shift ;;
+    -h | --help) usage && exit ;;
+    -*) refuse "there is no option $1; see --help" ;;
+    *) [[ -z $out ]] || refuse "name one folder" && out=$1 ;;
+  esac
   shift
-  step "$name" 9 rnsign-bench service --json --seconds 1.5 --batch 4096 --callers 16 "$@"
+done
+[[ -n $out ]] || refuse "name a folder for the results; see --help"
+[[ $bits_list, =~ ^(,|((1024|2048|3072|4096),)+)$ ]] || refuse "--bits takes 1024, 2048, 3072 or 4096, as in 2048,4096"
+[[ $rounds =~ ^[1-9][0-9]{0,2}$ ]] || refuse "--rounds takes a number from 1 to 999"
+[[ $waves =~ ^[1-9]$ ]] || refuse "--waves takes a number from 1 to 9"
+[[ $percent =~ ^[1-9][0-9]{0,6}$ ]] || refuse "--time-limits takes a percentage, as in 400"
+[[ -x $programs/rnsign-bench ]] || refuse "there is no rnsign-bench in $programs; build it, or pass --programs"
+IFS=, read -ra sizes <<<"${bits_list:-2048,3072,4096}"
+readonly bench=$programs/rnsign-bench tests=$programs/rnsign-tests first=${sizes[0]}
+readonly deadline=$((SECONDS + 510 * percent / 100))
+mkdir -p "$out" && : >"$out/steps.tsv" || exit 1
+
+child='' interrupted=''
+trap 'interrupted=yes; [[ -z $child ]] || kill "$child" 2>/dev/null' INT TERM HUP
+trap : PIPE
+
+# record NAME OUTCOME [DETAIL]. A step's last line counts.
+record() { printf '%s\t%s\t%s\n' "$1" "$2" "${3:-}" >>"$out/steps.tsv"; }
+
+# step NAME SECONDS COMMAND... succeeds if the command does.
+step() {
+  local name=$1 limit=$((($2 * percent + 99) / 100)) start=$SECONDS pattern status
+  shift 2
+  for pattern in "${skipped[@]}"; do
+    # shellcheck disable=SC2053 # It is a pattern.
+    [[ $name != $pattern ]] || { record "$name" skipped "by --skip" && return 1; }
+  done
+  [[ -z $interrupted ]] || { record "$name" unfinished "the run was interrupted" && return 1; }
+  ((start < deadline)) || { record "$name" unfinished "the run's time was up" && return 1; }
+  local cut_short=
+  ((start + limit <= deadline)) || limit=$((deadline - start)) cut_short=yes
+
+  record "$name" unfinished "the run was interrupted"
+  rm -f "$out/$name.txt"
+  timeout --kill-after=3 "$limit" "$@" </dev/null >"$out/$name.json" 2>"$out/$name.log" &
+  child=$!
+  [[ -z $interrupted ]] || kill "$child"
+  wait "$child" 2>/dev/null
+  status=$?
+  if [[ -n $interrupted ]]; then
+    until wait 2>/dev/null; do :; done
+    status=interrupted
+  elif ((status == 124 || (status == 137 && SECONDS - start >= limit))); then
+    record "$name" timeout "$limit"
+    [[ -z $cut_short ]] || record "$name" unfinished "the run's time was up"
+    status="timed out"
+  else
+    record "$name" exited "$status"
+    status="exit status $status"
+  fi
+  child=
+  [[ -s $out/$name.json ]] || rm -f "$out/$name.json"
+  echo "$name: $status, after $((SECONDS - start)) s" >&2
+  [[ $status == "exit status 0" ]]
 }
 
-step engines 8 rnsign engines --json
-step host-ceiling 8 rnsign-bench service --json --copy-only --seconds 1 --batch 4096 --callers 16
-if ! rnsign engines | grep -q '^gpu-.* yes$'; then
-  echo "There is no usable GPU, so nothing else was run: see engines.json" >&2
-  exit 1
+# fields STEP prints "NAME VALUE" for each field of its JSON, which has them one to a line.
+fields() {
+  local line
+  [[ -f $out/$1.json ]] || return
+  while read -r line; do
+    [[ ! $line =~ ^\"([a-z_]+)\":\ \"?([^\",]*) ]] || echo "${BASH_REMATCH[1]} ${BASH_REMATCH[2]}"
+  done <"$out/$1.json"
+}
+
+# What the card can run. If that cannot be found out, every engine is tried.
+declare -A cannot_run=() shapes=()
+seen='' usable=''
+if step gpu 40 "$bench" gpu --json; then
+  while read -r name value; do
+    case $name in
+      engine) engine=$value ;;
+      bits) bits=$value ;;
+      shape) shape=$value ;;
+      fits)
+        seen=yes
+        [[ $value == false ]] || usable=yes
+        [[ $shape != null || $value != false ]] || cannot_run[$engine-$bits]=yes
+        [[ $shape == null || $value == false ]] || shapes[$bits]+=" $shape"
+        ;;
+    esac
+  done < <(fields gpu)
 fi
 
-step tests 90 rnsign-tests '[device]' --reporter JSON
-step bench-engines 45 rnsign-bench engines --json --rounds 3 --seconds 0.03
-for bits in 2048 3072 4096; do
-  service "in-process-$bits" --bits $bits --in-process
-  service "grpc-$bits" --bits $bits
-done
-service grpc-2048-ps256 --alg PS256
-service grpc-2048-10-keys --keys 10
-step grpc-2048-1000-keys 35 rnsign-bench service --json --seconds 2 --batch 1024 --callers 64 --keys 1000
+# For each size, the flags of the first tensor shape that signed right, or else of gpu-kawamura,
+# and that one's rate.
+declare -A working=() rate=()
 
-peak=$(sed -n 's/.*"per_second": \([0-9]*\).*/\1/p' "$out/grpc-2048.json")
-service grpc-2048-at-80-percent --rate $((${peak:-0} * 8 / 10))
-step grpc-2048-loads 15 rnsign-bench service --json --seconds 1
-step grpc-2048-open-loop 15 rnsign-bench load --json --batch 4096 --seconds 1 --load 0.5 0.8 10
-exit $failed
+# kernels NAME BITS FLAG...
+kernels() {
+  local name=$1 bits=$2 field value
+  shift 2
+  step "$name" 25 "$bench" kernels --json --bits "$bits" --rounds "$rounds" --waves "$waves" "$@" || return
+  [[ ${working[$bits]:-} != *gpu-tensor* ]] || return 0
+  while read -r field value; do
+    [[ $field != per_second ]] || working[$bits]=$* rate[$bits]=${value%%[!0-9]*}
+  done < <(fields "$name")
+}
+
+# fits ENGINE BITS
+fits() { [[ -z ${cannot_run[$1-$2]:-} ]]; }
+
+time_engine() {
+  local bits
+  for bits in "${sizes[@]}"; do
+    fits "$1" "$bits" && kernels "kernels-$1-$bits" "$bits" --engine "$1"
+  done
+}
+
+time_shapes() {
+  local bits shape
+  for bits; do
+    for shape in ${shapes[$bits]:-}; do
+      kernels "shape-$shape" "$bits" --engine gpu-tensor --tensor-shapes "$shape"
+    done
+  done
+}
+
+run_tests() {
+  [[ -x $tests ]] || { record "$1" skipped "rnsign-tests is not among the programs" && return; }
+  step "$1" 60 "$tests" "$2" --reporter compact --out "$out/$1.txt"
+}
+
+test_engine() { fits "$1" 1024 && run_tests "tests-$1" "$1 on the device *"; }
+
+# share BITS DIVISOR MOST prints that part of a second's signatures, so that work suits the card.
+share() {
+  local count=$((${rate[$1]:-0} / $2))
+  echo $((count < 1 ? 1 : count > $3 ? $3 : count))
+}
+
+# serve NAME SECONDS BITS ARGUMENT... runs a benchmark of the signer on what works at that size. A
+# named engine has no fallback.
+serve() {
+  local name=$1 limit=$2 bits=$3
+  shift 3
+  [[ -n ${working[$bits]:-} ]] || { record "$name" skipped "no GPU engine signed at this size" && return; }
+  # shellcheck disable=SC2086 # These are several flags.
+  step "$name" "$limit" "$bench" "$@" --json --gpus 0 ${working[$bits]}
+}
+
+# bulk NAME SECONDS BITS FLAG...
+bulk() {
+  serve "$1" "$2" "$3" service --bits "$3" --seconds 2 --callers 16 --batch "$(share "$3" 100 4096)" "${@:4}"
+}
+
+# Each size goes through gRPC once: as soon as something works, or when nothing is left to try.
+declare -A served=()
+time_grpc() {
+  local bits
+  for bits in "${sizes[@]}"; do
+    [[ -z ${served[$bits]:-} && (-n ${working[$bits]:-} || $1 == finally) ]] || continue
+    served[$bits]=yes
+    bulk "grpc-$bits" 20 "$bits"
+  done
+}
+
+# The most valuable steps come first, as the GPU may be lent for minutes only.
+examine_gpu() {
+  local bits batch
+  time_engine gpu-tensor
+  time_grpc early
+  test_engine gpu-tensor
+  time_shapes "${sizes[@]}"
+  time_engine gpu-kawamura
+  time_grpc finally
+  for bits in "${sizes[@]}"; do
+    fits gpu-jeljeli "$bits" &&
+      step "latency-gpu-jeljeli-$bits" 15 "$bench" engines --json --engine gpu-jeljeli \
+        --bits "$bits" --batch 1 --rounds "$rounds" --seconds 0.03
+  done
+  test_engine gpu-kawamura
+  test_engine gpu-jeljeli
+  step host-ceiling 15 "$bench" service --json --copy-only --bits "$first" --seconds 1 --callers 16 --batch 4096
+
+  if command -v compute-sanitizer >/dev/null; then
+    step compute-sanitizer 60 compute-sanitizer --error-exitcode 9 --report-api-errors no \
+      --log-file "$out/compute-sanitizer.txt" "$bench" kernels --json --bits "$first" --rounds 1 --waves 1 --seconds 0
+  else
+    record compute-sanitizer skipped "it is not on the PATH"
+  fi
+  [[ " ${sizes[*]} " != *" 2048 "* ]] || serve certificates 40 2048 certs --no-openssl --count "$(share 2048 2 200000)"
+  run_tests tests-others '[device]~[conformance]'
+
+  batch=$(share "$first" 100 4096)
+  step load-auto 30 "$bench" service --json --gpus 0 --bits "$first" --seconds 2 --callers 16 --batch "$batch"
+  bulk load-without-grpc 20 "$first" --in-process
+  bulk load-ps256 20 "$first" --alg PS256
+  bulk load-10-keys 20 "$first" --keys 10
+  serve load-80-percent 30 "$first" load --bits "$first" --seconds 2 --batch "$batch" --load 0.8 --latency-engine auto
+  [[ -n $bits_list ]] || time_shapes 1024
+  serve load-1000-keys 45 "$first" service --bits "$first" --seconds 2 --callers 64 --batch $(((batch + 3) / 4)) --keys 1000
+}
+
+[[ -n $seen && -z $usable ]] || examine_gpu
+
+trap '' INT TERM HUP
+echo >&2
+timeout --kill-after=3 20 "$bench" summary "$out" >"$out/summary.txt"
+status=$?
+if [[ ! -s $out/summary.txt ]]; then
+  { echo "rnsign-bench could not make the summary. The steps were:" && cat "$out/steps.tsv"; } >"$out/summary.txt"
+  status=1
+fi
+cat "$out/summary.txt"
+[[ $status == 0 && -z $interrupted ]]
