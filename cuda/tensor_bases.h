@@ -32,7 +32,7 @@ constexpr uint32_t TensorChannelsOfB(size_t bits) {
 }
 constexpr uint32_t TensorChannelsOfA(size_t bits) { return CeilDiv(bits + 19, 30); }
 
-// Both bases have `channels()` places. A's moduli take the last ones, and the rest hold zeros.
+// Both bases have `channels()` places. A's moduli take the last ones, and the rest have none.
 class TensorBases {
  public:
   // Receives the entries of a matrix that are not zero. Row 4i + k is for byte k of channel i.

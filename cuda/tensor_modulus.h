@@ -65,7 +65,7 @@ class TensorModulus {
     }
   }
 
-  // A may need a whole slot less than B. That slot's residues stay zero, and cost nothing.
+  // A may need a whole slot less than B. Its matrix rows are zeros, so it can be left as it is.
   static RNSIGN_DEVICE bool IsUsed(uint32_t base, uint32_t slot) {
     return base == kBaseB || kSlots - slot <= kSlotsOfA;
   }
@@ -79,7 +79,6 @@ class TensorModulus {
   RNSIGN_DEVICE void Absorb(uint32_t base, Pair (&x)[kSlots], Pair word) const {
     RNSIGN_UNROLL
     for (uint32_t s = 0; s < kSlots; ++s) {
-      if (!IsUsed(base, s)) continue;
       const Channel channel = ChannelAt(base, s);
       x[s] = {channel.Absorb(x[s].upper, word.upper), channel.Absorb(x[s].lower, word.lower)};
     }
