@@ -108,10 +108,11 @@ fields() {
   done <"$out/$1.json"
 }
 
-# What the card can run. If that cannot be found out, every engine is tried.
+# What the card can run. If that cannot be found out, every engine is tried. The limit leaves time
+# for a driver to compile the PTX, which it then caches.
 declare -A cannot_run=() shapes=()
 seen='' usable=''
-if step gpu 40 "$bench" gpu --json; then
+if step gpu 90 "$bench" gpu --json; then
   while read -r name value; do
     case $name in
       engine) engine=$value ;;
