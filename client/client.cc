@@ -35,6 +35,8 @@ class LocalClient final : public Client {
     };
   }
 
+  void ExpectSignatures(size_t count) override { signer_->ExpectSignatures(count); }
+
  private:
   std::shared_ptr<Signer> signer_;
 };

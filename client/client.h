@@ -63,6 +63,10 @@ class Client {
   // before this returns. `done` is called exactly once, on any thread, and must not block.
   virtual Canceller SubmitDigests(const SignOptions& options, ByteView digests, Callback done) = 0;
 
+  // Says that about that many more signatures will be asked for. See `Signer::ExpectSignatures`; a
+  // server is not told.
+  virtual void ExpectSignatures(size_t /*count*/) {}
+
  protected:
   explicit Client(const ClientOptions& options) : options_(options) {}
 

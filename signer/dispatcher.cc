@@ -50,6 +50,7 @@ std::optional<Assignment> Dispatcher::NextOf(bool urgent, Time now) {
     const size_t block_rows = BlockRows(line);
     const Choice choice = Choose(line, block_rows, now);
     if (choice.station == nullptr) {
+      if (AwaitsTables(line)) continue;
       Assignment hopeless;
       queue_.Take(line, line.rows, hopeless.pieces);
       return hopeless;
@@ -58,6 +59,15 @@ std::optional<Assignment> Dispatcher::NextOf(bool urgent, Time now) {
     waiting.push_back({&line, choice.station, block_rows});
   }
   return std::nullopt;
+}
+
+bool Dispatcher::AwaitsTables(const Line& line) const {
+  return std::ranges::any_of(processors_, [&](const Processor& processor) {
+    return std::ranges::any_of(processor.stations(), [&](const Station* station) {
+      return (line.engine.empty() || line.engine == station->name()) &&
+             station->CouldServe(*line.key);
+    });
+  });
 }
 
 size_t Dispatcher::BlockRows(const Line& line) const {

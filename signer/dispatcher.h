@@ -43,6 +43,8 @@ class Dispatcher {
   };
 
   std::optional<Assignment> NextOf(bool urgent, Time now);
+  // For a line that no engine serves: whether one is left that will, once it has the key's tables.
+  bool AwaitsTables(const Line& line) const;
   // The rows that this line's key needs to fill a block of an engine that takes one key to a block.
   // 0 if there is no such engine, or no choice.
   size_t BlockRows(const Line& line) const;

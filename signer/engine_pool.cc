@@ -1,19 +1,14 @@
 #include "signer/engine_pool.h"
 
-#include <absl/strings/str_format.h>
-#include <absl/strings/str_join.h>
-
 #include <algorithm>
 #include <ranges>
 #include <set>
 
 #include "core/log.h"
-#include "cuda/engines.h"
+#include "signer/parallel.h"
 
 namespace rnsign {
 namespace {
-
-constexpr std::string_view kAuto = "auto";
 
 // One launch running, one being copied in, one being copied out, and one for urgent work.
 constexpr size_t kGpuSlots = 4;
@@ -23,51 +18,88 @@ constexpr size_t kRowsWorthMeasuring = 256;
 
 constexpr int kMeasuringRounds = 4;
 
-void LogCost(const Station& station, KeySize size) {
-  const Cost cost = station.CostFor(size).value();
-  Log(Severity::kInfo, station.Label(), " is ready for ",
-      size == KeySize::kIrregular ? "irregular keys" : absl::StrCat("RSA-", ModulusBits(size)),
-      absl::StrFormat(": %.2f ms alone, %.0f a second on one %s", cost.lone.count() * 1e3,
-                      static_cast<double>(cost.capacity.wave) / cost.full_wave.count(),
-                      station.gpu() ? "stream" : "core"));
+SignerOptions WithDefaults(SignerOptions options) {
+  if (options.engine.empty()) options.engine = kAuto;
+  if (options.latency_engine.empty()) options.latency_engine = options.engine;
+  if (options.small_batch_engine.empty()) options.small_batch_engine = options.engine;
+  if (options.threads == 0) options.threads = AvailableCores();
+  return options;
+}
+
+EngineReport ReportOn(const Station& station) {
+  EngineReport report{.name = station.name(),
+                      .signatures = station.signatures(),
+                      .failed_checks = station.failed_checks(),
+                      .gpu = station.gpu(),
+                      .needs_restart = station.engine().NeedsRestart()};
+  if (station.is_set_aside()) report.reason = "it is set aside after a fault";
+  if (report.needs_restart)
+    report.reason = "its GPU has failed, and needs a restart of the process";
+  report.available = report.reason.empty();
+  return report;
 }
 
 }  // namespace
 
 EnginePool::EnginePool(SignerOptions options, Platform platform)
-    : options_(std::move(options)),
+    : options_(WithDefaults(std::move(options))),
       platform_(std::move(platform)),
-      probation_(platform_.first_retest),
-      scheduler_(*platform_.clock, options_.max_queue, options_.observer.get(),
-                 [this](const Fault& fault) { OnFault(fault); }) {
-  if (options_.engine.empty()) options_.engine = kAuto;
-  if (options_.latency_engine.empty()) options_.latency_engine = options_.engine;
-  if (options_.small_batch_engine.empty()) options_.small_batch_engine = options_.engine;
-  if (options_.threads == 0) options_.threads = AvailableCores();
+      costs_wanted_(options_.measure_at_load || !UsesAuto()),
+      gpus_wanted_(options_.measure_at_load && UsesAuto()),
+      probation_(platform_.first_retest, [this] { RequestProvisioning(); }),
+      provisioner_({options_.engine, options_.latency_engine, options_.small_batch_engine},
+                   probation_, [this](const Fault& fault) { OnFault(fault); }),
+      scheduler_(
+          *platform_.clock, options_.max_queue, options_.observer.get(),
+          [this](const Fault& fault) { OnFault(fault); },
+          costs_wanted_ ? nullptr : std::function([this](const Backlog& backlog) {
+            ConsiderStartingGpus(backlog);
+          })),
+      cpu_task_([this](const auto& stop) { ProvisionInBackground(ProcessorKind::kCpu, stop); }),
+      gpu_task_([this](const auto& stop) { ProvisionInBackground(ProcessorKind::kGpu, stop); }) {}
+
+EnginePool::~EnginePool() {
+  Close();
+  gpu_task_.Join();
+}
+
+bool EnginePool::Close() {
+  cpu_task_.Stop();
+  const bool gpu_is_busy = gpu_task_.Stop();
+  scheduler_.Stop();
+  probation_.Stop();
+  cpu_task_.Join();
+  {
+    const std::scoped_lock lock(mutex_);
+    closed_ = true;
+    if (gpu_is_busy && !gpu_has_keys_) return false;
+  }
+  // A GPU that has had a key is wiped in full, whatever the wait.
+  gpu_task_.Join();
+  return true;
 }
 
 absl::StatusOr<std::unique_ptr<EnginePool>> EnginePool::Create(SignerOptions options,
                                                                Platform platform) {
+  RNSIGN_TRY(CheckNames(options));
   std::unique_ptr<EnginePool> pool(new EnginePool(std::move(options), std::move(platform)));
   pool->Install(std::nullopt, pool->platform_.cpu_engines);
-  RNSIGN_TRY(pool->CheckNamedGpus());
-  RNSIGN_TRY(pool->CheckNamedEngines());
+  if (NamesGpu(pool->options_, pool->platform_.cpu_engines)) pool->InstallGpus();
+  RNSIGN_TRY(CheckNamedEngines(pool->options_, pool->Reports()));
+  RNSIGN_TRY(CheckNamedShapes(pool->options_, pool->Stations()));
   return pool;
-}
-
-std::array<std::string_view, 3> EnginePool::Choices() const {
-  return {options_.engine, options_.latency_engine, options_.small_batch_engine};
 }
 
 bool EnginePool::UsesAuto() const { return std::ranges::count(Choices(), kAuto) > 0; }
 
 void EnginePool::Install(std::optional<int> gpu, const std::vector<EngineOffer>& offers) {
   std::vector<Station*> installed;
+  const auto gpu_lock = gpu ? std::make_shared<GpuLock>() : nullptr;
   for (const std::scoped_lock lock(mutex_); const auto& [name, engine, place] : offers) {
     if (place != gpu) continue;
     if (engine.ok() && (UsesAuto() || std::ranges::count(Choices(), name) > 0)) {
-      installed.push_back(
-          &stations_.emplace_back(stations_.size(), name, gpu, *engine, *platform_.clock));
+      installed.push_back(&stations_.emplace_back(stations_.size(), name, gpu, *engine,
+                                                  *platform_.clock, gpu_lock));
     } else {
       const std::string reason(engine.ok() ? "another engine was named"
                                            : engine.status().message());
@@ -93,116 +125,125 @@ void EnginePool::InstallGpus() {
   });
 }
 
-absl::Status EnginePool::CheckNamedGpus() {
-  if (!options_.gpus) return absl::OkStatus();
-  const std::vector<int>& gpus = *options_.gpus;
-  if (std::set(gpus.begin(), gpus.end()).size() != gpus.size() || gpus.size() > cuda::kMaxGpus) {
-    return Invalid("name at most ", cuda::kMaxGpus, " GPUs, and each only once");
-  }
-  InstallGpus();
-  const std::vector<EngineReport> reports = Reports();  // Those in service come first.
-  for (const int gpu : gpus) {
-    const auto report = std::ranges::find(reports, std::optional(gpu), &EngineReport::gpu);
-    if (report == reports.end() || !report->available) {
-      return absl::FailedPreconditionError(absl::StrCat(
-          "GPU ", gpu,
-          " cannot be used: ", report == reports.end() ? "it has no engine" : report->reason));
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::Status EnginePool::CheckNamedEngines() {
-  for (const std::string_view name : Choices()) {
-    if (name == kAuto) continue;
-    if (std::ranges::count(platform_.cpu_engines, name, &EngineOffer::name) == 0) InstallGpus();
-    const std::vector<EngineReport> reports = Reports();
-    const auto report = std::ranges::find(reports, name, &EngineReport::name);
-    if (report == reports.end()) {
-      if (std::ranges::count(cuda::kEngineNames, name) > 0)
-        return Invalid(name, " needs a GPU, and none was chosen");
-      return Invalid("there is no engine ", Quote(name), "; choose auto, ",
-                     absl::StrJoin(EngineNames(), ", "));
-    }
-    if (!report->available) {
-      return absl::FailedPreconditionError(
-          absl::StrCat(name, " cannot run here: ", report->reason));
-    }
-  }
-  return absl::OkStatus();
-}
-
-std::vector<Station*> EnginePool::Stations() {
+std::vector<Station*> EnginePool::Stations(std::optional<ProcessorKind> kind) {
   const std::scoped_lock lock(mutex_);
   std::vector<Station*> stations;
-  stations.reserve(stations_.size());
-  for (Station& station : stations_) stations.push_back(&station);
+  for (Station& station : stations_) {
+    if (!kind || station.gpu().has_value() == (kind == ProcessorKind::kGpu))
+      stations.push_back(&station);
+  }
   return stations;
 }
 
-absl::Status EnginePool::Admit(const std::shared_ptr<SigningKey>& key) {
-  for (Station* station : Stations()) {
-    if (std::ranges::count(Choices(), station->name()) == 0) continue;
-    RNSIGN_TRY(Annotate(AdmitOn(*station, key),
-                        absl::StrCat(station->Label(), " cannot take ", key->Label())));
-  }
-  size_in_use_[Index(key->size())] = true;
-  if (options_.measure_at_load || submitted_rows_ >= kRowsWorthMeasuring) Measure(key->size());
-  if (!UsesAuto()) return absl::OkStatus();
-
-  // Building tables is not constant-time, so it is done here, and not at some caller's bidding, for
-  // every engine that takes whole waves and for the quickest of the rest. The others serve only
-  // after a fault.
-  std::vector<std::pair<Seconds, Station*>> by_speed;
-  for (Station* station : Stations()) {
-    const std::optional<Cost> cost = station->CostFor(key->size());
-    if (cost && cost->capacity.wave > 1) key->SeatAt(station->index(), station->engine());
-    const bool timed_cpu = cost && !station->gpu();
-    by_speed.emplace_back(timed_cpu ? cost->lone : Seconds::max(), station);
-  }
-  std::ranges::stable_sort(by_speed, {}, [](const auto& entry) { return entry.first; });
-  for (Station* station : std::views::values(by_speed)) {
-    if (!station->Serves(*key) || !AdmitOn(*station, key).ok()) continue;
-    if (key->size() == KeySize::kIrregular) {
-      Log(Severity::kWarning, key->Label(), " fits no fast engine, and goes to ", station->name());
+absl::Status EnginePool::Admit(Provisioner::Keys keys) {
+  if (keys.empty()) return absl::OkStatus();
+  RNSIGN_TRY(AdmitOnNamedEngines(keys));
+  // From here on, an engine that joins in the background finds the keys by itself.
+  Register(keys);
+  if (options_.measure_at_load && UsesAuto()) InstallGpus();
+  for (const ProcessorKind kind : {ProcessorKind::kCpu, ProcessorKind::kGpu}) {
+    if (costs_wanted_) {
+      Measure(kind, AvailableCores(), {});
+    } else if (kind == ProcessorKind::kGpu) {
+      continue;
     }
-    return absl::OkStatus();
+    const std::vector<Station*> stations = Stations(kind);
+    if (NoteKeysOn(stations))
+      RNSIGN_TRY(provisioner_.PrepareKeys(stations, keys, AvailableCores(), {}));
   }
-  return absl::InternalError(absl::StrCat(key->Label(), " failed its test on every engine"));
+
+  for (const std::shared_ptr<SigningKey>& key : keys) {
+    for (const std::string_view choice : Choices()) {
+      if (HasEngineFor(*key, choice)) continue;
+      return absl::InternalError(
+          choice == kAuto ? absl::StrCat(key->Label(), " failed its test on every engine")
+                          : absl::StrCat(choice, " cannot take ", key->Label(),
+                                         ": it is set aside after a fault"));
+    }
+    if (UsesAuto() && key->size() == KeySize::kIrregular)
+      Log(Severity::kWarning, key->Label(), " fits no fast engine, and goes to cpu-portable");
+  }
+  return absl::OkStatus();
 }
 
-absl::Status EnginePool::AdmitOn(Station& station, const std::shared_ptr<SigningKey>& key) {
-  RNSIGN_TRY(station.engine().CapacityFor(key->size()).status());
-  const auto tables = station.Admit(std::array{key.get()});
-  if (tables.ok() && tables->front()) return absl::OkStatus();
-  OnFault({&station, key, tables.status()});
-  return tables.ok() ? absl::InternalError("it failed to sign and verify") : tables.status();
-}
-
-void EnginePool::Measure(KeySize size) {
-  if (UsesAuto()) InstallGpus();
-  std::call_once(measured_[Index(size)], [&] {
-    std::vector<Station*> stations = Stations();
-    std::erase_if(stations,
-                  [&](Station* station) { return !station->engine().CapacityFor(size).ok(); });
-    // In interleaved rounds, so that a busy moment does not count against one engine alone.
-    for (int round = 0; round < kMeasuringRounds; ++round) {
-      std::erase_if(stations, [&](Station* station) {
-        const absl::Status status = station->Test(size);
-        if (!status.ok()) probation_.SetAside(*station, size, status);
-        return !status.ok();
-      });
-    }
-    for (const Station* station : stations) LogCost(*station, size);
+absl::Status EnginePool::AdmitOnNamedEngines(Provisioner::Keys keys) {
+  std::vector<Station*> named = Stations();
+  std::erase_if(named, [&](const Station* station) {
+    return std::ranges::count(Choices(), station->name()) == 0;
   });
+  for (Station* station : named) {
+    for (const std::shared_ptr<SigningKey>& key : keys) {
+      RNSIGN_TRY(Annotate(station->engine().CapacityFor(key->size()).status(),
+                          absl::StrCat(station->Label(), " cannot take ", key->Label())));
+    }
+  }
+  if (!NoteKeysOn(named)) return absl::FailedPreconditionError("the signer is closed");
+  return provisioner_.PrepareKeys(named, keys, AvailableCores(), {});
 }
 
-void EnginePool::MeasureInBackground() {
-  background_ = std::jthread([this] {
-    for (size_t i = 0; i < kKeySizeCount; ++i) {
-      if (size_in_use_[i]) Measure(static_cast<KeySize>(i));
-    }
+void EnginePool::Register(Provisioner::Keys keys) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(keys_, [](const std::weak_ptr<SigningKey>& key) { return key.expired(); });
+  for (const std::shared_ptr<SigningKey>& key : keys) {
+    keys_.push_back(key);
+    size_in_use_[Index(key->size())] = true;
+  }
+}
+
+std::vector<std::shared_ptr<SigningKey>> EnginePool::LiveKeys() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<SigningKey>> keys;
+  for (const std::weak_ptr<SigningKey>& key : keys_) {
+    if (auto alive = key.lock()) keys.push_back(std::move(alive));
+  }
+  return keys;
+}
+
+void EnginePool::Measure(ProcessorKind kind, size_t threads, const std::stop_token& stop) {
+  std::vector<KeySize> sizes;
+  for (size_t i = 0; i < kKeySizeCount; ++i) {
+    if (size_in_use_[i]) sizes.push_back(static_cast<KeySize>(i));
+  }
+  // With no engine to choose, costs only size the turns.
+  const int rounds = options_.measure_at_load || UsesAuto() ? kMeasuringRounds : 1;
+  ParallelFor(sizes.size(), threads,
+              [&](size_t i) { provisioner_.Measure(Stations(kind), sizes[i], rounds, stop); });
+}
+
+bool EnginePool::NoteKeysOn(std::span<Station* const> stations) {
+  const std::scoped_lock lock(mutex_);
+  if (closed_) return false;
+  gpu_has_keys_ |= std::ranges::any_of(stations, [](const Station* station) {
+    return station->gpu().has_value() && !station->is_set_aside();
   });
+  return true;
+}
+
+void EnginePool::ProvisionInBackground(ProcessorKind kind, const std::stop_token& stop) {
+  if (kind == ProcessorKind::kGpu && gpus_wanted_) InstallGpus();
+  Measure(kind, /*threads=*/1, stop);
+  // Only now are keys taken in hand, so that `Close` need not wait for the steps above.
+  std::vector<Station*> stations = Stations(kind);
+  std::erase_if(stations, [](const Station* station) { return station->is_set_aside(); });
+  if (stations.empty() || !NoteKeysOn(stations)) return;
+  // A failure has been logged, and has set the engine aside.
+  provisioner_.PrepareKeys(stations, LiveKeys(), /*threads=*/1, stop).IgnoreError();
+  scheduler_.Review();
+}
+
+void EnginePool::RequestProvisioning() {
+  costs_wanted_ = true;
+  cpu_task_.Request();
+  gpu_task_.Request();
+}
+
+void EnginePool::ConsiderStartingGpus(const Backlog& backlog) {
+  if (gpus_wanted_) return;
+  const size_t expected = expected_rows_, submitted = submitted_rows_;
+  // An estimate that has been passed by far says nothing any more.
+  std::optional<size_t> rows_to_come;
+  if (submitted / 2 < expected) rows_to_come = expected - std::min(expected, submitted);
+  if (backlog.RepaysGpuStart(rows_to_come) && !gpus_wanted_.exchange(true)) RequestProvisioning();
 }
 
 void EnginePool::Submit(const std::shared_ptr<Job>& job) {
@@ -211,11 +252,8 @@ void EnginePool::Submit(const std::shared_ptr<Job>& job) {
   if (job->urgent) engine = options_.latency_engine;
   if (engine != kAuto) job->engine = engine;
 
-  const size_t before = submitted_rows_.fetch_add(job->size());
-  if (before < kRowsWorthMeasuring && before + job->size() >= kRowsWorthMeasuring &&
-      !options_.measure_at_load) {
-    MeasureInBackground();
-  }
+  if ((submitted_rows_ += job->size()) >= kRowsWorthMeasuring && !costs_wanted_)
+    RequestProvisioning();
   scheduler_.Submit(job);
 }
 
@@ -234,29 +272,24 @@ void EnginePool::OnFault(const Fault& fault) {
   }
 }
 
+bool EnginePool::HasEngineFor(const SigningKey& key, std::string_view choice) {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(stations_, [&](const Station& station) {
+    return (choice == kAuto || choice == station.name()) && station.CouldServe(key);
+  });
+}
+
 bool EnginePool::CanSign(const KeyRing& keys) {
-  const std::vector<Station*> stations = Stations();
   return std::ranges::all_of(std::views::values(keys.families()), [&](const KeyFamily& family) {
-    return std::ranges::all_of(Choices(), [&](std::string_view choice) {
-      return std::ranges::any_of(stations, [&](const Station* station) {
-        return (choice == kAuto || choice == station->name()) && station->Serves(*family.Active());
-      });
-    });
+    return std::ranges::all_of(
+        Choices(), [&](std::string_view choice) { return HasEngineFor(*family.Active(), choice); });
   });
 }
 
 std::vector<EngineReport> EnginePool::Reports() const {
   const std::scoped_lock lock(mutex_);
   std::vector<EngineReport> reports;
-  for (const Station& station : stations_) {
-    const bool available = !station.is_set_aside();
-    reports.push_back({.name = station.name(),
-                       .available = available,
-                       .reason = available ? "" : "it is set aside after a fault",
-                       .signatures = station.signatures(),
-                       .failed_checks = station.failed_checks(),
-                       .gpu = station.gpu()});
-  }
+  std::ranges::transform(stations_, std::back_inserter(reports), ReportOn);
   reports.insert(reports.end(), unavailable_.begin(), unavailable_.end());
   return reports;
 }

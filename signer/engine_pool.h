@@ -4,10 +4,13 @@
 #include <deque>
 #include <mutex>
 
+#include "signer/background_task.h"
 #include "signer/key_ring.h"
+#include "signer/named_engines.h"
 #include "signer/options.h"
 #include "signer/platform.h"
 #include "signer/probation.h"
+#include "signer/provisioner.h"
 #include "signer/scheduler.h"
 
 namespace rnsign {
@@ -17,12 +20,17 @@ class EnginePool {
  public:
   static absl::StatusOr<std::unique_ptr<EnginePool>> Create(SignerOptions options,
                                                             Platform platform);
+  ~EnginePool();
 
-  // Tests the key on every named engine and, if some work is left to `auto`, on a CPU engine.
-  absl::Status Admit(const std::shared_ptr<SigningKey>& key);
+  // Gives the keys tested tables on every engine that may carry their traffic now. Engines that
+  // join or return later get theirs in the background.
+  absl::Status Admit(Provisioner::Keys keys);
+  // As `Signer::Close`. Afterwards the pool holds no key.
+  bool Close();
 
   // Chooses `job->engine`, and submits it.
   void Submit(const std::shared_ptr<Job>& job);
+  void ExpectRows(size_t more) { expected_rows_ = submitted_rows_ + more; }
   Scheduler& scheduler() { return scheduler_; }
 
   // Whether every class of call, under every active version, has an engine in service.
@@ -32,36 +40,50 @@ class EnginePool {
  private:
   EnginePool(SignerOptions options, Platform platform);
 
-  std::array<std::string_view, 3> Choices() const;
+  std::array<std::string_view, 3> Choices() const { return EngineChoicesIn(options_); }
   bool UsesAuto() const;
   // Makes a processor of the offers that are on that GPU, or on the CPU.
   void Install(std::optional<int> gpu, const std::vector<EngineOffer>& offers);
   void InstallGpus();
-  absl::Status CheckNamedGpus();
-  absl::Status CheckNamedEngines();
-  absl::Status AdmitOn(Station& station, const std::shared_ptr<SigningKey>& key);
-  std::vector<Station*> Stations();
-  // Times the engines at that size, unless that has been done.
-  void Measure(KeySize size);
-  void MeasureInBackground();
+  std::vector<Station*> Stations(std::optional<ProcessorKind> kind = std::nullopt);
+  bool HasEngineFor(const SigningKey& key, std::string_view choice);
+
+  void Register(Provisioner::Keys keys);
+  std::vector<std::shared_ptr<SigningKey>> LiveKeys();
+  absl::Status AdmitOnNamedEngines(Provisioner::Keys keys);
+  // At every key size that is in use.
+  void Measure(ProcessorKind kind, size_t threads, const std::stop_token& stop);
+  // Call it before keys go to these stations. Returns false if they may not, after `Close`.
+  bool NoteKeysOn(std::span<Station* const> stations);
+  void ProvisionInBackground(ProcessorKind kind, const std::stop_token& stop);
+  void RequestProvisioning();
+  void ConsiderStartingGpus(const Backlog& backlog);
   void OnFault(const Fault& fault);
 
-  SignerOptions options_;
+  const SignerOptions options_;
   Platform platform_;
   std::once_flag gpu_installed_;
 
-  mutable std::mutex mutex_;  // Guards the next two.
+  mutable std::mutex mutex_;  // Guards the next five.
   std::deque<Station> stations_;
   std::vector<EngineReport> unavailable_;
+  // A key that has been dropped still needs engines until its last call is answered.
+  std::vector<std::weak_ptr<SigningKey>> keys_;
+  bool gpu_has_keys_ = false;
+  bool closed_ = false;
 
-  std::array<std::once_flag, kKeySizeCount> measured_;
   std::array<std::atomic<bool>, kKeySizeCount> size_in_use_{};
+  std::atomic<bool> costs_wanted_;
+  std::atomic<bool> gpus_wanted_;
   std::atomic<size_t> submitted_rows_ = 0;
+  std::atomic<size_t> expected_rows_ = 0;
 
-  // Each of these has threads that use what is declared before it.
+  // These call each other, so `Close` ends their threads before any of them is destroyed.
   Probation probation_;
+  Provisioner provisioner_;
   Scheduler scheduler_;
-  std::jthread background_;
+  // Apart, so that a GPU that is slow to start holds up nothing on the CPU.
+  BackgroundTask cpu_task_, gpu_task_;
 };
 
 }  // namespace rnsign

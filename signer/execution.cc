@@ -1,26 +1,12 @@
 #include "signer/execution.h"
 
 #include <algorithm>
-#include <map>
 
 #include "core/log.h"
 #include "signer/blind_signing.h"
 
 namespace rnsign {
 namespace {
-
-using TablesByKey = std::map<SigningKey*, std::shared_ptr<const KeyTables>>;
-
-absl::StatusOr<TablesByKey> AdmitKeys(const Assignment& assignment) {
-  TablesByKey by_key;
-  std::vector<SigningKey*> keys;
-  for (const Piece& piece : assignment.pieces) {
-    if (by_key.try_emplace(piece.job->key.get()).second) keys.push_back(piece.job->key.get());
-  }
-  RNSIGN_ASSIGN(auto tables, assignment.station->Admit(keys));
-  for (size_t i = 0; i < keys.size(); ++i) by_key[keys[i]] = std::move(tables[i]);
-  return by_key;
-}
 
 // One wrong signature casts doubt on its neighbours, so the whole piece is redone.
 void Blank(const Task& task) {
@@ -34,35 +20,31 @@ Outcome Execute(const Assignment& assignment, Partner* partner, const Clock& clo
   Station& station = *assignment.station;
   const std::vector<Piece>& pieces = assignment.pieces;
   Outcome outcome{.signed_pieces = std::vector<bool>(pieces.size())};
-  const auto processor_failed = [&](const absl::Status& error) {
-    outcome.faults.push_back({&station, pieces.front().job->key, error});
-    return outcome;
-  };
-
-  const absl::StatusOr<TablesByKey> tables = AdmitKeys(assignment);
-  if (!tables.ok()) return processor_failed(tables.status());
+  std::vector<std::shared_ptr<const KeyTables>> pinned;
   std::vector<Task> tasks;
   std::vector<size_t> piece_of_task;
   std::vector<const PublicKey*> blind_keys;
   for (size_t i = 0; i < pieces.size(); ++i) {
     const std::shared_ptr<SigningKey>& key = pieces[i].job->key;
-    if (const auto& key_tables = tables->at(key.get())) {
-      tasks.push_back(pieces[i].AsTask(*key_tables));
-      piece_of_task.push_back(i);
-      blind_keys.push_back(pieces[i].job->blind ? &key->public_key() : nullptr);
-    } else {
-      station.Count(0, 1);
-      Log(Severity::kError, key->Label(), " failed its test on ", station.Label());
-      outcome.faults.push_back({&station, key});
-    }
+    // A fault elsewhere may have dropped them since the assignment. The piece then goes back.
+    if (!pinned.emplace_back(key->Tables(station.index()))) continue;
+    tasks.push_back(pieces[i].AsTask(*pinned.back()));
+    piece_of_task.push_back(i);
+    blind_keys.push_back(pieces[i].job->blind ? &key->public_key() : nullptr);
   }
 
-  outcome.start = clock.Now();
-  const absl::Status status = SignWithBlinding(station.engine(), tasks, blind_keys, partner);
-  outcome.end = clock.Now();
+  absl::Status status;
+  {
+    const GpuLock::Guard guard =
+        station.Lock(pieces.front().job->urgent ? GpuLock::Use::kUrgent : GpuLock::Use::kBulk);
+    outcome.start = clock.Now();
+    status = SignWithBlinding(station.engine(), tasks, blind_keys, partner);
+    outcome.end = clock.Now();
+  }
   if (!status.ok()) {
     std::ranges::for_each(tasks, Blank);
-    return processor_failed(status);
+    outcome.faults.push_back({&station, pieces.front().job->key, status});
+    return outcome;
   }
   for (size_t t = 0; t < tasks.size(); ++t) {
     const Piece& piece = pieces[piece_of_task[t]];

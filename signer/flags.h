@@ -36,6 +36,12 @@ inline absl::Status ParseGpus(std::string_view text, std::optional<std::vector<i
   return absl::OkStatus();
 }
 
+// `text` has one name, or several with commas between.
+inline absl::Status AddTensorShapes(std::string_view text, std::vector<std::string>& shapes) {
+  for (const std::string_view name : absl::StrSplit(text, ',')) shapes.emplace_back(name);
+  return CheckTensorShapes(shapes);
+}
+
 inline void AddEngineFlags(CLI::App& app, SignerOptions& options) {
   const auto add = [&](const char* flag, std::string& target, const std::string& help) {
     app.add_option(flag, target, help)
@@ -53,6 +59,15 @@ inline void AddEngineFlags(CLI::App& app, SignerOptions& options) {
   app.add_option_function<std::string>("--gpus", set_gpus,
                                        "all (default), none, or numbers such as 0,2")
       ->type_name("LIST");
+  const auto set_shapes = [&options](const std::string& text) {
+    options.tensor_shapes.clear();
+    if (const absl::Status status = AddTensorShapes(text, options.tensor_shapes); !status.ok())
+      throw CLI::ValidationError("--tensor-shapes", std::string(status.message()));
+  };
+  app.add_option_function<std::string>(
+         "--tensor-shapes", set_shapes,
+         "Kernel shapes for gpu-tensor, at most one for each key size")
+      ->type_name("NAME,NAME");
   app.add_option("--threads", options.threads, "CPU threads that sign (default: one per core)")
       ->check(CLI::Range(size_t{1}, kMaxThreads).description(""))
       ->type_name("N");

@@ -9,13 +9,15 @@
 
 namespace rnsign {
 
-Platform ThisMachine() {
-  return {.cpu_engines = cpu::OfferEngines(),
-          .gpu_engines = [](const std::vector<int>& gpus) { return cuda::OfferEngines(gpus); }};
+Platform ThisMachine(const std::vector<std::string>& tensor_shapes) {
+  const auto gpu_engines = [tensor_shapes](const std::vector<int>& gpus) {
+    return cuda::OfferEngines(gpus, tensor_shapes);
+  };
+  return {.cpu_engines = cpu::OfferEngines(), .gpu_engines = gpu_engines};
 }
 
-std::vector<EngineOffer> AllEngines() {
-  std::vector<EngineOffer> offers = cuda::OfferEngines({0});
+std::vector<EngineOffer> AllEngines(const std::vector<std::string>& tensor_shapes) {
+  std::vector<EngineOffer> offers = cuda::OfferEngines({0}, tensor_shapes);
   std::ranges::move(cpu::OfferEngines(), std::back_inserter(offers));
   return offers;
 }
@@ -24,6 +26,10 @@ std::vector<std::string> EngineNames() {
   std::vector<std::string> names(cuda::kEngineNames.begin(), cuda::kEngineNames.end());
   for (const EngineOffer& offer : cpu::OfferEngines()) names.push_back(offer.name);
   return names;
+}
+
+absl::Status CheckTensorShapes(const std::vector<std::string>& names) {
+  return cuda::CheckTensorShapes(names);
 }
 
 size_t AvailableCores() {

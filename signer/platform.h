@@ -20,13 +20,17 @@ struct Platform {
   Seconds first_retest{1};
 };
 
-Platform ThisMachine();
+// Needs, for these two: `CheckTensorShapes` passes.
+Platform ThisMachine(const std::vector<std::string>& tensor_shapes = {});
 
 // Every engine of this machine, or the reason why it cannot run. Starts the first GPU.
-std::vector<EngineOffer> AllEngines();
+std::vector<EngineOffer> AllEngines(const std::vector<std::string>& tensor_shapes = {});
 
 // Those of every engine, whether or not it can run here.
 std::vector<std::string> EngineNames();
+
+// Fails unless each names a shape of gpu-tensor, and no two are for one key size.
+absl::Status CheckTensorShapes(const std::vector<std::string>& names);
 
 // The cores that this process may use.
 size_t AvailableCores();

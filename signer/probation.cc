@@ -9,21 +9,40 @@ namespace {
 
 constexpr Seconds kLongestInterval(60);
 
+absl::Status LostMeanwhile() { return absl::InternalError("another launch on it failed"); }
+
 }  // namespace
 
-Probation::Probation(Seconds first_retest)
-    : first_retest_(first_retest), thread_([this](const std::stop_token& stop) { Attend(stop); }) {}
+Probation::Probation(Seconds first_retest, std::function<void()> on_change)
+    : first_retest_(first_retest),
+      on_change_(std::move(on_change)),
+      thread_([this](const std::stop_token& stop) { Attend(stop); }) {}
+
+void Probation::Stop() {
+  thread_.request_stop();
+  if (thread_.joinable()) thread_.join();
+}
 
 void Probation::SetAsideFor(Station& station, const std::shared_ptr<SigningKey>& key) {
   if (!key->SetAside(station.index())) return;
   Log(Severity::kError, station.Label(), " is set aside for ", key->Label());
   Schedule({&station, key->size(), key, Case::Step::kDiagnose, first_retest_}, {});
+  on_change_();
 }
 
 void Probation::SetAside(Station& station, KeySize size, const absl::Status& cause) {
-  if (!station.SetAside()) return;
-  Log(Severity::kError, station.Label(), " is set aside for all keys: ", cause.message());
-  Schedule({&station, size, {}, Case::Step::kRetestEngine, first_retest_ * 2}, first_retest_);
+  const bool needs_restart = station.engine().NeedsRestart();
+  if (station.SetAside()) {
+    Log(Severity::kError, station.Label(), " is set aside for all keys: ", cause.message());
+    if (!needs_restart)
+      Schedule({&station, size, {}, Case::Step::kRetestEngine, first_retest_ * 2}, first_retest_);
+    on_change_();
+  }
+  const std::scoped_lock lock(mutex_);
+  if (!needs_restart || !lost_gpus_.insert(station.gpu()).second) return;
+  Log(Severity::kError, station.gpu() ? absl::StrCat("GPU ", *station.gpu()) : station.name(),
+      " cannot be used again until this process is restarted, and other GPUs may fail with it: ",
+      cause.message());
 }
 
 void Probation::Schedule(Case next, Seconds delay) {
@@ -52,27 +71,39 @@ void Probation::Attend(const std::stop_token& stop) {
 
 bool Probation::Hear(Case& current) {
   Station& station = *current.station;
-  if (current.step == Case::Step::kRetestKey) {
-    const std::shared_ptr<SigningKey> key = current.key.lock();
-    if (!key) return true;
-
-    const auto tables = station.Admit(std::array{key.get()});
-    if (!tables.ok() || !tables->front()) return false;
-    Log(Severity::kInfo, station.Label(), " has passed again, and serves ", key->Label());
-    key->Reinstate(station.index());
+  const absl::Status verdict = Retest(current);
+  if (station.engine().NeedsRestart()) {
+    SetAside(station, current.size, verdict.ok() ? LostMeanwhile() : verdict);
     return true;
   }
-
-  const absl::Status verdict = station.Test(current.size);
   if (current.step == Case::Step::kDiagnose) {
     if (!verdict.ok()) SetAside(station, current.size, verdict);
     current.step = Case::Step::kRetestKey;
     return false;
   }
-  if (!verdict.ok()) return false;
-  Log(Severity::kInfo, station.Label(), " has passed again, and is back in service");
-  station.Reinstate();
-  return true;
+  if (verdict.ok()) on_change_();
+  return verdict.ok();
+}
+
+absl::Status Probation::Retest(Case& current) {
+  Station& station = *current.station;
+  if (station.engine().NeedsRestart()) return LostMeanwhile();
+  if (current.step == Case::Step::kRetestKey) {
+    const std::shared_ptr<SigningKey> key = current.key.lock();
+    if (!key) return absl::OkStatus();
+    RNSIGN_ASSIGN(const std::vector<bool> passed, station.Admit({&key, 1}));
+    if (!passed.front()) return absl::InternalError("it failed to sign and verify");
+    Log(Severity::kInfo, station.Label(), " has passed again, and serves ", key->Label());
+    key->Reinstate(station.index());
+    return absl::OkStatus();
+  }
+
+  RNSIGN_TRY(station.Test(current.size));
+  if (current.step == Case::Step::kRetestEngine) {
+    Log(Severity::kInfo, station.Label(), " has passed again, and is back in service");
+    station.Reinstate();
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace rnsign

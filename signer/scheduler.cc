@@ -49,16 +49,18 @@ class Scheduler::CpuPartner final : public Partner {
 };
 
 Scheduler::Scheduler(const Clock& clock, size_t max_queue, Observer* observer,
-                     std::function<void(const Fault&)> on_fault)
+                     std::function<void(const Fault&)> on_fault,
+                     std::function<void(const Backlog&)> after_turn)
     : clock_(clock),
       observer_(observer),
       on_fault_(std::move(on_fault)),
+      after_turn_(std::move(after_turn)),
       admission_(max_queue),
       watcher_([this] { WatchDeadlines(); }) {}
 
-Scheduler::~Scheduler() {
+void Scheduler::Stop() {
   Lock lock(mutex_);
-  stopping_ = true;
+  if (std::exchange(stopping_, true)) return;
   Answers answers;
   while (!live_.empty()) Retire(live_.begin()->second, ShuttingDown(), answers);
   DispatchAndAnswer(std::move(lock), std::move(answers));
@@ -75,6 +77,7 @@ Scheduler::~Scheduler() {
 
 void Scheduler::AddProcessor(ProcessorKind kind, size_t slots, std::vector<Station*> stations) {
   const std::scoped_lock lock(mutex_);
+  if (stopping_) return;
   RNSIGN_CHECK((kind == ProcessorKind::kCpu) == workers_.empty());
   const size_t processor = workers_.size();
   dispatcher_.processors().emplace_back(kind, slots, std::move(stations));
@@ -126,6 +129,8 @@ QueueDepth Scheduler::Depth() {
   return {.bulk = admission_.rows(false), .urgent = admission_.rows(true)};
 }
 
+void Scheduler::Review() { DispatchAndAnswer(Lock(mutex_), {}); }
+
 void Scheduler::Cancel(const std::shared_ptr<Job>& job) {
   Lock lock(mutex_);
   Answers answers;
@@ -156,6 +161,14 @@ void Scheduler::Work(size_t processor, size_t slot, Worker& worker) {
 Time Scheduler::NextAlarm() const {
   if (live_.empty()) return kNever;
   return std::min(live_.begin()->first.first, After(clock_.Now(), kReviewInterval));
+}
+
+void Scheduler::NoteBacklog(Time now) {
+  size_t rows = 0;
+  for (const Line& line : dispatcher_.queue().lines()) {
+    if (!line.urgent && line.engine.empty()) rows += line.rows;
+  }
+  backlog_.Note(now, rows);
 }
 
 void Scheduler::WatchDeadlines() {
@@ -189,20 +202,22 @@ void Scheduler::Run(const Assignment& assignment) {
   }
   Answers answers;
   Settle(assignment, outcome, answers);
+  const Backlog backlog = backlog_;
   DispatchAndAnswer(std::move(lock), std::move(answers));
+  if (after_turn_) after_turn_(backlog);
 }
 
 void Scheduler::Report(const Assignment& assignment, const Outcome& outcome) {
-  const std::string engine = assignment.station->Label();
+  const Station& station = *assignment.station;
   size_t rows = 0;
   for (size_t i = 0; i < assignment.pieces.size(); ++i) {
     const auto& [job, first, count] = assignment.pieces[i];
     rows += count;
     if (!outcome.signed_pieces[i]) continue;
     if (first == 0) observer_->OnStart(job->urgent, outcome.start - job->accepted);
-    observer_->OnSigned(engine, job->key->name(), count);
+    observer_->OnEngineSigned(station.name(), station.gpu(), job->key->name(), count);
   }
-  observer_->OnTurn(engine, rows);
+  observer_->OnEngineTurn(station.name(), station.gpu(), rows);
 }
 
 void Scheduler::Retire(std::shared_ptr<Job> job, absl::Status status, Answers& answers) {
@@ -220,6 +235,7 @@ void Scheduler::Settle(const Assignment& assignment, const Outcome& outcome, Ans
     if (job.unsigned_rows == 0) continue;  // Answered in the meantime.
     if (outcome.signed_pieces[i]) {
       admission_.CountSigned(piece.count, outcome.end);
+      backlog_.CountSigned(piece.count);
       job.unsigned_rows -= piece.count;
       if (job.unsigned_rows == 0) Retire(piece.job, absl::OkStatus(), answers);
     } else {
@@ -244,6 +260,7 @@ void Scheduler::DispatchAndAnswer(Lock lock, Answers answers) {
       to_wake.back()->assignment = std::move(next);
     }
   }
+  if (after_turn_) NoteBacklog(now);
   lock.unlock();
   for (Worker* worker : to_wake) worker->wake.notify_one();
   for (const auto& [job, status] : answers) std::exchange(job->done, nullptr)(*job, status);

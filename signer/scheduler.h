@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "signer/admission.h"
+#include "signer/backlog.h"
 #include "signer/dispatcher.h"
 #include "signer/execution.h"
 #include "signer/side_task.h"
@@ -19,11 +20,14 @@ namespace rnsign {
 class Scheduler {
  public:
   // `observer` may be null. `on_fault` must set the engine aside before it returns, or the work
-  // goes back to it.
+  // goes back to it. `after_turn`, unless it is null, hears of the backlog after each turn.
   Scheduler(const Clock& clock, size_t max_queue, Observer* observer,
-            std::function<void(const Fault&)> on_fault);
-  // Fails the jobs that are left with UNAVAILABLE.
-  ~Scheduler();
+            std::function<void(const Fault&)> on_fault,
+            std::function<void(const Backlog&)> after_turn);
+  ~Scheduler() { Stop(); }
+
+  // Fails the jobs that are left, and all later ones, with UNAVAILABLE, and ends its threads.
+  void Stop();
 
   // Needs: the CPU comes first. The stations outlive the scheduler.
   void AddProcessor(ProcessorKind kind, size_t slots, std::vector<Station*> stations);
@@ -35,6 +39,8 @@ class Scheduler {
   // Whether such a job would be taken now. Asking first saves the work of padding it.
   absl::Status HasRoomFor(const Demand& demand);
   QueueDepth Depth();
+  // Looks at the waiting work again, because what the engines serve has changed.
+  void Review();
 
  private:
   struct Worker {
@@ -55,6 +61,7 @@ class Scheduler {
 
   // These need the lock.
   Time NextAlarm() const;
+  void NoteBacklog(Time now);
   void Accept(const std::shared_ptr<Job>& job);
   void Retire(std::shared_ptr<Job> job, absl::Status status, Answers& answers);
   void Settle(const Assignment& assignment, const Outcome& outcome, Answers& answers);
@@ -64,10 +71,12 @@ class Scheduler {
   const Clock& clock_;
   Observer* const observer_;
   const std::function<void(const Fault&)> on_fault_;
+  const std::function<void(const Backlog&)> after_turn_;
 
   std::mutex mutex_;  // Guards all that follows.
   Admission admission_;
   Dispatcher dispatcher_;
+  Backlog backlog_;
   std::deque<std::deque<Worker>> workers_;                          // By processor and slot.
   std::map<std::pair<Time, uint64_t>, std::shared_ptr<Job>> live_;  // By deadline and ticket.
   uint64_t next_ticket_ = 1;  // A job that was never accepted keeps ticket 0.

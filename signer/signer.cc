@@ -1,11 +1,11 @@
 #include "signer/signer.h"
 
+#include <algorithm>
 #include <future>
 
 #include "core/log.h"
 #include "signer/engine_pool.h"
 #include "signer/key_ring.h"
-#include "signer/parallel.h"
 
 namespace rnsign {
 namespace {
@@ -31,7 +31,7 @@ Signer::Signer(std::unique_ptr<EnginePool> pool, size_t max_queue)
 Signer::~Signer() = default;
 
 absl::StatusOr<std::unique_ptr<Signer>> Signer::Create(const SignerOptions& options) {
-  return Create(options, ThisMachine());
+  return Create(options, ThisMachine(options.tensor_shapes));
 }
 
 absl::StatusOr<std::unique_ptr<Signer>> Signer::Create(const SignerOptions& options,
@@ -66,10 +66,7 @@ absl::Status Signer::Install(KeyRing ring) {
         Log(Severity::kWarning, key->Label(), ": ", warning);
     }
   }
-  std::vector<absl::Status> admitted(added.size());
-  ParallelFor(added.size(), AvailableCores(),
-              [&](size_t i) { admitted[i] = pool_->Admit(added[i]); });
-  for (const absl::Status& status : admitted) RNSIGN_TRY(status);
+  RNSIGN_TRY(pool_->Admit(added));
 
   auto installed = std::make_shared<const KeyRing>(std::move(ring));
   const std::scoped_lock lock(keys_mutex_);
@@ -136,6 +133,15 @@ void Signer::Cancel(const Ticket& ticket) {
   if (const std::shared_ptr<Job> job = ticket.lock()) pool_->scheduler().Cancel(job);
 }
 
+void Signer::ExpectSignatures(size_t count) { pool_->ExpectRows(count); }
+
+bool Signer::Close() {
+  const std::scoped_lock lock(change_mutex_);
+  const bool has_stopped = pool_->Close();
+  Install({}).IgnoreError();  // Only a new key can fail.
+  return has_stopped;
+}
+
 absl::StatusOr<PublicKeyInfo> Signer::GetPublicKey(std::string_view name, uint32_t version) const {
   const std::shared_ptr<const KeyRing> ring = keys();
   RNSIGN_ASSIGN(const KeyFamily* family, ring->Find(name));
@@ -149,5 +155,9 @@ std::vector<EngineReport> Signer::Engines() const { return pool_->Reports(); }
 QueueDepth Signer::Queued() const { return pool_->scheduler().Depth(); }
 
 bool Signer::CanSign() const { return pool_->CanSign(*keys()); }
+
+bool Signer::NeedsRestart() const {
+  return std::ranges::any_of(Engines(), &EngineReport::needs_restart);
+}
 
 }  // namespace rnsign

@@ -63,6 +63,14 @@ class Signer {
   // Unless it has been answered, the call gets CANCELLED and its waiting work is dropped.
   void Cancel(const Ticket& ticket);
 
+  // Says that about that many more signatures will be submitted. Without `measure_at_load`, this
+  // helps to decide whether the GPU is worth starting.
+  void ExpectSignatures(size_t count);
+  // Answers open calls with UNAVAILABLE and wipes the keys, without waiting for a GPU that is being
+  // started or timed. Returns false if one is. The destructor would wait for it, and so a program
+  // that is about to end may keep the signer alive, and call `std::_Exit`.
+  bool Close();
+
   absl::StatusOr<PublicKeyInfo> GetPublicKey(std::string_view name, uint32_t version = 0) const;
   std::vector<KeyInfo> ListKeys() const;
   // The keys as they are now. While it is held, none of them is wiped.
@@ -73,6 +81,8 @@ class Signer {
   size_t max_queue() const { return max_queue_; }
   // False while some active key has no engine left.
   bool CanSign() const;
+  // Whether some GPU has failed in a way that lasts until the process ends.
+  bool NeedsRestart() const;
 
  private:
   Signer(std::unique_ptr<EnginePool> pool, size_t max_queue);

@@ -29,22 +29,19 @@ class SigningKey {
 
   std::string Label() const { return absl::StrCat("key ", Quote(name()), " version ", version()); }
 
-  struct Seat {
-    std::shared_ptr<const KeyTables> tables;  // A copy pins them while they are used.
-    bool has_passed = false;
-  };
-
-  // Builds the tables on `engine` unless they exist.
-  Seat SeatAt(size_t station, const Engine& engine) {
+  // Null unless the key has passed its test on that engine. A copy pins them while they are used.
+  std::shared_ptr<const KeyTables> Tables(size_t station) const {
     const std::scoped_lock lock(mutex_);
-    Seat& seat = seats_.at(station);
-    if (!seat.tables) seat = {engine.Prepare(named_.key)};
-    return seat;
+    return tables_.at(station);
   }
 
-  void SetSeat(size_t station, Seat seat) {
+  bool HasTables(size_t station) const { return has_tables_.at(station); }
+
+  // The old tables are freed outside the lock.
+  void SetTables(size_t station, std::shared_ptr<const KeyTables> tables) {
     const std::scoped_lock lock(mutex_);
-    std::swap(seats_.at(station), seat);
+    has_tables_.at(station) = tables != nullptr;
+    tables_.at(station).swap(tables);
   }
 
   bool IsSetAside(size_t station) const { return set_aside_.at(station); }
@@ -52,7 +49,7 @@ class SigningKey {
   // Drops the tables, which may be what is faulty. Returns false if it was set aside already.
   bool SetAside(size_t station) {
     const bool was_serving = !set_aside_.at(station).exchange(true);
-    SetSeat(station, {});
+    SetTables(station, nullptr);
     return was_serving;
   }
 
@@ -60,8 +57,9 @@ class SigningKey {
 
  private:
   NamedKey named_;
-  std::mutex mutex_;
-  std::array<Seat, kMaxStations> seats_;  // Guarded by `mutex_`.
+  mutable std::mutex mutex_;
+  std::array<std::shared_ptr<const KeyTables>, kMaxStations> tables_;  // Guarded by `mutex_`.
+  std::array<std::atomic<bool>, kMaxStations> has_tables_{};
   std::array<std::atomic<bool>, kMaxStations> set_aside_{};
 };
 

@@ -10,6 +10,7 @@
 
 #include "core/engine.h"
 #include "signer/cost.h"
+#include "signer/gpu_lock.h"
 #include "signer/options.h"
 #include "signer/signing_key.h"
 
@@ -18,29 +19,36 @@ namespace rnsign {
 // Safe to use from many threads.
 class Station {
  public:
+  // The stations of one GPU share a `gpu_lock`.
   Station(size_t index, std::string name, std::optional<int> gpu, std::shared_ptr<Engine> engine,
-          const Clock& clock);
+          const Clock& clock, std::shared_ptr<GpuLock> gpu_lock = nullptr);
 
   size_t index() const { return index_; }
   const std::string& name() const { return name_; }
   std::optional<int> gpu() const { return gpu_; }
   std::string Label() const { return EngineLabel(name_, gpu_); }
-  Engine& engine() { return *engine_; }
+  Engine& engine() const { return *engine_; }
+  // Every call of the engine's `Sign` needs one. No tables may be dropped under it.
+  GpuLock::Guard Lock(GpuLock::Use use) { return {gpu_lock_.get(), use}; }
 
+  bool Takes(KeySize size) const { return takes_size_[Index(size)]; }
   // Whether work under this key may be sent here.
-  bool Serves(const SigningKey& key) const;
+  bool Serves(const SigningKey& key) const { return CouldServe(key) && key.HasTables(index_); }
+  // Whether it may once the key has its tables.
+  bool CouldServe(const SigningKey& key) const;
   // Empty until the first known-answer test at that size.
   std::optional<Cost> CostFor(KeySize size) const;
 
-  // The known-answer test, timed. The best time so far is kept: interference only ever adds.
-  // Needs: the engine takes that size.
+  // The known-answer test, timed with the GPU to itself. The best time so far is kept: interference
+  // from other programs only ever adds. Needs: the engine takes that size.
+  absl::Status Measure(KeySize size);
+  // The same test, which is timed only if there is no cost yet.
   absl::Status Test(KeySize size);
 
-  // Returns each key's tables, or null for a key that fails to sign and verify. Makes tables and
-  // runs tests, the engine's included, only where that has not been done.
-  // Needs: keys of one size.
-  absl::StatusOr<std::vector<std::shared_ptr<const KeyTables>>> Admit(
-      std::span<SigningKey* const> keys);
+  // Builds fresh tables, and has each key sign and verify with them, all in one launch. Gives which
+  // keys passed, and so now have their tables. The engine is tested first, unless it has been.
+  // Needs: at least one key, and all of one size.
+  absl::StatusOr<std::vector<bool>> Admit(std::span<const std::shared_ptr<SigningKey>> keys);
 
   // For all keys. Returns false if it was set aside already.
   bool SetAside() { return !set_aside_.exchange(true); }
@@ -55,14 +63,17 @@ class Station {
   uint64_t failed_checks() const { return failed_checks_; }
 
  private:
+  absl::StatusOr<Cost> TestAloneAndInWave(KeySize size, GpuLock::Use use);
   absl::StatusOr<Seconds> TimeKnownAnswers(const PublicKey& key, const KeyTables& tables,
-                                           size_t count);
+                                           size_t count, GpuLock::Use use);
+  std::shared_ptr<const KeyTables> BuildTables(const PrivateKey& key) const;
 
   size_t index_;
   std::string name_;
   std::optional<int> gpu_;
   std::shared_ptr<Engine> engine_;
   const Clock& clock_;
+  std::shared_ptr<GpuLock> gpu_lock_;
   std::array<bool, kKeySizeCount> takes_size_{};
 
   mutable std::mutex mutex_;

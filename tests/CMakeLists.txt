@@ -11,7 +11,9 @@ target_compile_options(rnsign-tests PRIVATE -O0)
 
 if(NOT CMAKE_CROSSCOMPILING)
   target_sources(rnsign-tests PRIVATE
-    core/primitives_test.cc signer/dispatcher_test.cc signer/signer_test.cc support/captured_log.cc)
+    core/primitives_test.cc signer/dispatcher_test.cc signer/gpu_lock_test.cc signer/gpu_start_test.cc
+    signer/provisioning_test.cc signer/signer_test.cc signer/tensor_shapes_test.cc
+    support/captured_log.cc)
 endif()
 
 if(RNSIGN_PROGRAMS)

@@ -55,6 +55,9 @@ absl::Status PrintEngines(bool json);
 // Calls `use` with a client of the key's server, or of a signer in this process.
 absl::Status WithSigner(const KeySource& source,
                         absl::FunctionRef<absl::Status(Client&, const SignOptions&)> use);
+// Whether `WithSigner` has left a thread inside CUDA. It holds no key, but the process must then
+// end without running static destructors.
+bool GpuIsStillStarting();
 absl::StatusOr<PublicKey> FetchPublicKey(const KeySource& source);
 inline absl::Status Print(std::string_view text) {
   return File::StandardOutput().Write(AsBytes(text));

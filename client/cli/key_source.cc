@@ -5,6 +5,14 @@
 #include "signer/signer.h"
 
 namespace rnsign::cli {
+namespace {
+
+// A closed signer that would wait for its GPU if it were destroyed, and so never is.
+const std::shared_ptr<Signer>* abandoned_signer = nullptr;
+
+}  // namespace
+
+bool GpuIsStillStarting() { return abandoned_signer != nullptr; }
 
 absl::Status WithSigner(const KeySource& source,
                         absl::FunctionRef<absl::Status(Client&, const SignOptions&)> use) {
@@ -31,6 +39,7 @@ absl::Status WithSigner(const KeySource& source,
     if (engine.signatures > 0)
       Log(Severity::kInfo, engine.Label(), " made ", engine.signatures, " signatures");
   }
+  if (!signer->Close()) abandoned_signer = new std::shared_ptr(signer);
   return status;
 }
 

@@ -4,8 +4,12 @@
 
 namespace rnsign::cli {
 
-LineReader::LineReader(File file, std::function<absl::Status(const File&)> before_waiting)
-    : file_(std::move(file)), before_waiting_(std::move(before_waiting)), raw_(size_t{1} << 16) {}
+LineReader::LineReader(File file, std::function<absl::Status(const File&)> before_waiting,
+                       std::function<void(ByteView, size_t)> after_reading)
+    : file_(std::move(file)),
+      before_waiting_(std::move(before_waiting)),
+      after_reading_(std::move(after_reading)),
+      raw_(size_t{1} << 16) {}
 
 absl::Status LineReader::Refill() {
   if (before_waiting_ && !file_.Readable(0)) RNSIGN_TRY(before_waiting_(file_));
@@ -18,6 +22,7 @@ absl::Status LineReader::Refill() {
     decoder_.Decode(chunk, text_);
   }
   unread_ = text_;
+  if (after_reading_) after_reading_(text_, chunk.size());
   return absl::OkStatus();
 }
 

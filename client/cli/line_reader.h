@@ -12,8 +12,11 @@ namespace rnsign::cli {
 // one for UTF-16 makes the text be read as its UTF-8. All other bytes are kept.
 class LineReader {
  public:
-  // `before_waiting` runs whenever the file has nothing to read yet.
-  explicit LineReader(File file, std::function<absl::Status(const File&)> before_waiting = nullptr);
+  // `before_waiting` runs whenever the file has nothing to read yet. `after_reading` sees each
+  // stretch of text, before any line of it is passed on.
+  explicit LineReader(
+      File file, std::function<absl::Status(const File&)> before_waiting = nullptr,
+      std::function<void(ByteView text, size_t file_bytes)> after_reading = nullptr);
 
   // Passes the next line to `part`, in any number of parts. Gives false when there is none.
   absl::StatusOr<bool> Next(absl::FunctionRef<void(ByteView)> part);
@@ -25,6 +28,7 @@ class LineReader {
 
   File file_;
   std::function<absl::Status(const File&)> before_waiting_;
+  std::function<void(ByteView, size_t)> after_reading_;
   TextDecoder decoder_;
   std::vector<uint8_t> raw_;
   SecretBytes text_;

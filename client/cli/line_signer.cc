@@ -1,15 +1,32 @@
 #include "client/cli/line_signer.h"
 
+#include <algorithm>
+
 #include "client/cli/commands.h"
 
 namespace rnsign::cli {
 
 LineSigner::LineSigner(Client& client, const SignOptions& options)
-    : pipeline_(client, options,
+    : client_(client),
+      pipeline_(client, options,
                 [this](const absl::StatusOr<ByteView>& signature) { return Emit(signature); }) {}
 
 LineReader LineSigner::Input() {
-  return LineReader(File::StandardInput(), [this](const File& input) { return CatchUp(input); });
+  return LineReader(
+      File::StandardInput(), [this](const File& input) { return CatchUp(input); },
+      [this](ByteView text, size_t file_bytes) { EstimateLinesLeft(text, file_bytes); });
+}
+
+// Of a pipe, nothing can be said.
+void LineSigner::EstimateLinesLeft(ByteView text, size_t file_bytes) {
+  const std::optional<InputPosition> input = PositionInStandardInput();
+  if (!input || file_bytes == 0) return;
+  const size_t lines = std::ranges::count(text, '\n');
+  lines_read_ += lines;
+  bytes_read_ += file_bytes;
+  const double unread =
+      static_cast<double>(input->size - input->offset) / static_cast<double>(bytes_read_);
+  client_.ExpectSignatures(lines + static_cast<size_t>(unread * static_cast<double>(lines_read_)));
 }
 
 absl::Status LineSigner::Run(LineForm& form) {

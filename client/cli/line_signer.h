@@ -32,10 +32,13 @@ class LineSigner {
 
  private:
   absl::Status SignAll();
+  void EstimateLinesLeft(ByteView text, size_t file_bytes);
   absl::Status CatchUp(const File& input);
   absl::Status Emit(const absl::StatusOr<ByteView>& signature);
   absl::Status WriteOutput();
 
+  Client& client_;
+  size_t bytes_read_ = 0, lines_read_ = 0;
   LineForm* form_ = nullptr;
   Progress progress_{"lines", std::nullopt};
   size_t lines_ = 0;

@@ -2,6 +2,8 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
+#include <cstdlib>
 
 #include "client/cli/commands.h"
 #include "core/log.h"
@@ -83,7 +85,7 @@ class Program {
             .add_option("--server", source_.server, "HOST:PORT, several with commas, or unix:PATH")
             ->type_name("ADDR");
     for (const char* local : {"--passphrase-file", "--engine", "--latency-engine",
-                              "--small-batch-engine", "--threads", "--gpus"}) {
+                              "--small-batch-engine", "--threads", "--gpus", "--tensor-shapes"}) {
       if (CLI::Option* option = command.get_option_no_throw(local)) server->excludes(option);
     }
     AddTls(command);
@@ -302,5 +304,8 @@ int main(int argc, char** argv) {
   // A closed pipe or a size limit is then an error from `write`, which we report.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  return rnsign::cli::Program().Run(argc, argv);
+  const int status = rnsign::cli::Program().Run(argc, argv);
+  if (!rnsign::cli::GpuIsStillStarting()) return status;
+  std::fflush(nullptr);
+  std::_Exit(status);
 }

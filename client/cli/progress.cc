@@ -5,23 +5,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <iostream>
 
 #include "core/log.h"
 
 namespace rnsign::cli {
-namespace {
 
 using namespace std::chrono_literals;
 
-std::optional<double> FractionOfInputRead() {
+std::optional<InputPosition> PositionInStandardInput() {
   struct stat input{};
   if (fstat(STDIN_FILENO, &input) != 0 || !S_ISREG(input.st_mode) || input.st_size == 0)
     return std::nullopt;
-  return static_cast<double>(lseek(STDIN_FILENO, 0, SEEK_CUR)) / static_cast<double>(input.st_size);
+  const off_t offset = std::clamp<off_t>(lseek(STDIN_FILENO, 0, SEEK_CUR), 0, input.st_size);
+  return InputPosition{static_cast<size_t>(offset), static_cast<size_t>(input.st_size)};
 }
-
-}  // namespace
 
 struct Progress::Bar {
   indicators::ProgressBar bar{indicators::option::BarWidth{30},
@@ -58,8 +57,10 @@ void Progress::Warn(std::string_view message) {
 
 std::optional<double> Progress::Fraction() const {
   if (fraction_) return fraction_;
-  return total_ ? static_cast<double>(count_) / static_cast<double>(*total_)
-                : FractionOfInputRead();
+  if (total_) return static_cast<double>(count_) / static_cast<double>(*total_);
+  const std::optional<InputPosition> input = PositionInStandardInput();
+  if (!input) return std::nullopt;
+  return static_cast<double>(input->offset) / static_cast<double>(input->size);
 }
 
 absl::Status Progress::Summary() const {

@@ -10,6 +10,13 @@
 
 namespace rnsign::cli {
 
+struct InputPosition {
+  size_t offset, size;  // In bytes, with `offset` <= `size` and 0 < `size`.
+};
+
+// Empty unless standard input is a file that has a size.
+std::optional<InputPosition> PositionInStandardInput();
+
 class Progress {
  public:
   // With no `total`, the bar follows the position in standard input, if that is a file.

@@ -7,6 +7,7 @@ namespace {
 absl::Status SignFiles(Client& client, const SignOptions& options,
                        const std::vector<std::string>& files) {
   Progress progress("files", files.size());
+  client.ExpectSignatures(files.size());
   Pipeline pipeline(client, options, [&](const absl::StatusOr<ByteView>& signature) {
     const std::string& file = files[progress.count()];
     absl::Status status = signature.status();

@@ -37,6 +37,12 @@ void Render(const CertificateForm& form, const Authority& authority, const JobOp
   entry.manifest_line = EntryLine(entry);
 }
 
+// An estimate, from the share of the input that came before.
+size_t EntriesAfter(const Entry& entry) {
+  if (entry.fraction_read <= 0) return 0;
+  return static_cast<size_t>(static_cast<double>(entry.index) * (1 / entry.fraction_read - 1));
+}
+
 // Groups of entries are examined side by side, signed through a `Pipeline`, rendered side by side,
 // and written one after another. The calling thread only reads, and passes groups along in order.
 class Stages {
@@ -47,6 +53,7 @@ class Stages {
       : options_(options),
         examiner_(examiner),
         ledger_(ledger),
+        client_(client),
         pipeline_(client, signing, [this](const absl::StatusOr<ByteView>& signature) {
           return OnSigned(signature);
         }) {
@@ -109,6 +116,7 @@ class Stages {
   absl::Status Sign(Entries entries) {
     for (Entry& entry : entries) Number(entry);
     if (ledger_ == nullptr) return Write(std::move(entries));
+    if (!entries.empty()) client_.ExpectSignatures(entries.size() + EntriesAfter(entries.back()));
     // The group is passed on, from within the pipeline, only once its last entry has been added.
     for (const Entry& entry : std::span(signing_.emplace_back(std::move(entries)))) {
       RNSIGN_TRY(entry.outcome == Outcome::kIssued ? pipeline_.AddDigest(AsBytes(entry.digest))
@@ -157,6 +165,7 @@ class Stages {
   const JobOptions& options_;
   const Examiner& examiner_;
   Ledger* ledger_;
+  Client& client_;
   size_t index_ = 0, position_ = 0;  // Of the last entry that was numbered.
   std::deque<Entries> signing_;
   size_t signed_ = 0;  // Of the first of those.

@@ -26,12 +26,15 @@ struct Machine {
     engine->clock = clock;
     engine->wave_time = wave_time;
     Station& station = stations.emplace_back(stations.size(), name, std::nullopt, engine, *clock);
-    REQUIRE_OK(station.Test(KeySize::k1024));
+    REQUIRE_OK(station.Admit({&key, 1}).status());
     return &station;
   }
 
-  static std::shared_ptr<SigningKey> NewKey() {
-    return std::make_shared<SigningKey>(NamedKey{"k", 1, TestKey(KeySize::k1024)});
+  // It has tables on every engine so far.
+  std::shared_ptr<SigningKey> NewKey() {
+    auto fresh = std::make_shared<SigningKey>(NamedKey{"k", 1, TestKey(KeySize::k1024)});
+    for (Station& station : stations) REQUIRE_OK(station.Admit({&fresh, 1}).status());
+    return fresh;
   }
 
   std::shared_ptr<Job> Push(size_t rows, bool urgent = false,
@@ -194,6 +197,15 @@ TEST_CASE_METHOD(Machine, "An engine that is set aside gets no work", "[signer]"
   stations[0].SetAside();
   Push(5);
   CHECK(Next() == "none:5");
+}
+
+TEST_CASE_METHOD(Machine, "An engine gets no work under a key until it has its tables",
+                 "[signer]") {
+  for (const Station& station : stations) key->SetTables(station.index(), nullptr);
+  Push(100);
+  CHECK(Next() == "wait");
+  REQUIRE_OK(stations[0].Admit({&key, 1}).status());
+  CHECK(Next() == "slow:1");
 }
 
 TEST_CASE_METHOD(Machine, "Estimates follow what is observed, and forget it in time", "[signer]") {

@@ -318,20 +318,6 @@ TEST_CASE_METHOD(Rig, "Each GPU serves, and fails, on its own", "[signer]") {
                  "GPU 2 cannot be used: it is absent"));
 }
 
-TEST_CASE("The GPU is not started for a little work", "[signer]") {
-  std::atomic<bool> started = false;
-  Platform platform = ThisMachine();
-  platform.gpu_engines = [&](const auto& /*gpus*/) {
-    return (started = true, std::vector<EngineOffer>());
-  };
-  const auto signer = Must(Signer::Create({.measure_at_load = false}, platform));
-  REQUIRE_OK(signer->AddKey("k", 1, TestKey(KeySize::k1024)));
-  CHECK(Call(*signer, {.key = "k"}, 10).code() == StatusCode::kOk);
-  CHECK_FALSE(started);
-  CHECK(Call(*signer, {.key = "k"}, 300).code() == StatusCode::kOk);
-  CHECK(Eventually([&] { return started.load(); }));
-}
-
 TEST_CASE("Every call is answered, whatever the mix of keys, sizes and cancellations", "[signer]") {
   auto signer = Must(Signer::Create({.threads = 3}));
   const std::vector<PrivateKey> keys = {DataKey("rsa1024.pem"), DataKey("pkcs1.pem"),

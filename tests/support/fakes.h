@@ -41,6 +41,7 @@ class FakeEngine final : public Engine {
   std::unique_ptr<KeyTables> Prepare(const PrivateKey& key) const override {
     auto tables = real_->Prepare(key);
     last_tables = tables.get();
+    if (on_prepare) on_prepare(key);
     return tables;
   }
 
@@ -53,13 +54,16 @@ class FakeEngine final : public Engine {
       changed_.wait(lock, [&] { return !held_ || std::exchange(steps_, false); });
     }
     if (clock) clock->Advance(wave_time * CeilDiv(rows, capacity.wave));
-    if (is_lost) return absl::InternalError("the device is lost");
+    if (on_sign) on_sign();
+    if (is_lost || needs_restart) return absl::InternalError("the device is lost");
     RNSIGN_TRY(real_->Sign(tasks, partner));
     for (const Task& task : tasks) {
       if (skips_check) std::ranges::fill(task.verdicts, Verdict::kFailed);
     }
     return absl::OkStatus();
   }
+
+  bool NeedsRestart() const override { return needs_restart; }
 
   // While held, a batch that reaches the engine stays there. Holding starts a new record.
   void Hold(bool held) {
@@ -88,6 +92,10 @@ class FakeEngine final : public Engine {
   Seconds wave_time{};
   std::atomic<bool> skips_check = false;
   std::atomic<bool> is_lost = false;
+  std::atomic<bool> needs_restart = false;
+  // On the engine's threads. Set them before it is in service.
+  std::function<void(const PrivateKey&)> on_prepare;
+  std::function<void()> on_sign;
   mutable std::atomic<KeyTables*> last_tables = nullptr;
 
  private:

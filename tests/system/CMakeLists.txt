@@ -2,6 +2,10 @@
 rnsign_program(rnsignd-rigged rigged_daemon.cc LINK rnsign::server)
 target_compile_options(rnsignd-rigged PRIVATE -O0)
 
+add_library(stalled_driver MODULE stalled_driver.cc)
+set_target_properties(stalled_driver PROPERTIES
+  OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stalled-driver)
+
 file(GLOB suites CONFIGURE_DEPENDS test_*.py)
 foreach(suite ${suites})
   cmake_path(GET suite STEM name)

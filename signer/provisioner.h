@@ -1,0 +1,61 @@
+// Gets engines ready before they are offered work: times them, and builds and tests keys' tables.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <mutex>
+#include <set>
+#include <stop_token>
+
+#include "signer/execution.h"
+#include "signer/probation.h"
+
+namespace rnsign {
+
+// Each method does only what is still missing, so it may be called again after any change. Building
+// tables is not constant-time, so none of them may run on a thread that serves calls.
+// Safe to use from many threads.
+class Provisioner {
+ public:
+  using Keys = std::span<const std::shared_ptr<SigningKey>>;
+
+  // A key gets tables on every engine that is `named`. `on_fault` must set the engine aside before
+  // it returns.
+  Provisioner(std::set<std::string> named, Probation& probation,
+              std::function<void(const Fault&)> on_fault)
+      : named_(std::move(named)), probation_(probation), on_fault_(std::move(on_fault)) {}
+
+  // Times the stations that are in service at that size, and logs their costs. The best of `rounds`
+  // is kept. Needs: the stations are all on the CPU, or all on GPUs.
+  void Measure(std::vector<Station*> stations, KeySize size, int rounds,
+               const std::stop_token& stop);
+
+  // Gives each key tested tables on those of the stations that could carry its traffic. A key that
+  // fails on one is set aside there, and the next best takes its place. Returns a failure on a
+  // named engine, if there was one.
+  absl::Status PrepareKeys(std::span<Station* const> stations, Keys keys, size_t threads,
+                           const std::stop_token& stop);
+
+ private:
+  // Keys of one size that are tested in one launch.
+  struct KeyBatch {
+    Station* station;
+    std::vector<std::shared_ptr<SigningKey>> keys;
+  };
+  struct Measured {
+    std::mutex mutex;  // Held while measuring.
+    std::set<const Station*> stations;
+  };
+
+  std::vector<Station*> WantedFor(const SigningKey& key, std::span<Station* const> stations) const;
+  std::vector<KeyBatch> FindMissing(std::span<Station* const> stations, Keys keys) const;
+  absl::Status Prepare(const KeyBatch& batch);
+
+  const std::set<std::string> named_;
+  Probation& probation_;
+  const std::function<void(const Fault&)> on_fault_;
+  // Apart, so that the CPU never waits for a GPU.
+  std::array<Measured, kKeySizeCount> on_cpu_, on_gpus_;
+};
+
+}  // namespace rnsign
