@@ -17,6 +17,7 @@ data:
     tls_client_ca = "../tls/ca.crt"
     log_format = "json"
     threads = 4
+    # on_gpu_loss = "fail-liveness"  # Restart the container when only that can bring its GPU back.
 
     [callers.billing]
     uri = "spiffe://example.org/billing"
@@ -53,6 +54,9 @@ spec:
         - name: rnsignd
           image: rnsign:0.1.0
           args: [--config, /etc/rnsign/config/rnsignd.toml]
+          env:
+            # For a GPU that is newer than the build, the driver compiles the kernels, and keeps them here.
+            - {name: CUDA_CACHE_PATH, value: /var/cache/rnsign}
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: health, containerPort: 50052}
@@ -80,6 +84,7 @@ spec:
             - {name: config, mountPath: /etc/rnsign/config, readOnly: true}
             - {name: keys, mountPath: /etc/rnsign/keys, readOnly: true}
             - {name: tls, mountPath: /etc/rnsign/tls, readOnly: true}
+            - {name: cuda-cache, mountPath: /var/cache/rnsign}
       volumes:
         - name: config
           configMap: {name: rnsign}
@@ -87,6 +92,8 @@ spec:
           secret: {secretName: rnsign-keys, defaultMode: 288} # 0440
         - name: tls
           secret: {secretName: rnsign-tls, defaultMode: 288}
+        - name: cuda-cache
+          emptyDir: {}
 ---
 # Headless, so that clients see every replica and spread their calls.
 apiVersion: v1

@@ -1,5 +1,6 @@
 """The files in deploy/, under their validators and under rnsignd itself."""
 
+import configparser
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from service import FIRST, Authority
 
 DEPLOY = ROOT / "deploy"
 MANIFESTS = DEPLOY / "kubernetes/rnsign.yaml"
+DEVICES_UNIT = DEPLOY / "rnsign-nvidia-devices.service"
 
 
 @pytest.fixture
@@ -49,8 +51,30 @@ def test_the_unit_is_valid_and_hardened():
             "/bin/kill", "/bin/true"
         ),
     )
-    assert "rnsignd" not in run("systemd-analyze", "verify", "--man=no", "./rnsignd.service").err
+    put(DEVICES_UNIT.name, DEVICES_UNIT).chmod(0o644)
+    units = "./rnsignd.service", f"./{DEVICES_UNIT.name}"
+    said = run("systemd-analyze", "verify", "--man=no", *units).err
+    assert "rnsignd" not in said and DEVICES_UNIT.name not in said
     run("systemd-analyze", "security", "--offline=true", "--threshold=20", "./rnsignd.service")
+
+
+def test_the_pod_gives_cuda_a_cache_that_it_can_write():
+    pod = list(yaml.safe_load_all(MANIFESTS.read_text()))[1]["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    cache = {each["name"]: each["value"] for each in container["env"]}["CUDA_CACHE_PATH"]
+    (mount,) = (each for each in container["volumeMounts"] if each["mountPath"] == cache)
+    (volume,) = (each for each in pod["volumes"] if each["name"] == mount["name"])
+    assert "emptyDir" in volume and not mount.get("readOnly")
+
+
+def test_the_unit_gives_cuda_a_cache_and_follows_the_device_nodes():
+    unit = configparser.ConfigParser(strict=False, interpolation=None)
+    unit.read(DEPLOY / "rnsignd.service")
+    service = unit["Service"]
+    assert service["Environment"] == f"CUDA_CACHE_PATH=%C/{service['CacheDirectory']}"
+    assert DEVICES_UNIT.name in set(unit["Unit"]["Wants"].split()) & set(
+        unit["Unit"]["After"].split()
+    )
 
 
 @pytest.mark.skipif(not shutil.which("hadolint"), reason="hadolint is not installed")
