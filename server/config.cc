@@ -33,6 +33,7 @@ void ReadServer(Settings& file, ServerOptions& server) {
   file.ReadPath("audit_log", server.audit_log);
   file.Read("grace_seconds", server.grace_seconds, 0, kMaxSeconds);
   file.Read("max_age_seconds", server.max_age_seconds, 0, kMaxSeconds);
+  ReadChoice(file, "on_gpu_loss", GpuLossChoices(), server.on_gpu_loss);
 }
 
 void ReadSigner(Settings& file, SignerOptions& signer) {
@@ -40,6 +41,8 @@ void ReadSigner(Settings& file, SignerOptions& signer) {
   ReadChoice(file, "latency_engine", EngineChoices(), signer.latency_engine);
   ReadChoice(file, "small_batch_engine", EngineChoices(), signer.small_batch_engine);
   file.ReadWith("gpus", [&](std::string_view text) { return ParseGpus(text, signer.gpus); });
+  file.ReadEach("tensor_shapes",
+                [&](std::string_view text) { return AddTensorShapes(text, signer.tensor_shapes); });
   file.Read("threads", signer.threads, 1, kMaxThreads);
   file.Read("max_queue", signer.max_queue, 1, kMaxQueue);
 }

@@ -9,6 +9,8 @@ namespace rnsign::server {
 inline constexpr size_t kMaxSeconds = 86'400;
 inline constexpr size_t kMaxQueue = size_t{1} << 30;
 
+inline std::vector<std::string> GpuLossChoices() { return {kContinue, kFailLiveness, kExit}; }
+
 struct Config {
   // A reload applies these.
   std::string key_folder;

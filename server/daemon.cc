@@ -77,7 +77,7 @@ void Announce(const Config& config, const Server& server) {
   Log(Severity::kInfo, "listening on ", server.address());
 }
 
-// They are blocked before any thread starts, so that only `sigwait` sees them.
+// They are blocked before any thread starts, so that only `AwaitSignal` sees them.
 sigset_t TakeSignals() {
   sigset_t signals;
   sigemptyset(&signals);
@@ -87,6 +87,19 @@ sigset_t TakeSignals() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   return signals;
+}
+
+// Gives a signal's number, or an error once the process should make way for a new one.
+absl::StatusOr<int> AwaitSignal(const sigset_t& signals, const Config& config,
+                                const Signer& signer) {
+  constexpr timespec kLookInterval{.tv_sec = 0, .tv_nsec = 200'000'000};
+  const bool exits = config.server.on_gpu_loss == kExit;
+  while (!exits || !signer.NeedsRestart()) {
+    if (const int number = sigtimedwait(&signals, nullptr, &kLookInterval); number > 0)
+      return number;
+  }
+  return absl::UnavailableError(
+      "stopped because a GPU needs a new process, and on_gpu_loss is exit");
 }
 
 absl::Status CheckWritable(const std::filesystem::path& file) {
@@ -111,18 +124,20 @@ absl::Status Check(const Config& config) {
 }
 
 absl::Status Serve(const Config& config, const std::function<absl::StatusOr<Config>()>& reread,
-                   Platform platform) {
+                   std::optional<Platform> platform) {
   const sigset_t signals = TakeSignals();
   RNSIGN_TRY(CheckSetup(config.server, config.grants));  // Before the wait for the keys.
   const auto metrics = std::make_shared<Metrics>();
   SignerOptions options = config.signer;
   options.observer = metrics;
-  RNSIGN_ASSIGN(const auto signer, Signer::Create(options, std::move(platform)));
+  RNSIGN_ASSIGN(const auto signer,
+                platform ? Signer::Create(options, *std::move(platform)) : Signer::Create(options));
   RNSIGN_TRY(LoadKeys(config, *signer));
   RNSIGN_ASSIGN(auto server, Server::Start(*signer, config.server, config.grants, metrics));
   Announce(config, *server);
 
-  for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) {
+  absl::StatusOr<int> received;
+  while ((received = AwaitSignal(signals, config, *signer)).value_or(0) == SIGHUP) {
     const absl::Status status = Reload(config, reread(), *signer, *server);
     metrics->NoteReload(status.ok());
     status.ok()
@@ -136,7 +151,7 @@ absl::Status Serve(const Config& config, const std::function<absl::StatusOr<Conf
     Log(Severity::kInfo, engine.Label(), " made ", engine.signatures, " signatures, with ",
         engine.failed_checks, " failed checks");
   }
-  return absl::OkStatus();
+  return received.status();
 }
 
 }  // namespace rnsign::server

@@ -10,8 +10,9 @@ namespace rnsign::server {
 // Loads all that `Serve` would, and opens no port.
 absl::Status Check(const Config& config);
 
-// Call it before any thread starts. `reread` gives the configuration for a reload.
+// Call it before any thread starts. `reread` gives the configuration for a reload. Without a
+// `platform`, it uses this machine's engines.
 absl::Status Serve(const Config& config, const std::function<absl::StatusOr<Config>()>& reread,
-                   Platform platform = ThisMachine());
+                   std::optional<Platform> platform = std::nullopt);
 
 }  // namespace rnsign::server

@@ -37,6 +37,9 @@ class Flags {
               "When connections and streams are renewed; 0 for never");
     AddNumber("--max-queue", config.signer.max_queue, 1, kMaxQueue,
               "Refuse calls beyond this many signatures");
+    Add("--on-gpu-loss", server.on_gpu_loss, "ACTION",
+        "When a GPU needs a new process: continue (default), fail-liveness or exit")
+        ->check(CLI::IsMember(GpuLossChoices()).description(""));
     AddEngineFlags(app, config.signer);
     config.key_files.AddTo(app);
     AddCompletionsFlag(app);

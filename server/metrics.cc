@@ -38,6 +38,11 @@ auto& Histograms(Registry& registry, const char* name, const char* help) {
 
 Labels PriorityLabel(bool urgent) { return {{"priority", urgent ? "latency" : "bulk"}}; }
 
+Labels EngineLabels(const std::string& engine, std::optional<int> gpu, Labels others = {}) {
+  others.insert({{"engine", engine}, {"gpu", gpu ? absl::StrCat(*gpu) : ""}});
+  return others;
+}
+
 std::array<Histogram*, 2> ByUrgency(prometheus::Family<Histogram>& times) {
   return {&times.Add(PriorityLabel(false), TimeBuckets()),
           &times.Add(PriorityLabel(true), TimeBuckets())};
@@ -60,12 +65,14 @@ void DescribeSigner(const Signer& signer, Registry& now) {
   depth.Add(PriorityLabel(true)).Set(static_cast<double>(queued.urgent));
 
   auto& available = Gauges(now, "rnsign_engine_available", "1 if the engine can sign.");
+  auto& lost = Gauges(now, "rnsign_engine_needs_restart",
+                      "1 if the engine's GPU is of no use until the process restarts.");
   auto& failed = Counters(now, "rnsign_failed_checks_total",
                           "Signatures that failed their check and were withheld.");
   for (const EngineReport& engine : signer.Engines()) {
-    const Labels labels = {{"engine", engine.name},
-                           {"gpu", engine.gpu ? absl::StrCat(*engine.gpu) : ""}};
+    const Labels labels = EngineLabels(engine.name, engine.gpu);
     available.Add(labels).Set(engine.available ? 1 : 0);
+    lost.Add(labels).Set(engine.needs_restart ? 1 : 0);
     failed.Add(labels).Increment(static_cast<double>(engine.failed_checks));
   }
 
@@ -92,12 +99,13 @@ Metrics::Metrics()
 
 void Metrics::OnStart(bool urgent, Seconds waited) { waits_[urgent]->Observe(waited.count()); }
 
-void Metrics::OnTurn(const std::string& engine, size_t rows) {
-  turns_.Add({{"engine", engine}}, SizeBuckets()).Observe(static_cast<double>(rows));
+void Metrics::OnEngineTurn(const std::string& engine, std::optional<int> gpu, size_t rows) {
+  turns_.Add(EngineLabels(engine, gpu), SizeBuckets()).Observe(static_cast<double>(rows));
 }
 
-void Metrics::OnSigned(const std::string& engine, const std::string& key, size_t count) {
-  signatures_.Add({{"key", key}, {"engine", engine}, {"outcome", "ok"}})
+void Metrics::OnEngineSigned(const std::string& engine, std::optional<int> gpu,
+                             const std::string& key, size_t count) {
+  signatures_.Add(EngineLabels(engine, gpu, {{"key", key}, {"outcome", "ok"}}))
       .Increment(static_cast<double>(count));
 }
 
@@ -111,7 +119,8 @@ void Metrics::TimeSignedCall(bool urgent, size_t items, Seconds duration) {
 }
 
 void Metrics::CountUnsigned(const std::string& key, absl::StatusCode outcome, size_t count) {
-  signatures_.Add({{"key", key}, {"engine", "none"}, {"outcome", OutcomeLabel(outcome)}})
+  signatures_
+      .Add(EngineLabels("none", std::nullopt, {{"key", key}, {"outcome", OutcomeLabel(outcome)}}))
       .Increment(static_cast<double>(count));
 }
 

@@ -15,8 +15,9 @@ class Metrics final : public Observer {
   Metrics();
 
   void OnStart(bool urgent, Seconds waited) override;
-  void OnTurn(const std::string& engine, size_t rows) override;
-  void OnSigned(const std::string& engine, const std::string& key, size_t count) override;
+  void OnEngineTurn(const std::string& engine, std::optional<int> gpu, size_t rows) override;
+  void OnEngineSigned(const std::string& engine, std::optional<int> gpu, const std::string& key,
+                      size_t count) override;
 
   // A batch on a stream counts as a call.
   void CountCall(const char* method, absl::StatusCode outcome);

@@ -31,7 +31,7 @@ using namespace std::chrono_literals;
 // For requests that are on their way in. Past it, gRPC itself slows senders and then drops calls.
 constexpr size_t kTransportBytes = size_t{512} << 20;
 // SERVING for as long as the process answers at all, so that a probe never restarts a draining
-// server.
+// server. Only `on_gpu_loss` can change that.
 constexpr const char* kLiveness = "liveness";
 
 absl::Status CannotListen(std::string_view address) {
@@ -182,11 +182,21 @@ class Server::Parts final : public prometheus::Collectable,
     if (options_.max_age_seconds > 0)
       roster_.RetireStreams(std::chrono::steady_clock::now() -
                             std::chrono::seconds(options_.max_age_seconds));
+    if (options_.on_gpu_loss == kFailLiveness && is_live_ && signer_.NeedsRestart()) FailLiveness();
     const bool can_sign = signer_.CanSign() && (!audit_ || audit_->works());
     if (can_sign == is_serving_) return;
     Log(can_sign ? Severity::kInfo : Severity::kError, "health is now ",
         can_sign ? "SERVING" : "NOT_SERVING");
     SetHealth(can_sign);
+  }
+
+  void FailLiveness() {
+    is_live_ = false;
+    Log(Severity::kError, "liveness is now NOT_SERVING, because a GPU needs a restart");
+    for (const Listener* listener : {&main_, &health_}) {
+      if (listener->server)
+        listener->server->GetHealthCheckService()->SetServingStatus(kLiveness, false);
+    }
   }
 
   void SetHealth(bool serving) {
@@ -211,6 +221,7 @@ class Server::Parts final : public prometheus::Collectable,
   std::unique_ptr<prometheus::Exposer> exposer_;
   std::string metrics_address_;
   std::atomic<bool> is_serving_ = false;
+  bool is_live_ = true;  // The keeper's.
   std::promise<void> stop_keeper_;
   std::thread keeper_;
 };

@@ -12,6 +12,11 @@ namespace rnsign::server {
 
 class Metrics;
 
+// What may follow once a GPU is of no use until the process restarts.
+inline constexpr const char* kContinue = "continue";
+inline constexpr const char* kFailLiveness = "fail-liveness";
+inline constexpr const char* kExit = "exit";
+
 struct ServerOptions {
   std::string listen = "127.0.0.1:50051";
   std::string health_listen;   // Health without TLS, for probes that have no certificate.
@@ -21,6 +26,7 @@ struct ServerOptions {
   std::string audit_log;
   size_t grace_seconds = 30;
   size_t max_age_seconds = 300;  // Of connections and streams; 0 means no limit.
+  std::string on_gpu_loss = kContinue;
 
   bool operator==(const ServerOptions&) const = default;
 };

@@ -25,6 +25,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: An engine that used to sign has been set aside.
+      - alert: RnsignGpuNeedsRestart
+        expr: max by (job, instance, gpu) (rnsign_engine_needs_restart) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: A GPU has failed, and only a new process can use it. Restart the replica.
       - alert: RnsignOverloaded
         expr: >-
           sum by (job, instance) (rate(rnsign_signatures_total{outcome="unavailable"}[5m]))

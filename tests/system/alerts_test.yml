@@ -11,6 +11,8 @@ tests:
       - {series: 'rnsign_serving{instance="bad"}', values: 1x10 0x10}
       - {series: 'rnsign_engine_available{instance="good"}', values: 0x20}
       - {series: 'rnsign_engine_available{instance="bad"}', values: 1x5 0x15}
+      - {series: 'rnsign_engine_needs_restart{instance="good"}', values: 0x20}
+      - {series: 'rnsign_engine_needs_restart{instance="bad"}', values: 0x5 1x15}
       - {series: 'rnsign_signatures_total{instance="good", outcome="ok"}', values: 0+100x20}
       - {series: 'rnsign_signatures_total{instance="good", outcome="unavailable"}', values: 0+1x20}
       - {series: 'rnsign_signatures_total{instance="bad", outcome="ok"}', values: 0+100x20}
@@ -32,6 +34,7 @@ tests:
           - {labels: '{alertname="RnsignDown", instance="bad"}', value: 1}
           - {labels: '{alertname="RnsignNotServing", instance="bad"}', value: 1}
           - {labels: '{alertname="RnsignEngineLost", instance="bad"}', value: 1}
+          - {labels: '{alertname="RnsignGpuNeedsRestart", instance="bad"}', value: 1}
           - {labels: '{alertname="RnsignOverloaded", instance="bad"}', value: 1}
           - {labels: '{alertname="RnsignUrgentCallsSlow", instance="bad"}', value: 1}
           - {labels: '{alertname="RnsignReloadFailed", instance="bad"}', value: 1}

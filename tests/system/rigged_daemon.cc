@@ -1,11 +1,13 @@
 // rnsignd-rigged --listen ADDR --config FILE is rnsignd with two things that it must never have.
-// While the file faults/ENGINE or faults/all exists, that CPU engine reads damaged tables. And when
-// the file dump appears, the process's memory is written to the file memory; dump-at-exit waits
-// until the server has stopped.
+// While the file faults/ENGINE or faults/all exists, that CPU engine reads damaged tables. If the
+// file gpu exists at the start, gpu-jeljeli on GPU 0 is a CPU engine in disguise, and faults/sticky
+// ends it for good. And when the file dump appears, the process's memory is written to the file
+// memory; dump-at-exit waits until the server has stopped.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <fstream>
 #include <thread>
@@ -35,6 +37,8 @@ class FaultyEngine final : public Engine {
   }
 
   absl::Status Sign(std::span<const Task> tasks, Partner* partner) override {
+    if (name_.starts_with("gpu") && std::filesystem::exists("faults/sticky")) needs_restart_ = true;
+    if (needs_restart_) return absl::InternalError("an illegal memory access was encountered");
     const bool fails =
         std::filesystem::exists("faults/" + name_) || std::filesystem::exists("faults/all");
     std::vector<Task> own(tasks.begin(), tasks.end());
@@ -45,6 +49,8 @@ class FaultyEngine final : public Engine {
     return real_->Sign(own, partner);
   }
 
+  bool NeedsRestart() const override { return needs_restart_; }
+
  private:
   struct Tables final : KeyTables {
     std::vector<std::span<std::byte>> SecretRegions() override { return sound->SecretRegions(); }
@@ -54,6 +60,7 @@ class FaultyEngine final : public Engine {
 
   std::string name_;
   std::shared_ptr<Engine> real_;
+  std::atomic<bool> needs_restart_ = false;
 };
 
 void DumpIfAsked(const char* request) {
@@ -98,6 +105,13 @@ absl::Status Run(const char* listen, const char* config_file) {
   Platform platform{.cpu_engines = ThisMachine().cpu_engines, .first_retest = Seconds(0.1)};
   for (EngineOffer& offer : platform.cpu_engines) {
     if (offer.engine.ok()) offer.engine = std::make_shared<FaultyEngine>(offer.name, *offer.engine);
+  }
+  if (std::filesystem::exists("gpu")) {
+    platform.gpu_engines = [](const std::vector<int>& /*gpus*/) {
+      const auto engine = std::make_shared<FaultyEngine>(
+          "gpu-jeljeli", ThisMachine().cpu_engines.back().engine.value());
+      return std::vector<EngineOffer>{{"gpu-jeljeli", engine, 0}};
+    };
   }
   RNSIGN_ASSIGN(const server::Config config, read());
   return server::Serve(config, read, std::move(platform));
