@@ -4,6 +4,7 @@ project(rnsign VERSION 0.1.0 DESCRIPTION "Batch RSA signing on GPUs and CPUs" LA
 option(RNSIGN_CUDA "Build the GPU engines if nvcc is found" ON)
 option(RNSIGN_PROGRAMS "Build the programs and all that needs gRPC, and not only the signer" ON)
 option(RNSIGN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(RNSIGN_PTXRUN "With the tests, build those that run the compiled PTX without a GPU" ON)
 option(RNSIGN_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Compilers.cmake)

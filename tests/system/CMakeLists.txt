@@ -12,6 +12,9 @@ foreach(suite ${suites})
   string(REPLACE test_ "system: " name ${name})
   add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh ${PROJECT_BINARY_DIR} ${suite})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77 COST 100)
+  if(name MATCHES "ptx_")
+    set_tests_properties(${name} PROPERTIES COST 200 SKIP_REGULAR_EXPRESSION "ptxrun needs nvcc")
+  endif()
 endforeach()
 # These mostly run other people's programs, which a sanitized build would only repeat.
 set_tests_properties("system: deploy" "system: examples" "system: python_client" "system: replicas"

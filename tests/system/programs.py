@@ -84,6 +84,8 @@ def put(path, contents):
 class Daemon:
     """An rnsignd on a free loopback port."""
 
+    patience = 60  # Seconds to wait for a line of its log.
+
     def __init__(self, *flags, listen="127.0.0.1:0", program="rnsignd", **options):
         # Timing every engine at each start would take most of a sanitized run.
         if SANITIZED and program == "rnsignd" and "--engine" not in flags and HAS_ADX:
@@ -104,7 +106,7 @@ class Daemon:
             assert found or not ended, self.log
             return found
 
-        return until(look)
+        return until(look, self.patience)
 
     def reload(self):
         """Sends SIGHUP, and returns what is logged until the reload has ended."""
