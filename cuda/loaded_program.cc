@@ -25,8 +25,10 @@ absl::StatusOr<LoadedProgram> LoadShape(GuardedDevice& guarded, const Program& p
   // A row takes two powers, and a key's rows come in whole groups.
   const size_t groups = blocks * program.powers_per_block / 2 / program.key_group;
   const size_t wave = std::max<size_t>(groups, 1) * program.key_group;
-  const size_t row_multiple = std::lcm(std::lcm(kTeamsPerBlock, program.rows_per_check_block),
-                                       CeilDiv(program.powers_per_block, 2));
+  // No block of any kernel may reach past the rows that a launch fills and wipes.
+  const size_t row_multiple =
+      std::lcm(std::lcm(kTeamsPerBlock, program.rows_per_check_block),
+               std::lcm(CeilDiv(program.powers_per_block, 2), program.key_group));
   return LoadedProgram{
       .program = program,
       .capacity = {.wave = wave, .key_group = program.key_group, .shape = program.shape},
