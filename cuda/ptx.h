@@ -8,6 +8,14 @@
 
 namespace rnsign::cuda {
 
+// Returns `word`. nvcc does not know the result, and leaves its uses in the loop around the call.
+RNSIGN_DEVICE uint32_t Unhoistable(uint32_t word) {
+#ifdef __CUDA_ARCH__
+  asm volatile("" : "+r"(word));
+#endif
+  return word;
+}
+
 // A 96-bit sum of products.
 struct Column {
   uint32_t low = 0, high = 0, top = 0;

@@ -112,6 +112,7 @@ class TensorKernel {
     }
   }
   RNSIGN_DEVICE void Multiply(uint32_t digit) {
+    pass_.Next();
     p_.Multiply(x_, [&](uint32_t base, uint32_t s) { return SelectEntry(digit, base, s); });
   }
   RNSIGN_DEVICE void Square() { p_.Square(x_); }
@@ -131,7 +132,8 @@ class TensorKernel {
   RNSIGN_DEVICE Pair SelectEntry(uint32_t digit, uint32_t base, uint32_t s) {
     const uint32_t one = one_.residues[base][s];
     const uint32_t word = 2 * (base * kSlots + s);
-    return {table_.Select(digit - 1, word, one), table_.Select(digit - 1, word + 1, one)};
+    return {table_.Select(digit - 1, word, one, pass_),
+            table_.Select(digit - 1, word + 1, one, pass_)};
   }
 
   // The first multiplication reduces the input, to x / A. The second makes that xA.
@@ -161,6 +163,7 @@ class TensorKernel {
   const Modulus p_;
   const Number& one_;
   Table& table_;
+  Pass pass_;
   // The accumulator. With an array among these members, nvcc can lose sight of where `table_` lies,
   // and then reads it a word at a time.
   Residues& x_;

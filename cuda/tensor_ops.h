@@ -40,6 +40,7 @@ inline constexpr uint32_t kTileBytes = 128;
 // K-major with no swizzle: a tile between the two halves of the 32 rows, and two between groups of
 // 8 columns. Addresses and strides count in units of 16 bytes. The offset is added within the low
 // word, because a 64-bit sum costs five instructions for each wgmma.
+// Needs: an address below 2^18, as it is for a block that is not part of a cluster.
 RNSIGN_DEVICE uint64_t MatrixDescriptor(uint32_t shared_address, uint32_t offset) {
   const uint32_t low = (shared_address >> 4) + (offset >> 4 | (kTileBytes >> 4) << 16);
   return uint64_t{2 * kTileBytes >> 4} << 32 | low;
@@ -116,12 +117,6 @@ RNSIGN_DEVICE void PinRegisters(uint32_t (&words)[kCount]) {
   for (uint32_t& word : words) asm volatile("" : "+r"(word));
 }
 
-// Returns `word`. What is computed from the result is not moved out of the loop around the call.
-RNSIGN_DEVICE uint32_t Unhoistable(uint32_t word) {
-  asm volatile("" : "+r"(word));
-  return word;
-}
-
 template <uint32_t kSteps>
 RNSIGN_DEVICE void BeginWgmma(Fragment (&operands)[kSteps]) {
   RNSIGN_UNROLL
@@ -153,7 +148,6 @@ void Wgmma(uint32_t (&d)[kSums], const Fragment& a, uint64_t descriptor, bool ac
   Wgmma(d, kSums, a, descriptor, accumulate);
 }
 
-inline uint32_t Unhoistable(uint32_t word) { return word; }
 template <uint32_t kSteps>
 void BeginWgmma(Fragment (& /*operands*/)[kSteps]) {}
 template <uint32_t kSums>

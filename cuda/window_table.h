@@ -15,6 +15,16 @@ struct SharedPart {
   uint32_t offset = 0;  // In bytes.
 };
 
+// Counts a loop's passes over a table. Given a fixed address, ptxas may read a local table once,
+// before the loop, and spill the copy to a place that is never wiped. So the address takes in the
+// count's top bit, which ptxas does not know to be 0.
+struct Pass {
+  RNSIGN_DEVICE void Next() { count = Unhoistable(count + 1); }
+  RNSIGN_DEVICE uint32_t Zero() const { return count >> 31; }
+
+  uint32_t count = 0;
+};
+
 // What is not in shared memory is in local memory, where lanes interleave and reads coalesce. Both
 // outlive the kernel, hence the wipe.
 template <uint32_t kEntries, uint32_t kEntryWords, SharedPart kShared = SharedPart{}>
@@ -40,11 +50,13 @@ class WindowTable {
   }
 
   // Reads that word of every entry, and gives `otherwise` if `digit` names none. Secret: `digit`.
-  RNSIGN_DEVICE uint32_t Select(uint32_t digit, uint32_t word, uint32_t otherwise = 0) {
+  RNSIGN_DEVICE uint32_t Select(uint32_t digit, uint32_t word, uint32_t otherwise = 0,
+                                Pass pass = {}) {
     uint32_t found = otherwise;
     RNSIGN_UNROLL
     for (uint32_t entry = 0; entry < kEntries; ++entry) {
-      found = SelectBits(MaskIfEqual(entry, digit), At(entry, word), found);
+      const uint32_t zero = static_cast<int>(word) >= kSharedWords ? pass.Zero() : 0;
+      found = SelectBits(MaskIfEqual(entry, digit), At(entry + zero, word), found);
     }
     return found;
   }

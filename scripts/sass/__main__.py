@@ -12,6 +12,7 @@ from .listing import Kernel
 TENSOR_POWER = "TensorKernel"
 WGMMA = 1  # `TensorUnit::kWgmma`, as its second argument.
 MOST_LEAKS_SHOWN = 5
+MOST_SPILLED_BYTES = 384  # Spills are never wiped. docs/security.md states this limit.
 
 
 def needs_wgmma(kernel: Kernel) -> bool:
@@ -27,6 +28,8 @@ def examine(kernel: Kernel) -> Iterator[str]:
             print(f"{kernel!s:50}", "; ".join(f"{name} {body}" for name, body in parts.items()))
         except SassError as error:
             yield str(error)
+    if kernel.spilled_bytes() > MOST_SPILLED_BYTES:
+        yield f"it spills {kernel.spilled_bytes()} bytes, and may spill {MOST_SPILLED_BYTES}"
     leaks = list(taint.leaks(kernel).items())
     for index, what in leaks[:MOST_LEAKS_SHOWN]:
         where = "".join(f" in the {name}" for name, body in parts.items() if index in body.indices)

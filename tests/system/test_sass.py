@@ -11,8 +11,9 @@ import pytest
 from programs import BUILD, ROOT, put, run
 
 sys.path.insert(0, str(ROOT / "scripts"))
-instruction, listing, taint = (
-    importlib.import_module(f"sass.{name}") for name in ("instruction", "listing", "taint")
+instruction, listing, taint, main = (
+    importlib.import_module(f"sass.{name}")
+    for name in ("instruction", "listing", "taint", "__main__")
 )
 
 CHECK = ROOT / "scripts/check-sass.sh"
@@ -168,6 +169,18 @@ def test_spilled_bytes_are_those_stored_by_spills() -> None:
     parsed = [instruction.parse(line) for line in code]
     kernel = listing.Kernel("sm_90a", "TensorKernel", (0,), parsed, 0x210, frozenset({0, 1, 2}))
     assert kernel.spilled_bytes() == 12
+
+
+def test_a_kernel_may_spill_no_more_than_the_manual_says() -> None:
+    def faults(words: int) -> list[str]:
+        code = [*(f"STL [R1+{4 * i:#x}], RZ" for i in range(words)), "EXIT"]
+        parsed = [instruction.parse(line) for line in code]
+        spills = frozenset(range(words))
+        return list(main.examine(listing.Kernel("sm_80", "Other", (0,), parsed, 0x160, spills)))
+
+    assert "up to 384 bytes" in (ROOT / "docs/security.md").read_text()
+    assert faults(96) == []
+    assert faults(97) == ["it spills 388 bytes, and may spill 384"]
 
 
 def test_an_unknown_instruction_is_an_error() -> None:
