@@ -77,7 +77,7 @@ class Device {
   // Readies a kernel, and returns how many of its blocks the device runs at once.
   virtual absl::StatusOr<size_t> Load(const Kernel& kernel) = 0;
   virtual absl::StatusOr<std::unique_ptr<Buffer>> Allocate(Memory memory, size_t bytes) = 0;
-  // The blocks of an urgent stream start ahead of any others that are waiting.
+  // The device prefers an urgent stream's blocks when it has room for more. It stops none for them.
   virtual absl::StatusOr<std::unique_ptr<Stream>> NewStream(bool urgent) = 0;
   // Whether an error has stuck, as CUDA's do after a fault in a kernel. Only a new process can use
   // the GPU then.

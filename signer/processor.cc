@@ -8,7 +8,8 @@ namespace {
 
 // A slot is held about this long at most, which bounds the wait of urgent work for one.
 constexpr Seconds kCpuTurn(0.002);
-constexpr Seconds kGpuTurn(0.008);
+// Room for two waves of RSA-2048 on an H100. With one, the check on tensor cores fills half of it.
+constexpr Seconds kGpuTurn(0.014);
 
 // An old observation fades, so that a processor that was once slow is tried again.
 constexpr Seconds kMemory(5);

@@ -97,16 +97,16 @@ TEST_CASE_METHOD(Machine, "Work goes where it will finish first", "[signer]") {
 TEST_CASE_METHOD(Machine,
                  "Launches are whole waves, and work waits for a busy GPU that is still quicker",
                  "[signer]") {
-  Push(1050);
-  CHECK(Next() == "gpu-wide:200");
-  CHECK(Next() == "gpu-wide:200");
+  Push(2050);
+  CHECK(Next() == "gpu-wide:400");
+  CHECK(Next() == "gpu-wide:400");
   CHECK(Next() == "wait");
 }
 
 TEST_CASE_METHOD(Machine, "Work stops waiting for a GPU that has stalled", "[signer]") {
-  Push(500);
-  CHECK(Next() == "gpu-wide:200");
-  CHECK(Next() == "gpu-wide:200");
+  Push(1000);
+  CHECK(Next() == "gpu-wide:400");
+  CHECK(Next() == "gpu-wide:400");
   CHECK(Next() == "wait");
   clock->Advance(100ms);
   CHECK(Next() == "fast:4");
@@ -129,8 +129,8 @@ TEST_CASE_METHOD(Machine, "The filler in a key's last block counts toward the wa
 TEST_CASE_METHOD(Machine, "Work spreads over several GPUs", "[signer]") {
   dispatcher.processors().emplace_back(ProcessorKind::kGpu, 3,
                                        std::vector{Add("second", 100, 3ms)});
-  Push(800);
-  for (const char* expected : {"gpu-wide:200", "second:200", "gpu-wide:200", "second:200"})
+  Push(1600);
+  for (const char* expected : {"gpu-wide:400", "second:400", "gpu-wide:400", "second:400"})
     CHECK(Next() == expected);
 }
 
