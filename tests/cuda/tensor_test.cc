@@ -48,14 +48,12 @@ std::vector<std::string_view> ShapesChosen(cuda::DeviceTraits traits,
   return shapes;
 }
 
-TEST_CASE("gpu-tensor on the host: every mma.sync shape agrees with GMP", "[cuda]") {
-  size_t shapes = 0;
-  for (const cuda::Program& program : HostMethod(kTensorName).programs) {
-    if (!program.power.CheckFit(kB200).ok()) continue;
-    RequireRight(program, std::make_shared<HostDevice>(kB200), 16);
-    ++shapes;
-  }
-  REQUIRE(shapes == 6);
+// The conformance test takes the twins of wgmma, and ptxrun the other shapes.
+TEST_CASE("gpu-tensor on the host: the twins of mma.sync agree with GMP", "[cuda]") {
+  const auto programs = HostMethod(kTensorName).programs;
+  const auto program = std::ranges::find(programs, "1024-mma", &cuda::Program::shape);
+  REQUIRE(program != programs.end());
+  RequireRight(*program, std::make_shared<HostDevice>(kB200), 16);
 }
 
 TEST_CASE("gpu-tensor on the device: every shape that fits agrees with GMP", "[cuda][device]") {

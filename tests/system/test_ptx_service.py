@@ -86,4 +86,5 @@ def test_the_other_gpu_serves_after_a_fault():
     assert (available_on(daemon, 0), available_on(daemon, 1)) == (0, 1)
     daemon.stop_cleanly()
     assert "on GPU 1 is set aside" not in daemon.log
+    assert re.findall(r"GPU (\d) cannot be used again until this process", daemon.log) == ["0"]
     assert "gpu-kawamura on GPU 1 made 205 signatures" in daemon.log
