@@ -60,7 +60,7 @@ class GpuEngine final : public Engine {
   }
 
   // The first call, which is a test, makes them all. So an engine that is not used takes no memory,
-  // and one that serves allocates none.
+  // and no request waits for one to be made, unless an error has cost the engine one.
   absl::StatusOr<std::unique_ptr<Launcher>> TakeLauncher() {
     std::unique_lock lock(mutex_);
     launcher_returned_.wait(lock, [&] { return busy_ < kLaunchers; });

@@ -6,7 +6,7 @@
 // k = (u + n - input) / n is a whole number, and then k is from 1 to 2S. So each channel of B works
 // k out for itself. If all find the same k in that range, then u + n - input and kn are equal
 // modulo B and below B. Zeros in the tables take u or n - input out of the sum, and leave no such
-// k.
+// k for any input but 0. Padding never gives 0, and the host checks every blind signature again.
 #pragma once
 
 #include "core/public_key.h"
