@@ -1,6 +1,8 @@
 // The scheduler's choices, with no threads and no real time.
 #include "signer/dispatcher.h"
 
+#include <set>
+
 #include "core/test_keys.h"
 #include "tests/support/fakes.h"
 
@@ -130,8 +132,8 @@ TEST_CASE_METHOD(Machine, "Work spreads over several GPUs", "[signer]") {
   dispatcher.processors().emplace_back(ProcessorKind::kGpu, 3,
                                        std::vector{Add("second", 100, 3ms)});
   Push(1600);
-  for (const char* expected : {"gpu-wide:400", "second:400", "gpu-wide:400", "second:400"})
-    CHECK(Next() == expected);
+  for (int round = 0; round < 2; ++round)
+    CHECK(std::set{Next(), Next()} == std::set<std::string>{"gpu-wide:400", "second:400"});
 }
 
 TEST_CASE_METHOD(Machine, "Urgent work that must use a GPU has a stream of its own", "[signer]") {

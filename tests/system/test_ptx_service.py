@@ -5,6 +5,7 @@ import re
 from modelled import KEYS, ModelledDaemon, made_by, needs_ptxrun
 from pki import CA_CERT, CA_KEY, PEM, certificates
 from programs import DATA, put, run
+from service import batch, stub, verify_numbers
 
 pytestmark = needs_ptxrun
 
@@ -14,8 +15,10 @@ ROWS_IN_A_TENSOR_BLOCK = 192
 
 def test_gpu_tensor_serves_lines_and_certificates():
     daemon = ModelledDaemon(CA_KEY, "--engine", "gpu-tensor")
-    daemon.sign_and_verify(ROWS_IN_A_TENSOR_BLOCK)
+    block = stub(daemon).SignBatch(batch(ROWS_IN_A_TENSOR_BLOCK)).signatures
+    verify_numbers(CA_KEY, block, ROWS_IN_A_TENSOR_BLOCK)
     assert daemon.metric("rnsign_batch_size_count") == 1, "the rows did not share a launch"
+    daemon.sign_and_verify(20)
 
     names = ("rsa2048.csr", "p256.csr", "ed25519.csr", "binary.req", "many-san-kinds.csr")
     requests = [DATA / "csrs" / name for name in names]
@@ -31,7 +34,7 @@ def test_gpu_tensor_serves_lines_and_certificates():
     assert any("TensorCheck" in call.get("kernel", "") for call in calls)
     assert not [call for call in calls if call["call"] in ("allocate", "free")]
     daemon.stop_cleanly()
-    assert made_by("gpu-tensor", daemon.log) >= ROWS_IN_A_TENSOR_BLOCK + len(requests)
+    assert made_by("gpu-tensor", daemon.log) >= ROWS_IN_A_TENSOR_BLOCK + 20 + len(requests)
 
 
 def test_full_waves_follow_each_other_and_allocate_nothing():
