@@ -139,8 +139,10 @@ class TensorCheck {
     RNSIGN_NO_UNROLL
     while (bit > 0) {
       RNSIGN_NO_UNROLL
-      do n.Square(x);
-      while (--bit > 0 && (e >> bit & 1) == 0);
+      do {
+        n.Square(x);
+        --bit;
+      } while (bit > 0 && (e >> bit & 1) == 0);
       n.Multiply(x, [&](uint32_t base, uint32_t s) {
         return Pair{word(2 * (base * kSlots + s)), word(2 * (base * kSlots + s) + 1)};
       });

@@ -252,8 +252,8 @@ void EnginePool::Submit(const std::shared_ptr<Job>& job) {
   if (job->urgent) engine = options_.latency_engine;
   if (engine != kAuto) job->engine = engine;
 
-  if ((submitted_rows_ += job->size()) >= kRowsWorthMeasuring && !costs_wanted_)
-    RequestProvisioning();
+  submitted_rows_ += job->size();
+  if (submitted_rows_ >= kRowsWorthMeasuring && !costs_wanted_) RequestProvisioning();
   scheduler_.Submit(job);
 }
 

@@ -16,17 +16,17 @@ target_compile_options(rnsign_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-lineinfo>
 set(instructions
   interpreter/instructions_integer.cc interpreter/instructions_memory.cc
   interpreter/instructions_tensor.cc interpreter/instructions_warp.cc)
+set(api runtime/api_device.cc runtime/api_kernel.cc runtime/api_memory.cc runtime/api_stream.cc)
 add_library(rnsign_ptxrun OBJECT
   interpreter/block.cc interpreter/global_memory.cc interpreter/kernel.cc interpreter/lexer.cc
   interpreter/module.cc interpreter/report.cc interpreter/shared_memory.cc interpreter/statement.cc
   interpreter/symbols.cc interpreter/wgmma_tracker.cc
-  runtime/api_device.cc runtime/api_kernel.cc runtime/api_memory.cc runtime/api_stream.cc
   runtime/card.cc runtime/code.cc runtime/gpu.cc runtime/machine.cc runtime/settings.cc runtime/trace.cc
-  ${instructions})
+  ${api} ${instructions})
 rnsign_configure(rnsign_ptxrun)
 target_include_directories(rnsign_ptxrun SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(rnsign_ptxrun PUBLIC Threads::Threads)
-set_source_files_properties(${instructions} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(${api} ${instructions} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # An instruction is a loop over 32 lanes, which wide vectors shorten.
 target_compile_options(rnsign_ptxrun PRIVATE -Wno-psabi)

@@ -21,9 +21,9 @@ size_t Occurrences(const std::string& text, std::string_view part) {
 struct WatchedMachine : FakeMachine {
   struct Threads final : Observer {
     void OnStart(bool /*urgent*/, Seconds /*waited*/) override { Note(serving); }
-    void Note(std::set<pid_t>& threads) {
+    void Note(std::set<pid_t>& seen) {
       const std::scoped_lock lock(mutex);
-      threads.insert(static_cast<pid_t>(syscall(SYS_gettid)));
+      seen.insert(static_cast<pid_t>(syscall(SYS_gettid)));
     }
 
     std::mutex mutex;

@@ -27,7 +27,7 @@ T High(T a, T b) {
   return static_cast<T>(Double<T>{a} * b >> kBits<T>);
 }
 
-enum class Sum { kAdd, kSubtract, kMadLow, kMadHigh };
+enum class Sum : uint8_t { kAdd, kSubtract, kMadLow, kMadHigh };
 
 // add, sub and mad where they read or write the carry flag.
 template <class T, Sum kSum, bool kCarryIn, bool kCarryOut>

@@ -6,7 +6,7 @@ namespace ptxrun {
 namespace {
 
 // What `Instruction::variant` holds for the instructions of this file.
-enum Variant { kWideAddress, kWideData, kSignedData, kOperation };
+enum Variant : uint8_t { kWideAddress, kWideData, kSignedData, kOperation };
 
 Space TakeSpace(Statement& s) {
   if (s.Take("global") || s.Take("const")) return Space::kGlobal;

@@ -9,7 +9,7 @@ namespace {
 constexpr int kRows = 16, kColumns = 8, kDepth = 32;
 
 // What `Instruction::variant` holds for the instructions of this file.
-enum Variant { kWideAddress, kSignedA, kSignedB };
+enum Variant : uint8_t { kWideAddress, kSignedA, kSignedB };
 
 // The upper or lower half of a column. A sum of 32 products of bytes is below 2^24, so floats are
 // exact. A vector that is wider than the host's registers would be many times slower.

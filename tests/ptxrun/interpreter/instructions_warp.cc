@@ -57,7 +57,7 @@ Handler Barrier(Statement& s) {
   return kind == "sync" ? RunBarrier<true> : RunBarrier<false>;
 }
 
-enum class Mode { kIndex, kUp, kDown, kButterfly };
+enum class Mode : uint8_t { kIndex, kUp, kDown, kButterfly };
 
 template <Mode kMode>
 void RunShuffle(Warp& warp, const Instruction& instruction, Mask mask) {
@@ -65,8 +65,8 @@ void RunShuffle(Warp& warp, const Instruction& instruction, Mask mask) {
   Lanes<uint32_t> results;
   Lanes<bool> in_range;
   for (int lane = 0; lane < int{kLanes}; ++lane) {
-    const int b = warp.GetLane<uint32_t>(slots[3], lane) & 31;
-    const uint32_t c = warp.GetLane<uint32_t>(slots[4], lane);
+    const auto b = static_cast<int>(warp.GetLane<uint32_t>(slots[3], lane) & 31);
+    const auto c = static_cast<int>(warp.GetLane<uint32_t>(slots[4], lane) & 0x1f1f);
     const int segment = c >> 8 & 31;
     const int first = lane & segment;
     const int limit = first | (c & 31 & ~segment);
@@ -97,7 +97,7 @@ Handler Shuffle(Statement& s) {
   return RunShuffle<Mode::kIndex>;
 }
 
-enum class Tally { kBallot, kAny, kAll };
+enum class Tally : uint8_t { kBallot, kAny, kAll };
 
 template <Tally kTally>
 void RunVote(Warp& warp, const Instruction& instruction, Mask mask) {

@@ -93,7 +93,7 @@ class BodyReader {
       const auto caller = latest_source_.find(ReadPosition());
       if (caller != latest_source_.end()) inlined_at = caller->second;
     }
-    latest_source_[position] = kernel_.sources.size();
+    latest_source_[position] = static_cast<int>(kernel_.sources.size());
     kernel_.sources.push_back({position[0], position[1], inlined_at});
   }
 

@@ -36,7 +36,7 @@ enum class Flow : uint8_t {
 struct Instruction {
   Handler run = nullptr;
   std::vector<Slot> operands;  // Outputs, then inputs.
-  int64_t immediate = 0;
+  uint64_t immediate = 0;
   Slot guard = kNoSlot;
   bool guard_negated = false;
   Flow flow = Flow::kPlain;

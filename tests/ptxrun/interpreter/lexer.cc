@@ -43,7 +43,7 @@ void Lexer::SkipSpace() {
     } else if (!std::isspace(static_cast<unsigned char>(rest_[0]))) {
       return;
     }
-    line_ += std::count(rest_.begin(), rest_.begin() + length, '\n');
+    line_ += static_cast<int>(std::ranges::count(rest_.substr(0, length), '\n'));
     rest_.remove_prefix(length);
   }
 }

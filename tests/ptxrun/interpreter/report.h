@@ -14,6 +14,8 @@ struct Hex {
   }
 };
 
+// Parts go by value, so that the interpreter's loops can keep them in registers.
+// NOLINTBEGIN(performance-unnecessary-value-param)
 template <class... Parts>
 [[gnu::cold, gnu::noinline]] std::string Cat(Parts... parts) {
   std::ostringstream text;
@@ -23,7 +25,7 @@ template <class... Parts>
 
 // Thrown when a kernel does something that faults on a GPU, or that is undefined there.
 struct Fault {
-  enum Kind { kIllegalAddress, kMisaligned, kUndefined };
+  enum Kind : uint8_t { kIllegalAddress, kMisaligned, kUndefined };
   Kind kind;
   std::string message;
 };
@@ -32,6 +34,7 @@ template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void Fail(Fault::Kind kind, Parts... parts) {
   throw Fault{kind, Cat(parts...)};
 }
+// NOLINTEND(performance-unnecessary-value-param)
 
 void Report(const char* severity, const std::string& message);
 

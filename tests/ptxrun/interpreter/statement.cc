@@ -109,7 +109,8 @@ bool Statement::In(int bits, bool wider) { return Append(bits, wider, false); }
 
 void Statement::OptionalPredicateOut() {
   if (Elements() == 0 || !operands_[next_].after_bar) {
-    operands_.insert(operands_.begin() + next_, Operand{.elements = {{.name = "_"}}});
+    operands_.insert(operands_.begin() + static_cast<ptrdiff_t>(next_),
+                     Operand{.elements = {{.name = "_"}}});
   }
   Out(1);
 }

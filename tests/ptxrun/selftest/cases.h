@@ -20,8 +20,8 @@ namespace ptxrun::selftest {
 struct Case {
   std::string_view name;
   void (*run)();
-  std::string_view report = {};   // What ptxrun must say. Empty if the case must pass.
-  std::string_view setting = {};  // NAME=VALUE, for the environment.
+  std::string_view report;   // What ptxrun must say. Empty if the case must pass.
+  std::string_view setting;  // NAME=VALUE, for the environment.
 };
 
 std::vector<Case> InstructionCases();
