@@ -26,6 +26,16 @@ SignerOptions WithDefaults(SignerOptions options) {
   return options;
 }
 
+// Only a few are held at a time, so that a key which is removed meanwhile is soon wiped.
+std::vector<std::shared_ptr<SigningKey>> TakeSomeLiveKeys(
+    std::vector<std::weak_ptr<SigningKey>>& keys) {
+  std::vector<std::shared_ptr<SigningKey>> taken;
+  for (; !keys.empty() && taken.size() < Provisioner::kKeysPerTest; keys.pop_back()) {
+    if (auto key = keys.back().lock()) taken.push_back(std::move(key));
+  }
+  return taken;
+}
+
 EngineReport ReportOn(const Station& station) {
   EngineReport report{.name = station.name(),
                       .signatures = station.signatures(),
@@ -190,13 +200,9 @@ void EnginePool::Register(Provisioner::Keys keys) {
   }
 }
 
-std::vector<std::shared_ptr<SigningKey>> EnginePool::LiveKeys() {
+std::vector<std::weak_ptr<SigningKey>> EnginePool::RegisteredKeys() const {
   const std::scoped_lock lock(mutex_);
-  std::vector<std::shared_ptr<SigningKey>> keys;
-  for (const std::weak_ptr<SigningKey>& key : keys_) {
-    if (auto alive = key.lock()) keys.push_back(std::move(alive));
-  }
-  return keys;
+  return keys_;
 }
 
 void EnginePool::Measure(ProcessorKind kind, size_t threads, const std::stop_token& stop) {
@@ -226,9 +232,12 @@ void EnginePool::ProvisionInBackground(ProcessorKind kind, const std::stop_token
   std::vector<Station*> stations = Stations(kind);
   std::erase_if(stations, [](const Station* station) { return station->is_set_aside(); });
   if (stations.empty() || !NoteKeysOn(stations)) return;
-  // A failure has been logged, and has set the engine aside.
-  provisioner_.PrepareKeys(stations, LiveKeys(), /*threads=*/1, stop).IgnoreError();
-  scheduler_.Review();
+  for (auto waiting = RegisteredKeys(); !waiting.empty() && !stop.stop_requested();) {
+    // A failure has been logged, and has set the engine aside.
+    provisioner_.PrepareKeys(stations, TakeSomeLiveKeys(waiting), /*threads=*/1, stop)
+        .IgnoreError();
+    scheduler_.Review();
+  }
 }
 
 void EnginePool::RequestProvisioning() {
@@ -275,7 +284,8 @@ void EnginePool::OnFault(const Fault& fault) {
 bool EnginePool::HasEngineFor(const SigningKey& key, std::string_view choice) {
   const std::scoped_lock lock(mutex_);
   return std::ranges::any_of(stations_, [&](const Station& station) {
-    return (choice == kAuto || choice == station.name()) && station.CouldServe(key);
+    return (choice == kAuto || choice == station.name()) && station.CouldServe(key) &&
+           !station.engine().NeedsRestart();
   });
 }
 

@@ -49,7 +49,7 @@ class EnginePool {
   bool HasEngineFor(const SigningKey& key, std::string_view choice);
 
   void Register(Provisioner::Keys keys);
-  std::vector<std::shared_ptr<SigningKey>> LiveKeys();
+  std::vector<std::weak_ptr<SigningKey>> RegisteredKeys() const;
   absl::Status AdmitOnNamedEngines(Provisioner::Keys keys);
   // At every key size that is in use.
   void Measure(ProcessorKind kind, size_t threads, const std::stop_token& stop);

@@ -11,9 +11,6 @@
 namespace rnsign {
 namespace {
 
-// Enough to make launches few, and few enough to spread the building of tables over cores.
-constexpr size_t kKeysPerTest = 32;
-
 // The quickest CPU engine, and one that can redo its work at once after a fault.
 constexpr size_t kLeastCpuEngines = 2;
 
@@ -55,9 +52,9 @@ std::set<Station*> BestOnCpu(std::vector<TimedStation> timed) {
 
 // A test takes at most a wave, so that it holds a GPU no longer than other launches do.
 size_t KeysPerTest(Station& station, KeySize size) {
-  if (!station.gpu()) return kKeysPerTest;
+  if (!station.gpu()) return Provisioner::kKeysPerTest;
   const Capacity capacity = station.engine().CapacityFor(size).value();
-  return std::clamp<size_t>(capacity.wave / capacity.key_group, 1, kKeysPerTest);
+  return std::clamp<size_t>(capacity.wave / capacity.key_group, 1, Provisioner::kKeysPerTest);
 }
 
 }  // namespace
@@ -148,8 +145,15 @@ absl::Status Provisioner::Prepare(const KeyBatch& batch) {
   };
   const absl::StatusOr<std::vector<bool>> passed = station.Admit(batch.keys);
   if (!passed.ok()) {
-    on_fault_({&station, batch.keys.front(), passed.status()});
-    return blame(batch.keys.front(), passed.status());
+    absl::Status failure = blame(batch.keys.front(), passed.status());
+    // A GPU with no room for these keys can still serve those that it has.
+    if (absl::IsResourceExhausted(failure) && station.CostFor(batch.keys.front()->size())) {
+      Log(Severity::kError, failure.message());
+      for (const std::shared_ptr<SigningKey>& key : batch.keys) on_fault_({&station, key});
+    } else {
+      on_fault_({&station, batch.keys.front(), passed.status()});
+    }
+    return failure;
   }
   absl::Status result;
   for (size_t i = 0; i < batch.keys.size(); ++i) {

@@ -19,6 +19,9 @@ class Provisioner {
  public:
   using Keys = std::span<const std::shared_ptr<SigningKey>>;
 
+  // Enough to make launches few, and few enough to spread the building of tables over cores.
+  static constexpr size_t kKeysPerTest = 32;
+
   // A key gets tables on every engine that is `named`. `on_fault` must set the engine aside before
   // it returns.
   Provisioner(std::set<std::string> named, Probation& probation,

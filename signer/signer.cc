@@ -82,7 +82,8 @@ std::shared_ptr<const KeyRing> Signer::keys() const {
 Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items,
                               const CallTerms& terms, Callback done) {
   const bool urgent = options.priority == Priority::kLatency;
-  const auto key = KeyFor(terms.keys != nullptr ? *terms.keys : *keys(), options, items);
+  auto key = KeyFor(terms.keys != nullptr ? *terms.keys : *keys(), options, items);
+  if (closed_) key = absl::FailedPreconditionError("the signer is closed");
   const absl::Status refusal =
       key.ok() ? pool_->scheduler().HasRoomFor({items.count, urgent, terms.caller, terms.deadline})
                : key.status();
@@ -137,6 +138,7 @@ void Signer::ExpectSignatures(size_t count) { pool_->ExpectRows(count); }
 
 bool Signer::Close() {
   const std::scoped_lock lock(change_mutex_);
+  closed_ = true;
   const bool has_stopped = pool_->Close();
   Install({}).IgnoreError();  // Only a new key can fail.
   return has_stopped;
@@ -154,7 +156,7 @@ std::vector<EngineReport> Signer::Engines() const { return pool_->Reports(); }
 
 QueueDepth Signer::Queued() const { return pool_->scheduler().Depth(); }
 
-bool Signer::CanSign() const { return pool_->CanSign(*keys()); }
+bool Signer::CanSign() const { return !closed_ && pool_->CanSign(*keys()); }
 
 bool Signer::NeedsRestart() const {
   return std::ranges::any_of(Engines(), &EngineReport::needs_restart);

@@ -1,6 +1,7 @@
 // The in-process signing library.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -91,6 +92,7 @@ class Signer {
   absl::Status Install(KeyRing ring);
 
   const size_t max_queue_;
+  std::atomic<bool> closed_ = false;
   std::mutex change_mutex_;
   mutable std::mutex keys_mutex_;
   std::shared_ptr<const KeyRing> keys_;  // Guarded by `keys_mutex_`.

@@ -49,7 +49,7 @@ class SigningKey {
   // Drops the tables, which may be what is faulty. Returns false if it was set aside already.
   bool SetAside(size_t station) {
     const bool was_serving = !set_aside_.at(station).exchange(true);
-    SetTables(station, nullptr);
+    if (was_serving) SetTables(station, nullptr);
     return was_serving;
   }
 

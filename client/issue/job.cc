@@ -39,7 +39,7 @@ void Render(const CertificateForm& form, const Authority& authority, const JobOp
 
 // An estimate, from the share of the input that came before.
 size_t EntriesAfter(const Entry& entry) {
-  if (entry.fraction_read <= 0) return 0;
+  if (entry.fraction_read <= 0 || entry.fraction_read >= 1) return 0;
   return static_cast<size_t>(static_cast<double>(entry.index) * (1 / entry.fraction_read - 1));
 }
 

@@ -6,6 +6,7 @@
 
 #include <set>
 
+#include "signer/provisioner.h"
 #include "tests/support/fake_machine.h"
 
 namespace rnsign::testing {
@@ -141,6 +142,64 @@ TEST_CASE_METHOD(WatchedMachine, "A GPU that returns gets the keys that were loa
   CHECK(
       Eventually([&] { return Sign(8, Priority::kBulk, "later"), SignaturesOf("gpu-quick") > 0; }));
   CheckThatNoCallBuiltTables();
+}
+
+TEST_CASE_METHOD(FakeMachine, "A GPU with no room for new keys goes on serving the others",
+                 "[signer]") {
+  REQUIRE_OK(TryToStart({}));
+  gpu_quick->most_keys = gpu_other->most_keys = 1;
+  REQUIRE_OK(signer->SetKeys({{"k", 1, key}, {"new", 1, key}, {"newer", 1, key}}));
+  CHECK(Mentions(log.text(), "gpu-quick on GPU 0 cannot take key 'new' version 1: out of memory"));
+  CHECK_FALSE(Mentions(log.text(), "for all keys"));
+  Sign(8);
+  Sign(8, Priority::kBulk, "new");
+  CHECK(SignaturesOf("gpu-quick") == 8);
+}
+
+TEST_CASE_METHOD(FakeMachine, "Keys that are removed while a GPU gets their tables are dropped",
+                 "[signer]") {
+  std::atomic<size_t> built = 0;
+  std::atomic<bool> may_build = true;
+  gpu_quick->on_prepare = [&](const PrivateKey& each) {
+    if (each.public_key() != key.public_key()) return;
+    ++built;
+    may_build.wait(false);
+  };
+  REQUIRE_OK(TryToStart({}, /*first_retest=*/2ms));
+  gpu_quick->is_lost = gpu_other->is_lost = true;
+  Sign(8);
+  std::vector<NamedKey> keys = {{"k", 1, key}};
+  for (uint32_t version = 1; version <= 100; ++version) keys.push_back({"many", version, key});
+  REQUIRE_OK(signer->SetKeys(keys));
+  std::vector<std::weak_ptr<SigningKey>> loaded;
+  for (uint32_t version = 1; version <= 100; ++version)
+    loaded.push_back(signer->keys()->Get("many", version));
+
+  built = 0;
+  may_build = false;
+  gpu_quick->is_lost = false;
+  REQUIRE(Eventually([&] { return built > 0; }));
+  REQUIRE_OK(signer->SetKeys({{"k", 1, key}}));
+  CHECK(Eventually([&] {
+    const size_t dropped = std::ranges::count_if(loaded, &std::weak_ptr<SigningKey>::expired);
+    return dropped + Provisioner::kKeysPerTest >= loaded.size();
+  }));
+  may_build = true;
+  may_build.notify_all();
+  signer.reset();
+}
+
+TEST_CASE_METHOD(FakeMachine, "A named engine whose GPU needs a restart cannot sign", "[signer]") {
+  REQUIRE_OK(TryToStart({.engine = "gpu-quick"}));
+  gpu_quick->needs_restart = true;
+  CHECK_FALSE(signer->CanSign());
+}
+
+TEST_CASE_METHOD(FakeMachine, "A closed signer says that it is closed", "[signer]") {
+  REQUIRE_OK(TryToStart({}));
+  REQUIRE(signer->Close());
+  CHECK_FALSE(signer->CanSign());
+  CHECK(Mentions(Call(*signer, {.key = "k"}, 1).result.get().status(), "the signer is closed"));
 }
 
 TEST_CASE_METHOD(FakeMachine, "A key that fails its test on a named engine is refused",

@@ -56,6 +56,7 @@ class FakeEngine final : public Engine {
     if (clock) clock->Advance(wave_time * CeilDiv(rows, capacity.wave));
     if (on_sign) on_sign();
     if (is_lost || needs_restart) return absl::InternalError("the device is lost");
+    if (tasks.size() > most_keys) return absl::ResourceExhaustedError("out of memory");
     RNSIGN_TRY(real_->Sign(tasks, partner));
     for (const Task& task : tasks) {
       if (skips_check) std::ranges::fill(task.verdicts, Verdict::kFailed);
@@ -93,6 +94,7 @@ class FakeEngine final : public Engine {
   std::atomic<bool> skips_check = false;
   std::atomic<bool> is_lost = false;
   std::atomic<bool> needs_restart = false;
+  std::atomic<size_t> most_keys = SIZE_MAX;  // That one batch has room for.
   // On the engine's threads. Set them before it is in service.
   std::function<void(const PrivateKey&)> on_prepare;
   std::function<void()> on_sign;
