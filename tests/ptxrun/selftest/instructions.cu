@@ -24,7 +24,7 @@ void Expect(Kernel kernel, const Expected& expected, uint32_t threads = kThreads
 template <class T>
 __host__ __device__ uint64_t Mix(uint64_t x) {
   const T a = static_cast<T>(x), b = static_cast<T>(x >> 23) | 2;
-  const int n = x >> 40 & 7;
+  const auto n = static_cast<int>(x >> 40 & 7);
   const uint64_t terms[] = {uint64_t(a / b),           uint64_t(a % b),
                             uint64_t(a >> n),          uint64_t(a) << n,
                             uint64_t(a < b ? a : b),   uint64_t(a >= b),
@@ -43,9 +43,9 @@ __global__ void Integers(uint64_t* w) { w[threadIdx.x] = MixAll(w[threadIdx.x]);
 __global__ void Intrinsics(uint64_t* w) {
   const uint64_t x = w[threadIdx.x];
   const uint32_t low = x, high = x >> 32;
-  w[threadIdx.x] = __umul64hi(x, x) + __popcll(x) + __clz(low >> 9) +
+  w[threadIdx.x] = __umul64hi(x, x) + __popcll(x) + __clz(static_cast<int>(low >> 9)) +
                    __byte_perm(low, high, 0x4321) + __funnelshift_l(low, high, low) +
-                   __mulhi(low, high);
+                   __mulhi(static_cast<int>(low), static_cast<int>(high));
 }
 
 uint64_t IntrinsicsOf(uint32_t i) {

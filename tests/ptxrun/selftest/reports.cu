@@ -27,7 +27,9 @@ __global__ void PastShared(uint64_t*) { scratch[threadIdx.x + 1] = 0; }
 __global__ void Misaligned(uint64_t* w) { *reinterpret_cast<uint4*>(w + 1) = {}; }
 __global__ void UnwrittenGlobal(uint64_t* w) { ++w[threadIdx.x]; }
 __global__ void UnwrittenShared(uint64_t* w) { w[threadIdx.x] = scratch[threadIdx.x]; }
-__global__ void Floats(uint64_t* w) { w[threadIdx.x] = threadIdx.x * 0.5F; }
+__global__ void Floats(uint64_t* w) {
+  w[threadIdx.x] = static_cast<uint64_t>(static_cast<float>(threadIdx.x) * 0.5F);
+}
 
 template <uint32_t kArriving>
 __global__ void SomeArrive(uint64_t*) {

@@ -32,7 +32,8 @@ void LastError() {
   CHECK(cudaSetDevice(2) == cudaErrorInvalidDevice && cudaSetDevice(1) == cudaSuccess);
   std::thread([] { CHECK(cudaPeekAtLastError() == cudaSuccess); }).join();
   CHECK(cudaPeekAtLastError() == cudaErrorInvalidDevice);
-  CHECK(cudaGetLastError() == cudaErrorInvalidDevice && cudaGetLastError() == cudaSuccess);
+  CHECK(cudaGetLastError() == cudaErrorInvalidDevice);
+  CHECK(cudaGetLastError() == cudaSuccess);
 }
 
 // Its words show the host which work has run.
