@@ -62,16 +62,22 @@ trap : PIPE
 # record NAME OUTCOME [DETAIL]. A step's last line counts.
 record() { printf '%s\t%s\t%s\n' "$1" "$2" "${3:-}" >>"$out/steps.tsv"; }
 
-# step NAME SECONDS COMMAND... succeeds if the command does.
-step() {
-  local name=$1 limit=$((($2 * percent + 99) / 100)) start=$SECONDS pattern status
-  shift 2
+# may_run NAME records the reason if it may not.
+may_run() {
+  local name=$1 pattern
   for pattern in "${skipped[@]}"; do
     # shellcheck disable=SC2053 # It is a pattern.
     [[ $name != $pattern ]] || { record "$name" skipped "by --skip" && return 1; }
   done
   [[ -z $interrupted ]] || { record "$name" unfinished "the run was interrupted" && return 1; }
-  ((start < deadline)) || { record "$name" unfinished "the run's time was up" && return 1; }
+  ((SECONDS < deadline)) || { record "$name" unfinished "the run's time was up" && return 1; }
+}
+
+# step NAME SECONDS COMMAND... succeeds if the command does.
+step() {
+  local name=$1 limit=$((($2 * percent + 99) / 100)) start=$SECONDS status
+  shift 2
+  may_run "$name" || return
   local cut_short=
   ((start + limit <= deadline)) || limit=$((deadline - start)) cut_short=yes
 
@@ -180,6 +186,7 @@ share() {
 serve() {
   local name=$1 limit=$2 bits=$3
   shift 3
+  may_run "$name" || return
   [[ -n ${working[$bits]:-} ]] || { record "$name" skipped "no GPU engine signed at this size" && return; }
   # shellcheck disable=SC2086 # These are several flags.
   step "$name" "$limit" "$bench" "$@" --json --gpus 0 ${working[$bits]}
@@ -225,7 +232,11 @@ examine_gpu() {
   else
     record compute-sanitizer skipped "it is not on the PATH"
   fi
-  [[ " ${sizes[*]} " != *" 2048 "* ]] || serve certificates 40 2048 certs --no-openssl --count "$(share 2048 2 200000)"
+  if [[ " ${sizes[*]} " == *" 2048 "* ]]; then
+    serve certificates 40 2048 certs --no-openssl --count "$(share 2048 2 200000)"
+  else
+    record certificates skipped "it needs 2048 among the --bits"
+  fi
   run_tests tests-others '[device]~[conformance]'
 
   batch=$(share "$first" 100 4096)

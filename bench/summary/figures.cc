@@ -45,7 +45,7 @@ constexpr auto kOtherLoads = std::to_array<std::pair<const char*, const char*>>(
 class FigureTable {
  public:
   explicit FigureTable(bool is_target_card) : is_target_card_(is_target_card) {
-    AddLine("", "Measured", "Target", "");
+    AddLine("", "Measured", "Target", "Of the target");
   }
 
   void Add(std::string_view title, const Step& step, const char* column, double target = 0,

@@ -68,13 +68,16 @@ Page Compose(const Steps& steps) {
   const std::string head = absl::StrCat("rnsign " RNSIGN_VERSION " device report\n",
                                         machine.is_null() ? "" : DescribeMachine(machine));
   if (const Row reason = WhyNoGpu(steps); !reason.is_null()) {
-    return {absl::StrCat(head, "\nFAILED: there is no GPU that rnsign can use: ",
-                         reason.get<std::string>(), ".\nNothing was tested or timed.\n")};
+    return {absl::StrCat(
+        head, "\nFAILED: there is no GPU that rnsign can use: ", reason.get<std::string>(),
+        ".\nNothing was tested or timed. rnsign needs an NVIDIA card from Turing on, and a "
+        "driver for CUDA 13.\n")};
   }
 
   const std::vector<Step> passed = StepsWith(steps, Outcome::kPassed);
   const std::vector<Step> failed = StepsWith(steps, Outcome::kFailed);
   const std::vector<Step> unfinished = StepsWith(steps, Outcome::kUnfinished);
+  const std::vector<Step> skipped = StepsWith(steps, Outcome::kSkipped);
   const bool gpu_signed = std::ranges::any_of(passed, [](const Step& step) {
     return step.name != "gpu" && step.name != "host-ceiling" && step.Figure("gpu_share") != 0;
   });
@@ -84,15 +87,17 @@ Page Compose(const Steps& steps) {
 
   std::vector<std::string> sections = {
       head,
-      absl::StrCat(verdict, ": ", passed.size(), " of ",
-                   passed.size() + failed.size() + unfinished.size(), " steps passed.",
-                   gpu_signed ? "" : " None of them signed on the GPU.", "\n"),
+      absl::StrCat(verdict, ". Steps: ", passed.size(), " passed, ", failed.size(), " failed, ",
+                   unfinished.size(), " not finished, ", skipped.size(), " skipped.\n",
+                   gpu_signed
+                       ? "A step passes if its signatures are right, even if it misses a target.\n"
+                       : "No step that passed signed on the GPU.\n"),
       StepList("Failed; each has a .log or .txt file of its name", failed),
       FiguresSection(steps, machine.is_null() ? Row() : machine.at("gpu")),
       ShapesSection(steps),
       StepList("Passed", passed),
       StepList("Not finished", unfinished),
-      StepList("Skipped", StepsWith(steps, Outcome::kSkipped)),
+      StepList("Skipped", skipped),
       Unfit(steps)};
   std::erase(sections, "");
   return {absl::StrJoin(sections, "\n"), verdict == "PASSED"};

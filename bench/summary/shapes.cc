@@ -38,9 +38,10 @@ std::map<int, std::vector<TriedShape>> TriedShapes(const Steps& steps) {
   return tried;
 }
 
-// Not by chance: its slowest round must beat the other's fastest.
+// Not by chance: there were several rounds, and its slowest beats the other's fastest.
 bool IsClearlyFaster(const TriedShape& shape, const TriedShape& other) {
   return shape.rate() && other.rate() && *shape.rate() >= kLeastGain * *other.rate() &&
+         shape.step.Figure("slowest") < shape.step.Figure("fastest") &&
          shape.step.Figure("slowest") > other.step.Figure("fastest");
 }
 
@@ -63,12 +64,14 @@ std::string ShapeLine(const TriedShape& shape, const TriedShape* standard) {
 std::string ShapesSection(const Steps& steps) {
   std::string text;
   std::vector<std::string> better;
+  bool any_works = false;
   for (const auto& [bits, shapes] : TriedShapes(steps)) {
     const auto found = std::ranges::find_if(shapes, &TriedShape::is_default);
     const TriedShape* standard = found == shapes.end() ? nullptr : &*found;
     const TriedShape* best = nullptr;
     for (const TriedShape& shape : shapes) {
       text += ShapeLine(shape, standard);
+      any_works |= shape.rate().has_value();
       if (standard == nullptr || !shape.rate()) continue;
       const bool wins = !standard->rate() || IsClearlyFaster(shape, *standard);
       if (wins && (best == nullptr || shape.rate() > best->rate())) best = &shape;
@@ -77,6 +80,7 @@ std::string ShapesSection(const Steps& steps) {
   }
   if (text.empty()) return "";
   text = "Shapes of gpu-tensor's kernels, signatures a second\n" + text + "\n";
+  if (!any_works) return text + "No shape works here. Use --engine gpu-kawamura if that passed.\n";
   if (better.empty()) return text + "No shape that was timed is clearly faster than its default.\n";
   return absl::StrCat(text, "This setting is faster than the defaults, or works where they fail:\n",
                       "  --tensor-shapes ", absl::StrJoin(better, ","),

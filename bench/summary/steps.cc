@@ -52,8 +52,8 @@ std::string Anonymous(std::string_view line) {
   return line.empty() ? out : out + "...";
 }
 
-// The first line that names a fault, or else the last line.
-std::string Cause(const std::filesystem::path& stem) {
+// The first line that names a fault. Failing that, the last line of a program that ended by itself.
+std::string Cause(const std::filesystem::path& stem, bool was_stopped = false) {
   std::vector<std::string> lines = LinesOf(stem.string() + ".txt");
   std::ranges::move(LinesOf(stem.string() + ".log"), std::back_inserter(lines));
   if (lines.empty()) return "";
@@ -61,6 +61,7 @@ std::string Cause(const std::filesystem::path& stem) {
     return absl::StrContains(line, "error: ") || absl::StrContains(line, "failed: ") ||
            absl::StrContains(line, "= Invalid ");
   });
+  if (was_stopped && fault == lines.end()) return "";
   return ": " + Anonymous(fault == lines.end() ? lines.back() : *fault);
 }
 
@@ -101,7 +102,8 @@ absl::StatusOr<Step> ReadStep(const std::filesystem::path& folder, const std::st
   } else if (outcome == "timeout") {
     step.outcome = Outcome::kFailed;
     step.detail =
-        absl::StrCat("stopped at its limit of ", fields[2], " s", Cause(folder / step.name));
+        absl::StrCat("stopped at its limit of ", fields[2], " s, which --time-limits can raise",
+                     Cause(folder / step.name, /*was_stopped=*/true));
   } else if (outcome == "unfinished") {
     step.outcome = Outcome::kUnfinished;
   } else if (outcome != "skipped") {

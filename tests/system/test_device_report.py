@@ -61,7 +61,7 @@ def test_the_page_has_figures_targets_and_the_faster_setting() -> None:
         "service --bits 4096": {"rate": 270_000, "row": {"peak_device_mb": 3072}},
     }
     page = report(unpack(cases), status=0)
-    assert re.search(r"^PASSED: (\d+) of \1 steps passed\.$", page, re.MULTILINE)
+    assert re.search(r"\nPASSED\. Steps: \d+ passed, 0 failed, 0 not finished, 0 skipped\.\n", page)
     assert f"{H100}, compute capability 9.0, 132 multiprocessors" in page
     assert "another card" not in page
     assert line(page, "RSA-2048 gpu-tensor's kernels, a second") == "3,500,000 3,450,000 101% met"
@@ -92,7 +92,7 @@ def test_it_goes_on_after_failures_with_a_shape_that_works() -> None:
         "certs": {},
     }
     page = report(unpack(cases), *QUICK, status=1)
-    assert "\nFAILED: " in page
+    assert "\nFAILED. Steps: " in page
     failed = section(page, "Failed")
     cause = "exit status 1: rnsign-bench: error: CUDA: misaligned address"
     assert f"kernels-gpu-tensor-2048, shape-2048-wgmma {cause}" in failed
@@ -107,9 +107,10 @@ def test_it_goes_on_after_failures_with_a_shape_that_works() -> None:
 
 
 def test_a_step_that_hangs_is_stopped_and_the_next_one_runs() -> None:
-    script = unpack({"rnsign-tests gpu-tensor": {"hang": 200}})
+    script = unpack({"rnsign-tests gpu-tensor": {"hang": 200, "log": "warning: no cause"}})
     page = report(script, *QUICK, "--time-limits", "10", status=1)
-    assert "tests-gpu-tensor stopped at its limit of 6 s" in section(page, "Failed")
+    stopped = "tests-gpu-tensor stopped at its limit of 6 s, which --time-limits can raise"
+    assert section(page, "Failed").endswith(stopped)
     assert any("--tensor-shapes 2048-wgmma" in each for each in commands())
 
 
@@ -140,14 +141,27 @@ def test_an_interrupted_run_still_gives_its_page() -> None:
     until(lambda: Path("commands").exists() and "rnsign-tests" in Path("commands").read_text())
     process.send_signal(signal.SIGTERM)
     page = process.communicate(timeout=100)[0]
-    assert process.returncode == 1 and "\nINCOMPLETE: 3 of " in page
+    assert process.returncode == 1 and "\nINCOMPLETE. Steps: 3 passed, 0 failed, " in page
     assert "tests-gpu-tensor" in section(page, "Not finished")
     assert line(page, "RSA-2048 Through gRPC, a second").startswith("1,000,000")
 
 
 def test_a_run_in_which_the_gpu_signed_nothing_does_not_pass() -> None:
     page = report(unpack({}), "--skip", "[!g]*", status=1)
-    assert "INCOMPLETE: 1 of 1 steps passed. None of them signed on the GPU." in page
+    assert "INCOMPLETE. Steps: 1 passed" in page and "No step that passed signed on" in page
+    assert "grpc-4096 no GPU engine signed at this size" in section(page, "Skipped")
+    assert re.search("load-ps256,.* by --skip", section(page, "Skipped"))
+
+
+def test_one_round_is_too_few_to_advise_a_shape() -> None:
+    one_round = {"rate": 2_000_000, "row": {"slowest": 2_000_000, "fastest": 2_000_000}}
+    page = report(unpack({"shapes 2048-mma-256": one_round}), *QUICK, status=0)
+    assert line(page, "2048-mma-256") == "2,000,000 +100.0%, no clear difference"
+
+
+def test_the_page_says_if_no_shape_works() -> None:
+    page = report(unpack({"--engine gpu-tensor": {"status": 1}}), *QUICK, status=1)
+    assert "No shape works here" in page
 
 
 def test_without_a_gpu_the_real_programs_say_so_and_fail() -> None:
