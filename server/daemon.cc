@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "core/log.h"
+#include "server/gpu_loss.h"
 #include "server/listen_address.h"
 #include "server/metrics.h"
 #include "signer/key_folder.h"
@@ -91,10 +92,10 @@ sigset_t TakeSignals() {
 
 // Gives a signal's number, or an error once the process should make way for a new one.
 absl::StatusOr<int> AwaitSignal(const sigset_t& signals, const Config& config,
-                                const Signer& signer) {
+                                const GpuLossWatch& gpus) {
   constexpr timespec kLookInterval{.tv_sec = 0, .tv_nsec = 200'000'000};
   const bool exits = config.server.on_gpu_loss == kExit;
-  while (!exits || !signer.NeedsRestart()) {
+  while (!exits || !gpus.LostSinceStart()) {
     if (const int number = sigtimedwait(&signals, nullptr, &kLookInterval); number > 0)
       return number;
   }
@@ -133,11 +134,12 @@ absl::Status Serve(const Config& config, const std::function<absl::StatusOr<Conf
   RNSIGN_ASSIGN(const auto signer,
                 platform ? Signer::Create(options, *std::move(platform)) : Signer::Create(options));
   RNSIGN_TRY(LoadKeys(config, *signer));
+  const GpuLossWatch gpus(*signer);
   RNSIGN_ASSIGN(auto server, Server::Start(*signer, config.server, config.grants, metrics));
   Announce(config, *server);
 
   absl::StatusOr<int> received;
-  while ((received = AwaitSignal(signals, config, *signer)).value_or(0) == SIGHUP) {
+  while ((received = AwaitSignal(signals, config, gpus)).value_or(0) == SIGHUP) {
     const absl::Status status = Reload(config, reread(), *signer, *server);
     metrics->NoteReload(status.ok());
     status.ok()

@@ -127,6 +127,9 @@ absl::Status Gate::Admit(const Caller& caller, const Order& order, Passage& pass
 absl::StatusOr<SignedBatch> Gate::Conclude(Passage& passage, absl::StatusOr<SignedBatch> result) {
   if (passage.is_single && result.ok() && !result->errors.empty())
     result = absl::Status(result->errors.front().status);
+  // Another replica may sign it, or this one after its restart.
+  if (absl::IsInternal(result.status()) && signer_.NeedsRestart())
+    result = WithRetryHint(result.status(), std::chrono::milliseconds(100));
   AuditRecord& record = passage.record;
   record.outcome = result.status().code();
   if (result.ok()) {

@@ -17,8 +17,11 @@ class Flags {
     Add("--keys", config.key_folder, "DIR", "The key folder: NAME.pem, or NAME/VERSION.pem");
     Add("--config", config_file, "FILE",
         "Settings, key policies and grants, in TOML; flags override it");
-    app.add_flag("--check-config", check_only,
-                 "Load the settings, keys and certificates, and exit");
+    CLI::Option* check = app.add_flag("--check-config", check_only,
+                                      "Load the settings, keys and certificates, and exit");
+    app.add_flag("--skip-engines", skip_engines,
+                 "With --check-config: do not try the named engines, GPUs and shapes")
+        ->needs(check);
     Add("--listen", server.listen, "ADDR", "HOST:PORT or unix:PATH")->capture_default_str();
     Add("--metrics-listen", server.metrics_listen, "ADDR", "Serve Prometheus metrics here");
     Add("--health-listen", server.health_listen, "ADDR", "Also serve health here, without TLS");
@@ -54,6 +57,7 @@ class Flags {
   Config config;
   std::string config_file;
   bool check_only = false;
+  bool skip_engines = false;
 
  private:
   CLI::Option* Add(const char* flag, std::string& target, const char* type, const char* help) {
@@ -67,6 +71,11 @@ class Flags {
         ->type_name("N");
   }
 };
+
+Config WithoutEngineChoices(Config config) {
+  config.signer = {.max_queue = config.signer.max_queue};
+  return config;
+}
 
 int Main(int argc, char** argv) {
   Flags flags;
@@ -89,7 +98,10 @@ int Main(int argc, char** argv) {
   if (config.value_or(flags.config).log_format == "json") UseJsonLog();
   AdoptLibraryLogs();
   absl::Status status = config.status();
-  if (status.ok()) status = flags.check_only ? Check(*config) : Serve(*config, read);
+  if (status.ok()) {
+    status = flags.check_only ? Check(flags.skip_engines ? WithoutEngineChoices(*config) : *config)
+                              : Serve(*config, read);
+  }
   if (!status.ok()) Log(Severity::kError, status.message());
   if (status.ok() && flags.check_only) std::cout << "the configuration is valid\n";
   return status.ok() ? 0 : kExitFailure;

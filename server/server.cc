@@ -13,6 +13,7 @@
 #include "core/log.h"
 #include "grpc/health/v1/health.pb.h"
 #include "proto/tls.h"
+#include "server/gpu_loss.h"
 #include "server/listen_address.h"
 #include "server/services.h"
 #include "server/wire.h"
@@ -182,7 +183,7 @@ class Server::Parts final : public prometheus::Collectable,
     if (options_.max_age_seconds > 0)
       roster_.RetireStreams(std::chrono::steady_clock::now() -
                             std::chrono::seconds(options_.max_age_seconds));
-    if (options_.on_gpu_loss == kFailLiveness && is_live_ && signer_.NeedsRestart()) FailLiveness();
+    if (options_.on_gpu_loss == kFailLiveness && is_live_ && gpus_.LostSinceStart()) FailLiveness();
     const bool can_sign = signer_.CanSign() && (!audit_ || audit_->works());
     if (can_sign == is_serving_) return;
     Log(can_sign ? Severity::kInfo : Severity::kError, "health is now ",
@@ -210,6 +211,7 @@ class Server::Parts final : public prometheus::Collectable,
   }
 
   Signer& signer_;
+  const GpuLossWatch gpus_{signer_};
   const ServerOptions options_;
   const std::shared_ptr<Metrics> metrics_;
   const std::unique_ptr<Tls> tls_;         // May be null.

@@ -113,7 +113,10 @@ void EnginePool::Install(std::optional<int> gpu, const std::vector<EngineOffer>&
     } else {
       const std::string reason(engine.ok() ? "another engine was named"
                                            : engine.status().message());
-      Log(Severity::kInfo, EngineLabel(name, gpu), " is not in use: ", reason);
+      // A GPU that is absent or too small is nothing to warn of. One that fails is.
+      const bool failed = gpu && !engine.ok() && !absl::IsFailedPrecondition(engine.status());
+      Log(failed ? Severity::kWarning : Severity::kInfo, EngineLabel(name, gpu),
+          " is not in use: ", reason);
       unavailable_.push_back({.name = name, .reason = reason, .gpu = gpu});
     }
   }

@@ -87,7 +87,7 @@ struct KeyFileFlags {
   void AddTo(CLI::App& app) {
     app.add_option("--passphrase-file", passphrase_file, "Its first line is the key's passphrase")
         ->type_name("FILE");
-    app.add_flag("--allow-weak-keys", allow_weak_keys, "Accept keys of 1024 to 2046 bits");
+    app.add_flag("--allow-weak-keys", allow_weak_keys, "Accept keys of 1023 to 2046 bits");
   }
 
   absl::StatusOr<KeyFileOptions> Load() const {

@@ -74,7 +74,8 @@ absl::Status CheckNamedShapes(const SignerOptions& options, std::span<Station* c
       if (capacity.ok() && capacity->shape == shape.name) continue;
       return absl::FailedPreconditionError(
           absl::StrCat(station->Label(), " cannot use the shape ", shape.name, ": ",
-                       capacity.ok() ? "it was loaded in another" : capacity.status().message()));
+                       capacity.ok() ? "it was loaded in another" : capacity.status().message(),
+                       "; `rnsign-bench gpu` lists the shapes that fit"));
     }
   }
   return absl::OkStatus();

@@ -12,9 +12,10 @@ constexpr Seconds kReviewInterval(0.1);
 absl::Status ShuttingDown() { return absl::UnavailableError("the signer is shutting down"); }
 
 absl::Status NoEngineLeft(const Job& job) {
-  return absl::InternalError(
-      absl::StrCat(job.engine.empty() ? "every engine" : job.engine, " is set aside for ",
-                   job.key->Label(), " after a failed check or test; no signature was released"));
+  return absl::InternalError(absl::StrCat(
+      job.engine.empty() ? "every engine" : job.engine, " is set aside for ", job.key->Label(),
+      " after a failed check, test or launch, which the log describes; "
+      "this call released no signature"));
 }
 
 }  // namespace

@@ -7,11 +7,11 @@
 namespace rnsign::cli {
 
 absl::Status PrintEngines(bool json) {
-  std::string table = absl::StrFormat("%-18s %s\n", "ENGINE", "AVAILABLE");
+  std::string table = absl::StrFormat("%-20s %s\n", "ENGINE", "AVAILABLE");
   auto list = nlohmann::ordered_json::array();
   for (const auto& [name, engine, gpu] : AllEngines()) {
     const std::string_view reason = engine.status().message();
-    table += absl::StrFormat("%-18s %s%s\n", name, engine.ok() ? "yes" : "no: ", reason);
+    table += absl::StrFormat("%-20s %s%s\n", name, engine.ok() ? "yes" : "no: ", reason);
     list.push_back({{"name", name}, {"available", engine.ok()}, {"reason", reason}});
   }
   return Print(json ? list.dump(2) + "\n" : table);

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from programs import put, run, until
-from service import FIRST, batch, configure, health, one, serve, stub, verify_numbers
+from service import FIRST, batch, configure, health, one, retry_hint, serve, stub, verify_numbers
 
 # Small batches go to the GPU, and urgent calls to the CPU.
 SPLIT = 'small_batch_engine = "gpu-jeljeli"\n'
@@ -62,6 +62,16 @@ def test_the_server_can_exit_with_the_gpu():
     assert "stopped because a GPU needs a new process" in daemon.log
 
 
+def test_a_job_goes_on_at_another_replica_when_a_gpu_is_lost():
+    daemon, other = serve_with_gpu(), serve()
+    put("faults/sticky", "")
+    error = stub(daemon).SignBatch.future(batch(3)).exception()
+    assert error.code().name == "INTERNAL" and retry_hint(error) == 100
+    for _ in range(4):
+        both = ("--server", f"{daemon.address},{other.address}", "--key", "k")
+        assert len(run("rnsign", "sign", *both, "--lines", stdin=b"a\nb\n").out.split()) == 2
+
+
 def check(text, *flags, status):
     return run("rnsignd", "--config", configure(text), "--check-config", *flags, status=status).err
 
@@ -70,6 +80,14 @@ def test_the_action_on_gpu_loss_is_a_flag_and_a_setting():
     check("", "--on-gpu-loss", "fail-liveness", status=0)
     assert "fail-liveness" in check("", "--on-gpu-loss", "panic", status=2)
     assert re.search("line 3.*fail-liveness", check('on_gpu_loss = "panic"', status=1))
+
+
+def test_a_configuration_for_a_gpu_can_be_checked_without_one():
+    for_a_gpu = 'engine = "gpu-tensor"\ngpus = "15"\ntensor_shapes = ["2048-mma"]'
+    assert "GPU 15 cannot be used" in check(for_a_gpu, status=1)
+    check(for_a_gpu, "--skip-engines", status=0)
+    assert "'round'" in check('tensor_shapes = ["round"]', "--skip-engines", status=1)
+    assert "--check-config" in run("rnsignd", "--keys", "keys", "--skip-engines", status=2).err
 
 
 @pytest.mark.parametrize(

@@ -69,9 +69,15 @@ def available_on(daemon, gpu):
     return daemon.metric("rnsign_engine_available", gpu=gpu)
 
 
-# One thread tests both GPUs, and CUDA's last error stays with the thread.
+def test_a_gpu_that_is_full_at_the_start_gets_a_warning():
+    daemon = ModelledDaemon(KEYS[1024], fail="allocate:0:1+")
+    daemon.sign_and_verify(1)
+    assert "warning: gpu-tensor on GPU 0 is not in use: CUDA: out of memory" in daemon.log
+
+
+# One thread tests both GPUs, and CUDA's last error stays with the thread. A restart would not help.
 def test_a_gpu_that_faults_at_the_start_takes_no_other_with_it():
-    daemon = ModelledDaemon(KEYS[1024], gpus="T4,T4", fail="launch:0:1")
+    daemon = ModelledDaemon(KEYS[1024], "--on-gpu-loss", "exit", gpus="T4,T4", fail="launch:0:1")
     daemon.sign_and_verify(5)
     assert (available_on(daemon, 0), available_on(daemon, 1)) == (0, 2)
     daemon.stop_cleanly()
