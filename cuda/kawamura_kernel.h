@@ -80,10 +80,13 @@ class KawamuraKernel {
   }
   RNSIGN_DEVICE void Load(uint32_t digit) {
     RNSIGN_UNROLL
-    for (uint32_t i = 0; i < 2 * kSlots; ++i) x_[i / kSlots][i % kSlots] = table_.Select(digit, i);
+    for (uint32_t i = 0; i < 2 * kSlots; ++i)
+      x_[i / kSlots][i % kSlots] = table_.Select(digit, i, pass_);
   }
   RNSIGN_DEVICE void Multiply(uint32_t digit) {
-    MultiplyBy([&](uint32_t base, uint32_t s) { return table_.Select(digit, base * kSlots + s); });
+    pass_.Next();
+    MultiplyBy(
+        [&](uint32_t base, uint32_t s) { return table_.Select(digit, base * kSlots + s, pass_); });
   }
   RNSIGN_DEVICE void Square() {
     MultiplyBy([&](uint32_t base, uint32_t s) { return x_[base][s]; });
@@ -184,6 +187,7 @@ class KawamuraKernel {
 
   const Prime& prime_;
   Table& table_;
+  Pass pass_;
   Residues x_[2] = {};  // The accumulator, in bases A and B.
 };
 

@@ -132,8 +132,8 @@ class TensorKernel {
   RNSIGN_DEVICE Pair SelectEntry(uint32_t digit, uint32_t base, uint32_t s) {
     const uint32_t one = one_.residues[base][s];
     const uint32_t word = 2 * (base * kSlots + s);
-    return {table_.Select(digit - 1, word, one, pass_),
-            table_.Select(digit - 1, word + 1, one, pass_)};
+    return {table_.Select(digit - 1, word, pass_, one),
+            table_.Select(digit - 1, word + 1, pass_, one)};
   }
 
   // The first multiplication reduces the input, to x / A. The second makes that xA.

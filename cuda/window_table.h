@@ -50,8 +50,7 @@ class WindowTable {
   }
 
   // Reads that word of every entry, and gives `otherwise` if `digit` names none. Secret: `digit`.
-  RNSIGN_DEVICE uint32_t Select(uint32_t digit, uint32_t word, uint32_t otherwise = 0,
-                                Pass pass = {}) {
+  RNSIGN_DEVICE uint32_t Select(uint32_t digit, uint32_t word, Pass pass, uint32_t otherwise = 0) {
     uint32_t found = otherwise;
     RNSIGN_UNROLL
     for (uint32_t entry = 0; entry < kEntries; ++entry) {

@@ -8,6 +8,9 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir -p dist
 
+# Only this build has every architecture.
+scripts/check-sass.sh build-release/bin/rnsignd >/dev/null
+
 # Where each shell looks, if the folder is unpacked over /usr/local.
 completions() {
   local share=$1/share

@@ -120,7 +120,7 @@ TEST_CASE("A window table in two memories gives each thread its own words, and i
       for (uint32_t i = 0; i < 36; ++i) table.At(i / 12, i % 12) = value(i / 12, i % 12);
       cuda::simt::SyncBlock();
       for (uint32_t i = 0; i < 48; ++i)
-        right += table.Select(i / 12, i % 12, value(3, i % 12)) == value(i / 12, i % 12);
+        right += table.Select(i / 12, i % 12, {}, value(3, i % 12)) == value(i / 12, i % 12);
     }
     cuda::simt::SyncBlock();
     const std::span shared(cuda::simt::SharedMemory() + 32, Table::kSharedBytes);

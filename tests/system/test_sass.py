@@ -17,6 +17,7 @@ instruction, listing, taint, main = (
 )
 
 CHECK = ROOT / "scripts/check-sass.sh"
+MULTIPLY = "machine.Multiply(digit);"
 ONE_KERNEL = """
 #include "cuda/entry.h"
 #include "cuda/tensor_kernel.h"
@@ -25,11 +26,20 @@ template __global__ void RunKernel<
     TensorKernel<KeySize::k1024, TensorUnit::kWgmma, Residence::kWindowTableToo, 384, 2>>(Launch);
 }
 """
-MULTIPLY = "machine.Multiply(digit);"
+LOCAL_TABLES = """
+#include "cuda/entry.h"
+#include "cuda/kawamura_kernel.h"
+#include "cuda/tensor_kernel.h"
+namespace rnsign::cuda {
+template __global__ void RunKernel<KawamuraKernel<KeySize::k2048>>(Launch);
+template __global__ void RunKernel<
+    TensorKernel<KeySize::k2048, TensorUnit::kMma, Residence::kChannelsToo, 384, 2>>(Launch);
+}
+"""
 
 
-def compile_with(statement: str) -> str:
-    """One of the project's kernels, with `statement` in place of the window's multiplication."""
+def compile_with(statement: str, kernels: str = ONE_KERNEL, architecture: str = "90a") -> str:
+    """Some of the project's kernels, with `statement` in place of the window's multiplication."""
     commands = json.loads((BUILD / "compile_commands.json").read_text())
     command = next((each for each in commands if each["file"].endswith("/kernels.cu")), None)
     if not command:
@@ -37,10 +47,15 @@ def compile_with(statement: str) -> str:
     schedule = (ROOT / "core/exponentiation.h").read_text()
     assert schedule.count(MULTIPLY) == 1
     put("core/exponentiation.h", schedule.replace(MULTIPLY, statement))
-    put("kernel.cu", ONE_KERNEL)
+    put("kernel.cu", kernels)
     nvcc, *flags = shlex.split(command["command"])
     flags = [flag for flag in flags[: flags.index("-c")] if "generate-code" not in flag]
-    target = ("-gencode=arch=compute_90a,code=sm_90a", "-cubin", "-o", "kernel.cubin")
+    target = (
+        f"-gencode=arch=compute_{architecture},code=sm_{architecture}",
+        "-cubin",
+        "-o",
+        "kernel.cubin",
+    )
     run(nvcc, f"-I{Path.cwd()}", *flags, *target, "kernel.cu")
     return "kernel.cubin"
 
@@ -59,6 +74,14 @@ def test_leaks_planted_in_the_multiplication_are_caught() -> None:
 
 def test_a_kernel_whose_multiplication_cannot_be_found_fails() -> None:
     assert "so one of them is not" in run(CHECK, compile_with("(void)digit;"), status=1).err
+
+
+# Everyday builds leave Blackwell out, and its compiler is the keenest to copy a table out of a loop.
+def test_no_window_table_is_spilled_on_blackwell() -> None:
+    spills = re.findall(
+        r"spills most: (\d+)", run(CHECK, compile_with(MULTIPLY, LOCAL_TABLES, "120")).out
+    )
+    assert all(int(most) < 216 for most in spills)  # The size of the smaller table.
 
 
 def test_a_file_without_kernels_fails() -> None:
