@@ -76,7 +76,7 @@ def test_a_kernel_whose_multiplication_cannot_be_found_fails() -> None:
     assert "so one of them is not" in run(CHECK, compile_with("(void)digit;"), status=1).err
 
 
-# Everyday builds leave Blackwell out, and its compiler is the keenest to copy a table out of a loop.
+# Everyday builds leave Blackwell out, whose compiler is the keenest to copy a table out of a loop.
 def test_no_window_table_is_spilled_on_blackwell() -> None:
     spills = re.findall(
         r"spills most: (\d+)", run(CHECK, compile_with(MULTIPLY, LOCAL_TABLES, "120")).out
