@@ -6,7 +6,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 readonly env=$PWD/.toolchain/env
 readonly cuda=$env/targets/x86_64-linux
 
-sources() { git ls-files --cached --others --exclude-standard -z -- "$@"; }
+# What was released stays as it was.
+sources() { git ls-files --cached --others --exclude-standard -z -- "$@" ':!tests/released'; }
 
 if [[ ${1:-} == --fix ]]; then
   sources '*.h' '*.cc' '*.cu' '*.proto' | xargs -0 clang-format -i

@@ -18,4 +18,4 @@ foreach(suite ${suites})
 endforeach()
 # These mostly run other people's programs, which a sanitized build would only repeat.
 set_tests_properties("system: deploy" "system: examples" "system: python_client" "system: replicas"
-  "system: sass" PROPERTIES LABELS unsanitized)
+  "system: released" "system: sass" PROPERTIES LABELS unsanitized)

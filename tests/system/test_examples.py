@@ -3,14 +3,13 @@
 import base64
 import json
 import os
-import re
 import shutil
 import sys
 
 import jwt
 import pytest
 from pki import load_key
-from programs import BUILD, ROOT, run
+from programs import ROOT, build_against_the_package, run
 from service import FIRST, serve, verifier
 
 EXAMPLES = ROOT / "examples"
@@ -21,28 +20,8 @@ def target():
     return serve().address, "k"
 
 
-def test_cpp_builds_against_the_installed_package(target, tmp_path):
-    cache = dict(
-        re.findall(r"^(\w+):\w+=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)
-    )
-    run("cmake", "--install", BUILD, "--component", "development", "--prefix", "installed")
-    settings = [
-        f"-D{name}={cache[name]}"
-        for name in ("CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER", "CMAKE_CXX_FLAGS")
-    ]
-    prefixes = f"{tmp_path}/installed;{cache.get('CMAKE_PREFIX_PATH', '')}"
-    run(
-        "cmake",
-        "-S",
-        EXAMPLES / "cpp",
-        "-B",
-        "build",
-        "-G",
-        "Ninja",
-        f"-DCMAKE_PREFIX_PATH={prefixes}",
-        *settings,
-    )
-    run("cmake", "--build", "build")
+def test_cpp_builds_against_the_installed_package(target):
+    build_against_the_package(EXAMPLES / "cpp")
     verifier(FIRST)(bytes.fromhex(run("build/sign", *target).out))
 
 
