@@ -83,11 +83,9 @@ def test_faults_are_withheld_counted_and_reflected_in_health():
     put("faults/all", "")
     assert refusal(client.Sign, one()).code() == Code.INTERNAL
     until(lambda: health(daemon.address) == "NOT_SERVING")
-    assert (
-        daemon.metric("rnsign_serving")
-        == daemon.metric("rnsign_engine_available", engine="cpu-portable")
-        == 0
-    )
+    assert daemon.metric("rnsign_serving") == 0
+    # It is set aside for this key at once, and for all keys when it has failed its own test.
+    until(lambda: daemon.metric("rnsign_engine_available", engine="cpu-portable") == 0)
     os.remove("faults/all")
     until(lambda: health(daemon.address) == "SERVING")
     verify_numbers(FIRST, client.SignBatch(batch(5)).signatures, 5)
