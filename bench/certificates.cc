@@ -12,8 +12,8 @@
 #include "client/issue/job.h"
 #include "client/pipeline.h"
 #include "client/x509/oids.h"
-#include "core/armor.h"
-#include "core/key_file.h"
+#include "core/keys/armor.h"
+#include "core/keys/key_file.h"
 #include "signer/platform.h"
 #include "signer/signer.h"
 

@@ -1,6 +1,6 @@
 #include "bench/target.h"
 
-#include "core/key_file.h"
+#include "core/keys/key_file.h"
 #include "core/test_keys.h"
 
 namespace rnsign::bench {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/public_key.h"
+#include "core/keys/public_key.h"
 
 namespace rnsign::bench {
 

@@ -9,7 +9,7 @@
 
 #include "client/client.h"
 #include "core/hash.h"
-#include "core/public_key.h"
+#include "core/keys/public_key.h"
 
 namespace rnsign {
 

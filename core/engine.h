@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "core/bytes.h"
-#include "core/private_key.h"
+#include "core/keys/private_key.h"
 #include "core/status.h"
 #include "core/verdict.h"
 

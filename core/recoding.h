@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/exponentiation.h"
-#include "core/private_key.h"
+#include "core/keys/private_key.h"
 
 namespace rnsign {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/engine.h"
-#include "core/private_key.h"
+#include "core/keys/private_key.h"
 
 namespace rnsign {
 

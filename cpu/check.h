@@ -1,7 +1,7 @@
 // The check that every signature made on the CPU must pass.
 #pragma once
 
-#include "core/public_key.h"
+#include "core/keys/public_key.h"
 #include "core/verdict.h"
 #include "cpu/montgomery.h"
 

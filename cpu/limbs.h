@@ -8,7 +8,7 @@
 
 #include "core/bytes.h"
 #include "core/constant_time.h"
-#include "core/public_key.h"
+#include "core/keys/public_key.h"
 
 namespace rnsign::cpu {
 

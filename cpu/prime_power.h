@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "core/exponentiation.h"
-#include "core/private_key.h"
+#include "core/keys/private_key.h"
 #include "cpu/field.h"
 
 namespace rnsign::cpu {

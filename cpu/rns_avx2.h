@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/rns_tables.h"
+#include "core/rns/tables.h"
 #include "cpu/limbs.h"
 
 #define RNSIGN_AVX2 [[gnu::target("avx2")]]

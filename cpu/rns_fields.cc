@@ -1,5 +1,5 @@
-// The two RNS reductions of core/rns_tables.h, in AVX2 (Ochoa-Jiménez et al., section III-B).
-#include "core/rns_builder.h"
+// The two RNS reductions of core/rns/tables.h, in AVX2 (Ochoa-Jiménez et al., section III-B).
+#include "core/rns/builder.h"
 #include "core/secret.h"
 #include "cpu/field.h"
 #include "cpu/rns_avx2.h"

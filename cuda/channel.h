@@ -1,7 +1,7 @@
 // Arithmetic in one RNS channel, whose modulus m is below 2^30. W is 2^32.
 #pragma once
 
-#include "core/rns_tables.h"
+#include "core/rns/tables.h"
 #include "cuda/layout.h"
 #include "cuda/ptx.h"
 

@@ -2,7 +2,7 @@
 // output bytes, the input and the public tables, and nothing that the other kernels computed from.
 #pragma once
 
-#include "core/public_key.h"
+#include "core/keys/public_key.h"
 #include "cuda/team_modulus.h"
 
 namespace rnsign::cuda {

@@ -1,4 +1,4 @@
-// gpu-jeljeli: reduction by the explicit CRT, as core/rns_tables.h sets it out.
+// gpu-jeljeli: reduction by the explicit CRT, as core/rns/tables.h sets it out.
 //
 // Built for latency. A whole block works on one exponentiation, with a quad of lanes to a channel.
 // Each lane keeps a quarter of its channel's matrix column and window table in registers, so a
@@ -8,7 +8,7 @@
 #include "core/bytes.h"
 #include "core/constant_time.h"
 #include "core/exponentiation.h"
-#include "core/rns_builder.h"
+#include "core/rns/builder.h"
 #include "cuda/channel.h"
 #include "cuda/simt.h"
 

@@ -1,4 +1,4 @@
-// gpu-kawamura: RNS Montgomery multiplication, as core/rns_tables.h sets it out.
+// gpu-kawamura: RNS Montgomery multiplication, as core/rns/tables.h sets it out.
 //
 // Four lanes share an exponentiation, each with a quarter of the channels of both bases in its
 // registers. The matrices depend on no key, so the whole block reads one copy in shared memory and
@@ -8,7 +8,7 @@
 
 #include "core/bytes.h"
 #include "core/exponentiation.h"
-#include "core/rns_builder.h"
+#include "core/rns/builder.h"
 #include "cuda/channel.h"
 #include "cuda/simt.h"
 #include "cuda/window_table.h"

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <new>
 
-#include "core/private_key.h"
+#include "core/keys/private_key.h"
 #include "core/recoding.h"
 #include "cuda/layout.h"
 

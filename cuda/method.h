@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/private_key.h"
+#include "core/keys/private_key.h"
 #include "core/secret.h"
 #include "cuda/device.h"
 

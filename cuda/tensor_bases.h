@@ -19,7 +19,7 @@
 #include <vector>
 
 #include "core/bytes.h"
-#include "core/rns_base.h"
+#include "core/rns/base.h"
 
 namespace rnsign::cuda {
 

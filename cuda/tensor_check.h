@@ -9,7 +9,7 @@
 // k for any input but 0. Padding never gives 0, and the host checks every blind signature again.
 #pragma once
 
-#include "core/public_key.h"
+#include "core/keys/public_key.h"
 #include "cuda/tensor_modulus.h"
 #include "cuda/window_table.h"
 

@@ -4,8 +4,8 @@
 #include <openssl/pem.h>
 #include <openssl/x509.h>
 
-#include "core/armor.h"
 #include "core/file.h"
+#include "core/keys/armor.h"
 #include "core/log.h"
 #include "core/openssl.h"
 #include "core/text.h"

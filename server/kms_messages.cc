@@ -5,7 +5,7 @@
 
 #include <ranges>
 
-#include "core/armor.h"
+#include "core/keys/armor.h"
 #include "server/kms_names.h"
 
 namespace rnsign::server {

@@ -3,7 +3,7 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/wire_format_lite.h>
 
-#include "core/public_key.h"
+#include "core/keys/public_key.h"
 
 namespace rnsign::server {
 namespace {

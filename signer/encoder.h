@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/hash.h"
-#include "core/public_key.h"
+#include "core/keys/public_key.h"
 #include "signer/batch.h"
 
 namespace rnsign {

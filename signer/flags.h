@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "core/key_file.h"
+#include "core/keys/key_file.h"
 #include "signer/options.h"
 #include "signer/platform.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/key_file.h"
+#include "core/keys/key_file.h"
 #include "signer/key_policy.h"
 
 namespace rnsign {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/private_key.h"
+#include "core/keys/private_key.h"
 #include "signer/batch.h"
 
 namespace rnsign {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "core/public_jwk.h"
+#include "core/keys/public_jwk.h"
 
 namespace rnsign {
 

@@ -7,7 +7,7 @@
 #include "client/cli/digests.h"
 #include "client/client.h"
 #include "client/issue/job.h"
-#include "core/key_file.h"
+#include "core/keys/key_file.h"
 #include "signer/options.h"
 
 namespace rnsign::cli {

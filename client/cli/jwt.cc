@@ -7,7 +7,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/line_signer.h"
 #include "core/json.h"
-#include "core/public_jwk.h"
+#include "core/keys/public_jwk.h"
 
 namespace rnsign::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/cli/commands.h"
-#include "core/public_jwk.h"
+#include "core/keys/public_jwk.h"
 #include "signer/key_folder.h"
 #include "signer/key_ring.h"
 

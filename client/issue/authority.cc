@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "core/armor.h"
 #include "core/file.h"
 #include "core/hash.h"
+#include "core/keys/armor.h"
 #include "core/text.h"
 
 namespace rnsign::issue {

@@ -6,7 +6,7 @@
 
 #include "client/x509/certificate.h"
 #include "client/x509/subtree.h"
-#include "core/public_key.h"
+#include "core/keys/public_key.h"
 
 namespace rnsign::issue {
 

@@ -7,7 +7,7 @@
 #include "client/issue/examiner.h"
 #include "client/issue/sources.h"
 #include "client/pipeline.h"
-#include "core/key_file.h"
+#include "core/keys/key_file.h"
 #include "core/log.h"
 
 namespace rnsign::issue {

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "client/x509/der.h"
-#include "core/armor.h"
+#include "core/keys/armor.h"
 #include "core/text.h"
 
 namespace rnsign::issue {

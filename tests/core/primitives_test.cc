@@ -1,6 +1,6 @@
 #include "core/constant_time.h"
 #include "core/recoding.h"
-#include "core/rns_base.h"
+#include "core/rns/base.h"
 #include "core/test_keys.h"
 #include "core/text.h"
 #include "tests/support/helpers.h"

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/key_file.h"
+#include "core/keys/key_file.h"
 
 #define REQUIRE_OK(status) REQUIRE((status).ToString() == "OK")
 

@@ -1,4 +1,4 @@
-#include "core/key_file.h"
+#include "core/keys/key_file.h"
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/match.h>
@@ -9,7 +9,7 @@
 #include <algorithm>
 
 #include "core/file.h"
-#include "core/key_material.h"
+#include "core/keys/key_material.h"
 #include "core/text.h"
 
 namespace rnsign {

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "core/public_key.h"
+#include "core/keys/public_key.h"
 
 namespace rnsign {
 

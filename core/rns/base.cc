@@ -1,4 +1,4 @@
-#include "core/rns_base.h"
+#include "core/rns/base.h"
 
 namespace rnsign {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/private_key.h"
+#include "core/keys/private_key.h"
 
 #include <absl/cleanup/cleanup.h>
 

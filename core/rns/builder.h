@@ -5,8 +5,8 @@
 
 #include "core/big_int.h"
 #include "core/key_size.h"
-#include "core/rns_base.h"
-#include "core/rns_tables.h"
+#include "core/rns/base.h"
+#include "core/rns/tables.h"
 
 namespace rnsign {
 

@@ -1,4 +1,4 @@
-#include "core/public_jwk.h"
+#include "core/keys/public_jwk.h"
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_join.h>

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/armor.h"
-#include "core/private_key.h"
+#include "core/keys/armor.h"
+#include "core/keys/private_key.h"
 
 namespace rnsign {
 

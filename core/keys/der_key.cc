@@ -11,7 +11,7 @@
 
 #include <algorithm>
 
-#include "core/key_material.h"
+#include "core/keys/key_material.h"
 #include "core/text.h"
 
 namespace rnsign {

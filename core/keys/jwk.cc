@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/json.h"
-#include "core/key_material.h"
+#include "core/keys/key_material.h"
 #include "core/text.h"
 
 namespace rnsign {

@@ -1,4 +1,4 @@
-#include "core/public_key.h"
+#include "core/keys/public_key.h"
 
 #include <openssl/core_names.h>
 #include <openssl/err.h>

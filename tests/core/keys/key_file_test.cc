@@ -1,4 +1,4 @@
-#include "core/key_file.h"
+#include "core/keys/key_file.h"
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_replace.h>
@@ -6,7 +6,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <nlohmann/json.hpp>
 
-#include "core/armor.h"
+#include "core/keys/armor.h"
 #include "core/test_keys.h"
 #include "tests/support/programs.h"
 

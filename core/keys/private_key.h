@@ -6,7 +6,7 @@
 
 #include "core/big_int.h"
 #include "core/key_size.h"
-#include "core/public_key.h"
+#include "core/keys/public_key.h"
 #include "core/secret.h"
 
 namespace rnsign {

@@ -1,4 +1,4 @@
-#include "core/armor.h"
+#include "core/keys/armor.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
