@@ -1,7 +1,7 @@
 rnsign_library(signer
-  admission.cc blind_signing.cc dispatcher.cc encoder.cc engine_pool.cc execution.cc gpu_lock.cc key_folder.cc
-  key_ring.cc named_engines.cc platform.cc probation.cc processor.cc provisioner.cc scheduler.cc signer.cc
-  station.cc work_queue.cc
+  scheduling/admission.cc engines/blind_signing.cc scheduling/dispatcher.cc encoder.cc engines/engine_pool.cc execution.cc engines/gpu_lock.cc key_folder.cc
+  key_ring.cc engines/named_engines.cc platform.cc engines/probation.cc scheduling/processor.cc engines/provisioner.cc scheduler.cc signer.cc
+  engines/station.cc scheduling/work_queue.cc
   LINK rnsign::cpu rnsign::cuda)
 
 if(RNSIGN_PROGRAMS)

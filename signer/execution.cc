@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/log.h"
-#include "signer/blind_signing.h"
+#include "signer/engines/blind_signing.h"
 
 namespace rnsign {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "signer/dispatcher.h"
+#include "signer/scheduling/dispatcher.h"
 
 namespace rnsign {
 

@@ -8,10 +8,10 @@
 #include <mutex>
 #include <thread>
 
-#include "signer/admission.h"
-#include "signer/backlog.h"
-#include "signer/dispatcher.h"
 #include "signer/execution.h"
+#include "signer/scheduling/admission.h"
+#include "signer/scheduling/backlog.h"
+#include "signer/scheduling/dispatcher.h"
 #include "signer/side_task.h"
 
 namespace rnsign {

@@ -4,7 +4,7 @@
 #include <future>
 
 #include "core/log.h"
-#include "signer/engine_pool.h"
+#include "signer/engines/engine_pool.h"
 #include "signer/key_ring.h"
 
 namespace rnsign {

@@ -11,8 +11,8 @@ target_compile_options(rnsign-tests PRIVATE -O0)
 
 if(NOT CMAKE_CROSSCOMPILING)
   target_sources(rnsign-tests PRIVATE
-    core/primitives_test.cc signer/dispatcher_test.cc signer/gpu_lock_test.cc signer/gpu_start_test.cc
-    signer/provisioning_test.cc signer/signer_test.cc signer/tensor_shapes_test.cc
+    core/primitives_test.cc signer/scheduling/dispatcher_test.cc signer/engines/gpu_lock_test.cc signer/engines/gpu_start_test.cc
+    signer/engines/provisioning_test.cc signer/signer_test.cc signer/engines/tensor_shapes_test.cc
     support/captured_log.cc)
 endif()
 

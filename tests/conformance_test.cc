@@ -8,7 +8,7 @@
 #include "core/hash.h"
 #include "core/padding.h"
 #include "core/test_keys.h"
-#include "signer/blind_signing.h"
+#include "signer/engines/blind_signing.h"
 #include "tests/support/every_engine.h"
 #include "tests/support/fakes.h"
 #include "tests/support/signing.h"

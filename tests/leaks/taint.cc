@@ -8,7 +8,7 @@
 #include "core/test_keys.h"
 #include "cpu/engines.h"
 #include "cpu/lane_engine.h"
-#include "signer/blind_signing.h"
+#include "signer/engines/blind_signing.h"
 #include "tests/leaks/leaks.h"
 #include "tests/support/ifma_twin.h"
 

@@ -7,8 +7,8 @@
 #include <tuple>
 #include <vector>
 
-#include "signer/job.h"
 #include "signer/options.h"
+#include "signer/scheduling/job.h"
 
 namespace rnsign {
 

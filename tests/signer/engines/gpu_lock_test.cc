@@ -1,4 +1,4 @@
-#include "signer/gpu_lock.h"
+#include "signer/engines/gpu_lock.h"
 
 #include "tests/support/fakes.h"
 

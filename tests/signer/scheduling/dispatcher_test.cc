@@ -1,5 +1,5 @@
 // The scheduler's choices, with no threads and no real time.
-#include "signer/dispatcher.h"
+#include "signer/scheduling/dispatcher.h"
 
 #include <set>
 

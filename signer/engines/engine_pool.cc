@@ -1,4 +1,4 @@
-#include "signer/engine_pool.h"
+#include "signer/engines/engine_pool.h"
 
 #include <algorithm>
 #include <ranges>

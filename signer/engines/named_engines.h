@@ -5,8 +5,8 @@
 #include <array>
 #include <span>
 
+#include "signer/engines/station.h"
 #include "signer/options.h"
-#include "signer/station.h"
 
 namespace rnsign {
 

@@ -1,4 +1,4 @@
-#include "signer/station.h"
+#include "signer/engines/station.h"
 
 #include <algorithm>
 #include <deque>

@@ -1,4 +1,4 @@
-#include "signer/probation.h"
+#include "signer/engines/probation.h"
 
 #include <algorithm>
 

@@ -4,13 +4,13 @@
 #include <deque>
 #include <mutex>
 
-#include "signer/background_task.h"
+#include "signer/engines/background_task.h"
+#include "signer/engines/named_engines.h"
+#include "signer/engines/probation.h"
+#include "signer/engines/provisioner.h"
 #include "signer/key_ring.h"
-#include "signer/named_engines.h"
 #include "signer/options.h"
 #include "signer/platform.h"
-#include "signer/probation.h"
-#include "signer/provisioner.h"
 #include "signer/scheduler.h"
 
 namespace rnsign {

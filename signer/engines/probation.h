@@ -9,7 +9,7 @@
 #include <set>
 #include <thread>
 
-#include "signer/station.h"
+#include "signer/engines/station.h"
 
 namespace rnsign {
 

@@ -1,4 +1,4 @@
-#include "signer/blind_signing.h"
+#include "signer/engines/blind_signing.h"
 
 #include <optional>
 

@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "signer/job.h"
+#include "signer/scheduling/job.h"
 
 namespace rnsign {
 

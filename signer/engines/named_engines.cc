@@ -1,4 +1,4 @@
-#include "signer/named_engines.h"
+#include "signer/engines/named_engines.h"
 
 #include <absl/strings/str_join.h>
 

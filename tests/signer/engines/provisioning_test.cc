@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "signer/provisioner.h"
+#include "signer/engines/provisioner.h"
 #include "tests/support/fake_machine.h"
 
 namespace rnsign::testing {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "signer/clock.h"
-#include "signer/station.h"
+#include "signer/engines/station.h"
 
 namespace rnsign {
 

@@ -1,4 +1,4 @@
-#include "signer/dispatcher.h"
+#include "signer/scheduling/dispatcher.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "signer/processor.h"
+#include "signer/scheduling/processor.h"
 
 #include <algorithm>
 #include <cmath>

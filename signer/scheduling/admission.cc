@@ -1,4 +1,4 @@
-#include "signer/admission.h"
+#include "signer/scheduling/admission.h"
 
 #include <algorithm>
 #include <ranges>

@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "signer/processor.h"
-#include "signer/work_queue.h"
+#include "signer/scheduling/processor.h"
+#include "signer/scheduling/work_queue.h"
 
 namespace rnsign {
 

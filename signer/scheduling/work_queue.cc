@@ -1,4 +1,4 @@
-#include "signer/work_queue.h"
+#include "signer/scheduling/work_queue.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "signer/provisioner.h"
+#include "signer/engines/provisioner.h"
 
 #include <absl/strings/str_format.h>
 

@@ -7,8 +7,8 @@
 #include <set>
 #include <stop_token>
 
+#include "signer/engines/probation.h"
 #include "signer/execution.h"
-#include "signer/probation.h"
 
 namespace rnsign {
 

@@ -9,8 +9,8 @@
 #include <string>
 
 #include "core/engine.h"
-#include "signer/cost.h"
-#include "signer/gpu_lock.h"
+#include "signer/engines/cost.h"
+#include "signer/engines/gpu_lock.h"
 #include "signer/options.h"
 #include "signer/signing_key.h"
 
