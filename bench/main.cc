@@ -6,8 +6,8 @@
 #include "bench/summary/page.h"
 #include "core/file.h"
 #include "core/log.h"
-#include "signer/completions.h"
-#include "signer/flags.h"
+#include "program/completions.h"
+#include "program/flags.h"
 
 namespace rnsign::bench {
 namespace {

@@ -3,8 +3,8 @@
 #include <absl/strings/str_join.h>
 
 #include "core/text.h"
+#include "program/settings.h"
 #include "server/listen_address.h"
-#include "signer/settings.h"
 
 namespace rnsign::server {
 namespace {

@@ -1,8 +1,8 @@
 // All that rnsignd can be told, and the TOML file that tells it.
 #pragma once
 
+#include "program/flags.h"
 #include "server/server.h"
-#include "signer/flags.h"
 
 namespace rnsign::server {
 

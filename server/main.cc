@@ -2,8 +2,8 @@
 #include <iostream>
 
 #include "core/log.h"
+#include "program/completions.h"
 #include "server/daemon.h"
-#include "signer/completions.h"
 
 namespace rnsign::server {
 namespace {

@@ -3,7 +3,3 @@ rnsign_library(signer
   key_ring.cc engines/named_engines.cc platform.cc engines/probation.cc scheduling/processor.cc engines/provisioner.cc scheduler.cc signer.cc
   engines/station.cc scheduling/work_queue.cc
   LINK rnsign::cpu rnsign::cuda)
-
-if(RNSIGN_PROGRAMS)
-  rnsign_library(settings settings.cc LINK rnsign::core tomlplusplus::tomlplusplus)
-endif()

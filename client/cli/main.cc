@@ -7,8 +7,8 @@
 
 #include "client/cli/commands.h"
 #include "core/log.h"
-#include "signer/completions.h"
-#include "signer/flags.h"
+#include "program/completions.h"
+#include "program/flags.h"
 
 namespace rnsign::cli {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "client/x509/oids.h"
 #include "core/text.h"
-#include "signer/settings.h"
+#include "program/settings.h"
 
 namespace rnsign::issue {
 namespace {

@@ -1,4 +1,4 @@
-#include "signer/settings.h"
+#include "program/settings.h"
 
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>

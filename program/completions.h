@@ -7,7 +7,7 @@
 #include <absl/strings/substitute.h>
 
 #include "core/algorithm.h"
-#include "signer/flags.h"
+#include "program/flags.h"
 
 namespace rnsign {
 namespace completions {

@@ -1,0 +1,1 @@
+rnsign_library(settings settings.cc LINK rnsign::core tomlplusplus::tomlplusplus)
