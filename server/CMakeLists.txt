@@ -1,6 +1,6 @@
 rnsign_library(server
-  access.cc audit_log.cc config.cc daemon.cc gate.cc kms_names.cc listen_address.cc metrics.cc roster.cc wire.cc
-  kms_messages.cc messages.cc server.cc services.cc stream_call.cc
+  policy/access.cc policy/audit_log.cc config.cc daemon.cc policy/gate.cc kms/names.cc listen_address.cc policy/metrics.cc grpc/roster.cc grpc/wire.cc
+  kms/messages.cc grpc/messages.cc server.cc services.cc grpc/stream_call.cc
   LINK rnsign::proto rnsign::foreign_proto rnsign::settings rnsign::signer rnsign::tls
     absl::crc32c CLI11::CLI11 gRPC::grpc++_reflection prometheus-cpp::pull)
 rnsign_program(rnsignd main.cc LINK rnsign::server)

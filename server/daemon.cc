@@ -8,7 +8,7 @@
 #include "core/log.h"
 #include "server/gpu_loss.h"
 #include "server/listen_address.h"
-#include "server/metrics.h"
+#include "server/policy/metrics.h"
 #include "signer/key_folder.h"
 #include "signer/key_ring.h"
 

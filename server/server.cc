@@ -14,9 +14,9 @@
 #include "grpc/health/v1/health.pb.h"
 #include "proto/tls.h"
 #include "server/gpu_loss.h"
+#include "server/grpc/wire.h"
 #include "server/listen_address.h"
 #include "server/services.h"
-#include "server/wire.h"
 
 namespace rnsign::server {
 

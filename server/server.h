@@ -5,7 +5,7 @@
 #include <string>
 
 #include "proto/tls_files.h"
-#include "server/access.h"
+#include "server/policy/access.h"
 #include "signer/signer.h"
 
 namespace rnsign::server {

@@ -2,9 +2,9 @@
 
 #include "google/cloud/kms/v1/service.grpc.pb.h"
 #include "rnsign/v1/signer.grpc.pb.h"
-#include "server/kms_messages.h"
-#include "server/messages.h"
-#include "server/stream_call.h"
+#include "server/grpc/messages.h"
+#include "server/grpc/stream_call.h"
+#include "server/kms/messages.h"
 
 namespace rnsign::server {
 namespace {

@@ -13,8 +13,8 @@
 #include "core/keys/key_material.h"
 #include "core/text.h"
 #include "rnsign/v1/signer.pb.h"
-#include "server/kms_names.h"
-#include "server/wire.h"
+#include "server/grpc/wire.h"
+#include "server/kms/names.h"
 
 namespace rnsign::testing {
 namespace {

@@ -1,8 +1,8 @@
 // Quotas and the roster, with no threads and no real time.
 #include <deque>
 
-#include "server/quota.h"
-#include "server/roster.h"
+#include "server/grpc/roster.h"
+#include "server/policy/quota.h"
 #include "tests/support/helpers.h"
 
 namespace rnsign::testing {

@@ -2,10 +2,10 @@
 // so they are the same for every method.
 #pragma once
 
-#include "server/access.h"
-#include "server/audit_log.h"
-#include "server/metrics.h"
-#include "server/order.h"
+#include "server/policy/access.h"
+#include "server/policy/audit_log.h"
+#include "server/policy/metrics.h"
+#include "server/policy/order.h"
 #include "signer/key_ring.h"
 
 namespace rnsign::server {

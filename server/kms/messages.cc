@@ -1,4 +1,4 @@
-#include "server/kms_messages.h"
+#include "server/kms/messages.h"
 
 #include <absl/crc/crc32c.h>
 #include <absl/strings/str_format.h>
@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "core/keys/armor.h"
-#include "server/kms_names.h"
+#include "server/kms/names.h"
 
 namespace rnsign::server {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/metrics.h"
+#include "server/policy/metrics.h"
 
 #include <absl/strings/ascii.h>
 #include <prometheus/gauge.h>

@@ -1,4 +1,4 @@
-#include "server/audit_log.h"
+#include "server/policy/audit_log.h"
 
 #include <absl/time/clock.h>
 #include <fcntl.h>

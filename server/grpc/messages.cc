@@ -1,4 +1,4 @@
-#include "server/messages.h"
+#include "server/grpc/messages.h"
 
 namespace rnsign::server {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "google/cloud/kms/v1/service.pb.h"
-#include "server/unary_call.h"
+#include "server/grpc/unary_call.h"
 
 namespace rnsign::server {
 

@@ -1,4 +1,4 @@
-#include "server/wire.h"
+#include "server/grpc/wire.h"
 
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/wire_format_lite.h>

@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "server/call.h"
+#include "server/grpc/call.h"
 
 namespace rnsign::server {
 

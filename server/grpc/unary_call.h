@@ -1,8 +1,8 @@
 // A call with one request and one reply.
 #pragma once
 
-#include "server/call.h"
-#include "server/wire.h"
+#include "server/grpc/call.h"
+#include "server/grpc/wire.h"
 
 namespace rnsign::server {
 

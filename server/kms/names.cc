@@ -1,4 +1,4 @@
-#include "server/kms_names.h"
+#include "server/kms/names.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>

@@ -6,8 +6,8 @@
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/server_callback.h>
 
-#include "server/gate.h"
-#include "server/roster.h"
+#include "server/grpc/roster.h"
+#include "server/policy/gate.h"
 
 namespace rnsign::server {
 

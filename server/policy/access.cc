@@ -1,4 +1,4 @@
-#include "server/access.h"
+#include "server/policy/access.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>

@@ -1,6 +1,6 @@
-#include "server/stream_call.h"
+#include "server/grpc/stream_call.h"
 
-#include "server/messages.h"
+#include "server/grpc/messages.h"
 
 namespace rnsign::server {
 

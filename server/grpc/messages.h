@@ -2,8 +2,8 @@
 #pragma once
 
 #include "rnsign/v1/signer.pb.h"
-#include "server/gate.h"
-#include "server/wire.h"
+#include "server/grpc/wire.h"
+#include "server/policy/gate.h"
 
 namespace rnsign::server {
 

@@ -1,4 +1,4 @@
-#include "server/roster.h"
+#include "server/grpc/roster.h"
 
 namespace rnsign::server {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/gate.h"
+#include "server/policy/gate.h"
 
 #include <ranges>
 

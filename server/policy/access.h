@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "server/quota.h"
+#include "server/policy/quota.h"
 
 namespace rnsign::server {
 
