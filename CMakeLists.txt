@@ -12,7 +12,7 @@ include(cmake/Dependencies.cmake)
 
 set(folders core cpu cuda signer)
 if(RNSIGN_PROGRAMS)
-  list(APPEND folders proto program server client bench)
+  list(APPEND folders proto program server client pki cli bench)
 endif()
 foreach(folder ${folders})
   add_subdirectory(${folder})

@@ -9,11 +9,11 @@
 
 #include "bench/benchmarks.h"
 #include "bench/gpu_use.h"
-#include "client/issue/job.h"
 #include "client/pipeline.h"
-#include "client/x509/oids.h"
 #include "core/keys/armor.h"
 #include "core/keys/key_file.h"
+#include "pki/issue/job.h"
+#include "pki/x509/oids.h"
 #include "signer/platform.h"
 #include "signer/signer.h"
 

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <set>
 
-#include "client/issue/manifest.h"
-#include "client/x509/certificate.h"
-#include "client/x509/subtree.h"
 #include "core/file.h"
 #include "core/keys/armor.h"
 #include "core/keys/key_material.h"
 #include "core/text.h"
+#include "pki/issue/manifest.h"
+#include "pki/x509/certificate.h"
+#include "pki/x509/subtree.h"
 #include "rnsign/v1/signer.pb.h"
 #include "server/grpc/wire.h"
 #include "server/kms/names.h"

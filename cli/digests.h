@@ -1,0 +1,43 @@
+// Turns the things that the CLI signs and verifies into digests.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/line_reader.h"
+#include "core/hash.h"
+
+namespace rnsign::cli {
+
+enum class LineFormat : uint8_t { kText, kHexMessage, kHexDigest };
+
+class LineDigester {
+ public:
+  LineDigester(LineReader reader, LineFormat format, Algorithm algorithm);
+
+  // Moves to the next line. Gives false when there is none; an error is the input's as a whole.
+  absl::StatusOr<bool> Next();
+  // An error is this line's alone.
+  const absl::StatusOr<ByteView>& digest() const { return digest_; }
+
+ private:
+  void TakeHex(ByteView text);
+  absl::StatusOr<ByteView> FinishLine();
+
+  LineReader reader_;
+  LineFormat format_;
+  Algorithm algorithm_;
+  Hasher hasher_;
+  absl::StatusOr<ByteView> digest_;
+
+  // Of the current line, when it is hex.
+  std::vector<uint8_t> decoded_;
+  size_t digits_ = 0;
+  uint8_t high_digit_ = 0;
+  std::optional<char> stray_;
+};
+
+// "-" is standard input.
+absl::StatusOr<std::vector<uint8_t>> DigestOfFile(const std::string& path, Algorithm algorithm);
+
+}  // namespace rnsign::cli

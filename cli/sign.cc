@@ -1,0 +1,59 @@
+#include "cli/commands.h"
+#include "cli/line_signer.h"
+
+namespace rnsign::cli {
+namespace {
+
+absl::Status SignFiles(Client& client, const SignOptions& options,
+                       const std::vector<std::string>& files) {
+  Progress progress("files", files.size());
+  client.ExpectSignatures(files.size());
+  Pipeline pipeline(client, options, [&](const absl::StatusOr<ByteView>& signature) {
+    const std::string& file = files[progress.count()];
+    absl::Status status = signature.status();
+    if (status.ok())
+      status = file == "-" ? Print(AsText(*signature)) : ReplaceFile(file + ".sig", *signature);
+    status.ok() ? progress.Succeeded() : progress.Failed(status);
+    return absl::OkStatus();
+  });
+  for (const std::string& file : files) {
+    const auto digest = DigestOfFile(file, options.algorithm);
+    RNSIGN_TRY(digest.ok() ? pipeline.AddDigest(*digest) : pipeline.AddFailure(digest.status()));
+  }
+  RNSIGN_TRY(pipeline.Finish());
+  return progress.Summary();
+}
+
+// A message or digest in, and a base64 signature out.
+class MessageLines final : public LineForm {
+ public:
+  explicit MessageLines(LineDigester lines) : lines_(std::move(lines)) {}
+
+  absl::StatusOr<bool> AddNext(Pipeline& pipeline) override {
+    RNSIGN_ASSIGN(const bool more, lines_.Next());
+    const auto& digest = lines_.digest();
+    if (more)
+      RNSIGN_TRY(digest.ok() ? pipeline.AddDigest(*digest) : pipeline.AddFailure(digest.status()));
+    return more;
+  }
+
+  void Write(std::optional<ByteView> signature, std::string& out) override {
+    if (signature) AppendBase64(*signature, out);
+  }
+
+ private:
+  LineDigester lines_;
+};
+
+}  // namespace
+
+absl::Status Sign(const KeySource& source, const Inputs& inputs) {
+  return WithSigner(source, [&](Client& client, const SignOptions& options) {
+    if (!inputs.lines) return SignFiles(client, options, inputs.files);
+    LineSigner signer(client, options);
+    MessageLines form(LineDigester(signer.Input(), inputs.format, options.algorithm));
+    return signer.Run(form);
+  });
+}
+
+}  // namespace rnsign::cli

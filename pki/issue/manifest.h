@@ -1,0 +1,47 @@
+// The lines of a manifest: JSON, first a header that says which job it is, and then one for each
+// entry. docs/certificates.md describes the format.
+#pragma once
+
+#include <string>
+
+#include "pki/issue/authority.h"
+#include "pki/issue/entry.h"
+#include "pki/issue/profile.h"
+
+namespace rnsign::issue {
+
+// How every manifest starts.
+inline constexpr std::string_view kManifestStart = R"({"format":"rnsign-manifest")";
+inline constexpr size_t kMaxManifestLineBytes = size_t{1} << 20;
+
+// All that decides what a job writes.
+struct JobIdentity {
+  std::string_view inputs_sha256;
+  const Authority& authority;
+  const CertificateFile* old_ca;
+  const Profile& profile;
+  Algorithm algorithm;
+  bool chain;
+  bool folder;
+};
+
+std::string HeaderLine(const JobIdentity& job);
+// Says how the job of the stored header differs from that of ours, or gives "" if it is the same.
+absl::StatusOr<std::string> CompareHeaders(std::string_view stored, std::string_view ours);
+
+// An entry that is to be issued, and has no record, is one of a dry run.
+std::string EntryLine(const Entry& entry);
+
+// What resuming a job needs of an entry's line.
+struct PastEntry {
+  static absl::StatusOr<PastEntry> Read(std::string_view line);
+
+  size_t index = 0;
+  Outcome outcome = Outcome::kRefused;
+  std::string sha256;
+  std::string file;
+  size_t output_bytes = 0;
+  std::string output_sha256;
+};
+
+}  // namespace rnsign::issue

@@ -1,0 +1,230 @@
+#include "pki/issue/sources.h"
+
+#include <absl/strings/match.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/keys/armor.h"
+#include "core/text.h"
+#include "pki/x509/der.h"
+
+namespace rnsign::issue {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kPartBytes = size_t{256} << 10;
+constexpr size_t kMaxPartsAtOnce = 256;
+constexpr size_t kMaxSpoolBytes = size_t{16} << 30;
+constexpr int kMaxFolderDepth = 32;
+
+// Every kind of private key starts with a version number, and no request or certificate does.
+bool IsPrivateKey(const ArmoredObject& object) {
+  if (absl::StrContains(object.label, "PRIVATE KEY")) return true;
+  bool sound = object.der.ok();
+  return sound && der::Reader(AsText(*object.der), sound).Enter(der::kSequence).At(der::kInteger);
+}
+
+size_t EndOfWholeDer(std::string_view bytes) {
+  size_t end = 0;
+  for (ByteView rest = AsBytes(bytes); LooksLikeDer(rest) && *DeclaredLength(rest) < rest.size();) {
+    end += *DeclaredLength(rest);
+    rest = AsBytes(bytes).subspan(end);
+  }
+  return end;
+}
+
+// Just before the last BEGIN, leaving it a dash, which a word processor may have made three bytes.
+size_t EndOfWholePem(std::string_view text) {
+  constexpr size_t kDash = 3;
+  for (size_t at = text.rfind("BEGIN "); at != text.npos && at > kDash;
+       at = text.rfind("BEGIN ", at - 1)) {
+    if (absl::StrContains("-\x93\x94", text[at - 1])) return at - kDash;
+  }
+  return 0;
+}
+
+size_t CountLines(std::string_view text) {
+  const size_t feeds = std::ranges::count(text, '\n');
+  return feeds != 0 ? feeds : std::ranges::count(text, '\r');
+}
+
+absl::Status CopyAll(File& from, File& to) {
+  std::vector<uint8_t> buffer(kPartBytes);
+  for (size_t total = 0; total <= kMaxSpoolBytes;) {
+    RNSIGN_ASSIGN(const ByteView chunk, from.Read(buffer));
+    if (chunk.empty()) return absl::OkStatus();
+    RNSIGN_TRY(to.Write(chunk));
+    total += chunk.size();
+  }
+  return Invalid(from.name(), " gives more than the limit of 16 GiB; put it in a file");
+}
+
+}  // namespace
+
+std::vector<Entry> Decode(const std::vector<Part>& parts) {
+  std::vector<Entry> entries;
+  for (const Part& part : parts) {
+    auto objects = part.bytes.ok() ? Unarmor(AsBytes(*part.bytes)) : part.bytes.status();
+    if (!objects.ok()) objects = std::vector{ArmoredObject{.der = objects.status()}};
+    for (const ArmoredObject& object : *objects) {
+      Entry& entry = entries.emplace_back(
+          Entry{.source = part.source,
+                .line = part.lines_before + object.line,
+                .starts_source = part.starts_source && &object == objects->data(),
+                .fraction_read = part.fraction_read});
+      if (IsPrivateKey(object)) {
+        entry.Reject("it is a private key, which should not be handed over");
+      } else if (!object.der.ok()) {
+        entry.Reject(object.der.status().message());
+      } else {
+        entry.der = AsText(*object.der);
+        entry.sha256 = Sha256Hex(entry.der);
+      }
+    }
+  }
+  return entries;
+}
+
+class Sources::Lister {
+ public:
+  Lister(const std::vector<fs::path>& ours, std::deque<Source>& sources) : sources_(sources) {
+    for (const fs::path& path : ours) {
+      if (struct stat facts{}; stat(path.c_str(), &facts) == 0)
+        ours_.emplace(facts.st_dev, facts.st_ino);
+    }
+  }
+
+  absl::Status AddNamed(const std::string& path, const fs::path& spool_folder) {
+    std::error_code ignored;
+    if (path != "-" && !fs::is_fifo(path, ignored)) return Add(path, 0);
+    RNSIGN_ASSIGN(File input, path == "-" ? File::StandardInput() : File::OpenToRead(path));
+    RNSIGN_ASSIGN(File spool, File::Temporary(spool_folder));
+    RNSIGN_TRY(CopyAll(input, spool));
+    sources_.push_back({.name = path, .spool = std::make_shared<File>(std::move(spool))});
+    return absl::OkStatus();
+  }
+
+ private:
+  using Identity = std::pair<dev_t, ino_t>;
+
+  // What cannot be opened is reported when its turn comes.
+  absl::Status Add(std::string path, int depth) {
+    struct stat facts{};
+    const bool found = stat(path.c_str(), &facts) == 0;
+    const Identity identity(facts.st_dev, facts.st_ino);
+    if (found && ours_.contains(identity)) return absl::OkStatus();
+    if (found && S_ISDIR(facts.st_mode))
+      return folders_.insert(identity).second ? AddFolder(path, depth) : absl::OkStatus();
+    const bool is_special = found && !S_ISREG(facts.st_mode);
+    sources_.push_back(
+        {std::move(path), is_special ? Invalid("it is not a regular file") : absl::OkStatus()});
+    return absl::OkStatus();
+  }
+
+  absl::Status AddFolder(const fs::path& folder, int depth) {
+    if (depth == kMaxFolderDepth)
+      return Invalid(Quote(folder.native()), " is more than ", kMaxFolderDepth, " folders deep");
+    RNSIGN_ASSIGN(const std::vector<std::string> names, VisibleNames(folder));
+    for (const std::string& name : names) RNSIGN_TRY(Add(folder / name, depth + 1));
+    return absl::OkStatus();
+  }
+
+  std::deque<Source>& sources_;
+  std::set<Identity> ours_, folders_;
+};
+
+absl::StatusOr<Sources> Sources::Open(const std::vector<std::string>& paths,
+                                      const std::vector<fs::path>& ours,
+                                      const fs::path& spool_folder) {
+  Sources sources;
+  Lister lister(ours, sources.sources_);
+  for (const std::string& path : paths) RNSIGN_TRY(lister.AddNamed(path, spool_folder));
+  if (sources.sources_.empty())
+    return Invalid("there are no files to read, apart from the job's own output");
+  while (sources.next_ < sources.sources_.size()) sources.NextPart();
+  sources.total_bytes_ = sources.bytes_read_;
+  sources.fingerprint_ = sources.Rewind();
+  return sources;
+}
+
+std::string Sources::Rewind() {
+  next_ = bytes_read_ = 0;
+  return absl::BytesToHexString(AsText(hasher_.Finish()));
+}
+
+absl::StatusOr<std::vector<Part>> Sources::Next() {
+  std::vector<Part> parts;
+  for (const size_t start = bytes_read_; next_ < sources_.size() &&
+                                         parts.size() < kMaxPartsAtOnce &&
+                                         (parts.empty() || bytes_read_ - start < kPartBytes / 2);) {
+    Part part = NextPart();
+    if (part.starts_source || !part.bytes.ok() || !part.bytes->empty())
+      parts.push_back(std::move(part));
+  }
+  if (parts.empty() && Rewind() != fingerprint_)
+    return absl::FailedPreconditionError("the inputs changed while the job was reading them");
+  return parts;
+}
+
+Part Sources::NextPart() {
+  const Source& source = sources_[next_];
+  Part part{.source = source.name,
+            .starts_source = cursor_.is_first,
+            .lines_before = cursor_.lines,
+            .bytes = ReadPart(source)};
+  part.fraction_read = static_cast<double>(bytes_read_) / static_cast<double>(total_bytes_ + 1);
+  cursor_.is_first = false;
+  if (!part.bytes.ok() || cursor_.offset == cursor_.size) {
+    hasher_.Update(part.bytes.ok() ? cursor_.hasher.Finish() : AsBytes("unreadable"));
+    cursor_ = {};
+    ++next_;
+  }
+  return part;
+}
+
+absl::StatusOr<std::string> Sources::ReadPart(const Source& source) {
+  if (cursor_.is_first) {
+    RNSIGN_TRY(source.problem);
+    cursor_.file = source.spool;
+    if (!cursor_.file) {
+      RNSIGN_ASSIGN(File file, File::OpenToRead(source.name));
+      cursor_.file = std::make_shared<File>(std::move(file));
+    }
+    RNSIGN_ASSIGN(cursor_.size, cursor_.file->Size());
+  }
+  const size_t wanted = std::min(kPartBytes, cursor_.size - cursor_.offset);
+  RNSIGN_ASSIGN(std::string fresh, cursor_.file->ReadAt(cursor_.offset, wanted));
+  if (fresh.size() < wanted) return Invalid("it shrank while it was being read");
+  cursor_.hasher.Update(AsBytes(fresh));
+  cursor_.offset += wanted;
+  bytes_read_ += wanted;
+  if (cursor_.is_first && cursor_.offset == cursor_.size) return fresh;
+
+  std::string bytes = std::exchange(cursor_.held, {}) + fresh;
+  cursor_.is_text |= !LooksLikeDer(AsBytes(bytes));
+  // That leaves the ASCII of UTF-16, which is all that PEM needs.
+  if (cursor_.is_text && absl::StrContains(bytes, '\0')) {
+    std::erase(bytes, '\0');
+    if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) bytes.erase(0, 2);
+  }
+  // Where nothing ends, there is no request of a legal size. The first such part goes whole, and is
+  // reported for those that follow it.
+  const size_t end = cursor_.is_text ? EndOfWholePem(bytes) : EndOfWholeDer(bytes);
+  if (std::exchange(cursor_.is_in_junk, end == 0) && end == 0 &&
+      !absl::StrContains(bytes, "BEGIN ")) {
+    if (cursor_.is_text) cursor_.lines += CountLines(bytes);
+    return "";
+  }
+  if (cursor_.offset == cursor_.size) return bytes;
+  if (end != 0) {
+    cursor_.held = bytes.substr(end);
+    bytes.resize(end);
+  }
+  if (cursor_.is_text) cursor_.lines += CountLines(bytes);
+  return bytes;
+}
+
+}  // namespace rnsign::issue

@@ -1,0 +1,51 @@
+// The fields of a certificate (RFC 5280) or a request (RFC 2986), as views of its DER. Reading one
+// checks its shape alone.
+#pragma once
+
+#include <vector>
+
+#include "pki/x509/names.h"
+#include "pki/x509/signature.h"
+
+namespace rnsign::x509 {
+
+// Of a certificate or a request. Real ones with hundreds of names stay under a quarter of this.
+inline constexpr size_t kMaxObjectBytes = size_t{64} << 10;
+
+// What both say of their subject.
+struct Claims {
+  std::string_view subject;     // Whole DER, as is the next.
+  std::string_view public_key;  // The SubjectPublicKeyInfo.
+  std::vector<AltName> names;
+  bool is_ca = false;
+  std::optional<uint8_t> key_usage;  // Its first eight bits.
+  std::string_view key_id;
+  std::string_view name_constraints;
+
+  static constexpr uint8_t kKeyCertSign = 0x04;
+};
+
+struct Request {
+  static absl::StatusOr<Request> Read(std::string_view der);
+
+  Signed parts;
+  bool has_right_version = false;
+  Claims claims;
+};
+
+struct Certificate {
+  static absl::StatusOr<Certificate> Read(std::string_view der);
+
+  Signed parts;
+  std::string_view serial;
+  std::string_view issuer;
+  absl::Time not_before, not_after;
+  Claims claims;
+};
+
+inline constexpr std::string_view kPemBegin = "-----BEGIN CERTIFICATE-----\n";
+
+std::string Pem(std::string_view label, std::string_view der);
+inline std::string CertificatePem(std::string_view der) { return Pem("CERTIFICATE", der); }
+
+}  // namespace rnsign::x509
