@@ -42,12 +42,12 @@ class GpuEngine final : public Engine {
     return tasks.empty() ? absl::OkStatus() : device_->Diagnose(SignOnLauncher(tasks));
   }
 
-  bool NeedsRestart() const override { return !device_->Standing().ok(); }
+  bool NeedsRestart() const override { return !device_->Health().ok(); }
 
  private:
   absl::Status SignOnLauncher(std::span<const Task> tasks) {
     const KeySize size = static_cast<const GpuKey*>(tasks.front().key)->size();
-    RNSIGN_TRY(device_->Standing());
+    RNSIGN_TRY(device_->Health());
     RNSIGN_ASSIGN(std::unique_ptr<Launcher> launcher, TakeLauncher());
     absl::Status status = launcher->Sign(programs_.at(Index(size)).value(), tasks);
     if (!status.ok()) launcher.reset();

@@ -22,10 +22,10 @@ absl::Status GuardedDevice::Run(Stream& stream, absl::FunctionRef<void()> enqueu
   std::unique_lock turn(turnstile_);
   const std::shared_lock running(in_use_);
   turn.unlock();
-  RNSIGN_TRY(Standing());
+  RNSIGN_TRY(Health());
   enqueue();
   RNSIGN_TRY(Await(stream));
-  return Standing();
+  return Health();
 }
 
 void GuardedDevice::Chain(Stream& stream, absl::FunctionRef<void()> kernels) {
@@ -44,12 +44,12 @@ absl::Status GuardedDevice::Await(Stream& stream) {
     const auto waited = std::chrono::steady_clock::now() - start;
     const absl::StatusOr<bool> done = stream.Poll();
     if (!done.ok()) {
-      RNSIGN_TRY(Standing());  // If another launch hung, that is the cause.
+      RNSIGN_TRY(Health());  // If another launch hung, that is the cause.
       return done.status();
     }
     if (*done) return absl::OkStatus();
     if (waited > time_limit_) {
-      absl::Status cause = Condemn(
+      absl::Status cause = MarkFailed(
           absl::InternalError(absl::StrCat("a launch hung for ", time_limit_.count(), " ms")));
       device_->Abandon();
       return cause;
@@ -70,18 +70,18 @@ absl::StatusOr<GuardedBuffer> GuardedDevice::Upload(Stream& stream, Buffer& stag
 }
 
 absl::Status GuardedDevice::Diagnose(absl::Status outcome) {
-  return !outcome.ok() && device_->IsLost() ? Condemn(std::move(outcome)) : outcome;
+  return !outcome.ok() && device_->IsLost() ? MarkFailed(std::move(outcome)) : outcome;
 }
 
-absl::Status GuardedDevice::Condemn(absl::Status cause) {
+absl::Status GuardedDevice::MarkFailed(absl::Status cause) {
   const std::scoped_lock lock(mutex_);
-  standing_.Update(std::move(cause));
-  return standing_;
+  health_.Update(std::move(cause));
+  return health_;
 }
 
-absl::Status GuardedDevice::Standing() {
+absl::Status GuardedDevice::Health() {
   const std::scoped_lock lock(mutex_);
-  return standing_;
+  return health_;
 }
 
 }  // namespace rnsign::cuda

@@ -43,11 +43,11 @@ class GuardedDevice {
   absl::StatusOr<GuardedBuffer> Upload(Stream& stream, Buffer& staging, ByteView bytes);
 
   // Takes the device out of service for good: every `Run` ends with `cause`, which it returns.
-  absl::Status Condemn(absl::Status cause);
-  // Passes on the outcome of some work. If that has lost the device, it condemns it.
+  absl::Status MarkFailed(absl::Status cause);
+  // Passes on the outcome of some work. If that has lost the device, it marks it as failed.
   absl::Status Diagnose(absl::Status outcome);
-  // The cause, if it has been condemned.
-  absl::Status Standing();
+  // The cause, if it has been marked as failed.
+  absl::Status Health();
 
  private:
   absl::Status Await(Stream& stream);
@@ -58,7 +58,7 @@ class GuardedDevice {
   std::shared_mutex in_use_;  // Shared by launches; exclusive while freeing.
   std::mutex chain_mutex_;
   std::mutex mutex_;
-  absl::Status standing_;  // Guarded by `mutex_`.
+  absl::Status health_;  // Guarded by `mutex_`.
 };
 
 }  // namespace rnsign::cuda

@@ -60,7 +60,7 @@ absl::Status Launcher::RunLaunch(const LoadedProgram& loaded, const RowPlan& pla
   absl::Status status = device_.Run(*stream_, [&] { Enqueue(loaded, plan); });
   if (status.ok() && !SpotCheckPasses(plan, row_bytes)) {
     // Its check is what everything else relies on, and no later test could restore that trust.
-    status = device_.Condemn(absl::InternalError("the GPU passed a wrong signature"));
+    status = device_.MarkFailed(absl::InternalError("the GPU passed a wrong signature"));
   }
   if (status.ok()) {
     Release(plan, row_bytes);

@@ -3,6 +3,6 @@ rnsign_library(x509
   LINK rnsign::core absl::time)
 
 rnsign_library(issue
-  issue/authority.cc issue/certificate_form.cc issue/examiner.cc issue/job.cc issue/ledger.cc
+  issue/authority.cc issue/certificate_form.cc issue/request_validator.cc issue/job.cc issue/ledger.cc
   issue/manifest.cc issue/output.cc issue/profile.cc issue/sources.cc
   LINK rnsign::client rnsign::settings rnsign::x509)

@@ -120,7 +120,7 @@ class Server::Parts final : public prometheus::Collectable,
         tls_(std::move(tls)),
         audit_(std::move(audit)),
         gate_(signer, *metrics_, audit_.get()),
-        services_(MakeServices({gate_, roster_})) {}
+        services_(MakeServices({gate_, open_calls_})) {}
 
   absl::Status Start() {
     EnableHealthAndReflection();
@@ -145,7 +145,7 @@ class Server::Parts final : public prometheus::Collectable,
     stop_keeper_.set_value();
     if (keeper_.joinable()) keeper_.join();
     SetHealth(false);
-    if (const size_t open = roster_.Drain(Seconds(options_.grace_seconds)); open > 0)
+    if (const size_t open = open_calls_.Drain(Seconds(options_.grace_seconds)); open > 0)
       Log(Severity::kWarning, "the grace period is over; cancelling ", open, " calls");
     // Clients that watch health never hang up, so this is only the time for last replies to leave.
     const auto deadline = std::chrono::system_clock::now() + 1s;
@@ -156,7 +156,7 @@ class Server::Parts final : public prometheus::Collectable,
   }
 
   std::vector<prometheus::MetricFamily> Collect() const override {
-    const Roster::Totals calls = roster_.totals();
+    const OpenCalls::Totals calls = open_calls_.totals();
     return metrics_->Collect(signer_, {is_serving_, calls.calls, calls.unsent_bytes, calls.aborted,
                                        tls_ ? std::optional(tls_->expiry()) : std::nullopt});
   }
@@ -181,8 +181,8 @@ class Server::Parts final : public prometheus::Collectable,
     if (tls_) tls_->Refresh();
     if (audit_) audit_->TryToRecover();
     if (options_.max_age_seconds > 0)
-      roster_.RetireStreams(std::chrono::steady_clock::now() -
-                            std::chrono::seconds(options_.max_age_seconds));
+      open_calls_.RetireStreams(std::chrono::steady_clock::now() -
+                                std::chrono::seconds(options_.max_age_seconds));
     if (options_.on_gpu_loss == kFailLiveness && is_live_ && gpus_.LostSinceStart()) FailLiveness();
     const bool can_sign = signer_.CanSign() && (!audit_ || audit_->works());
     if (can_sign == is_serving_) return;
@@ -217,7 +217,7 @@ class Server::Parts final : public prometheus::Collectable,
   const std::unique_ptr<Tls> tls_;         // May be null.
   const std::unique_ptr<AuditLog> audit_;  // May be null.
   Gate gate_;
-  Roster roster_;
+  OpenCalls open_calls_;
   const std::array<NamedService, 2> services_;
   Listener main_, health_;
   std::unique_ptr<prometheus::Exposer> exposer_;

@@ -26,41 +26,44 @@ class SignerService final
                  Own::WithRawCallbackMethod_BlindSign, Own::WithRawCallbackMethod_GetPublicKey,
                  Own::WithRawCallbackMethod_ListKeys> {
  public:
-  explicit SignerService(const Desk& desk) : desk_(desk) {}
+  explicit SignerService(const ServerState& state) : state_(state) {}
 
   Reactor* Sign(Context* context, const Bytes* request, Bytes* reply) override {
     return UnaryCall::Sign<v1::SignRequest>(
-        desk_, {context, request, reply}, "Sign",
-        [](const KeyView&, auto& parsed) { return Exchange{ReadOrder(parsed), SingleReply}; });
+        state_, {context, request, reply}, "Sign", [](const KeyView&, auto& parsed) {
+          return ParsedCall{ToSigningRequest(parsed), SingleReply};
+        });
   }
 
   Reactor* SignBatch(Context* context, const Bytes* request, Bytes* reply) override {
     return UnaryCall::Sign<v1::SignBatchRequest>(
-        desk_, {context, request, reply}, "SignBatch", [](const KeyView&, auto& parsed) {
-          return Exchange{ReadOrder(parsed), std::bind_front(BatchReply, parsed.message.id())};
+        state_, {context, request, reply}, "SignBatch", [](const KeyView&, auto& parsed) {
+          return ParsedCall{ToSigningRequest(parsed),
+                            std::bind_front(BatchReply, parsed.message.id())};
         });
   }
 
   grpc::ServerBidiReactor<Bytes, Bytes>* SignStream(Context* context) override {
-    return new StreamCall(desk_, *context);
+    return new StreamCall(state_, *context);
   }
 
   Reactor* BlindSign(Context* context, const Bytes* request, Bytes* reply) override {
     return UnaryCall::Sign<v1::BlindSignRequest>(
-        desk_, {context, request, reply}, "BlindSign",
-        [](const KeyView&, auto& parsed) { return Exchange{ReadOrder(parsed), BlindReply}; });
+        state_, {context, request, reply}, "BlindSign", [](const KeyView&, auto& parsed) {
+          return ParsedCall{ToSigningRequest(parsed), BlindReply};
+        });
   }
 
   Reactor* GetPublicKey(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::LookUp(desk_, {context, request, reply}, "GetPublicKey", DescribePublicKey);
+    return UnaryCall::LookUp(state_, {context, request, reply}, "GetPublicKey", DescribePublicKey);
   }
 
   Reactor* ListKeys(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::LookUp(desk_, {context, request, reply}, "ListKeys", DescribeKeys);
+    return UnaryCall::LookUp(state_, {context, request, reply}, "ListKeys", DescribeKeys);
   }
 
  private:
-  Desk desk_;
+  ServerState state_;
 };
 
 class KmsService final
@@ -70,44 +73,44 @@ class KmsService final
                  Kms::WithRawCallbackMethod_ListCryptoKeys,
                  Kms::WithRawCallbackMethod_ListCryptoKeyVersions> {
  public:
-  explicit KmsService(const Desk& desk) : desk_(desk) {}
+  explicit KmsService(const ServerState& state) : state_(state) {}
 
   Reactor* AsymmetricSign(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::Sign<kms::AsymmetricSignRequest>(desk_, {context, request, reply},
+    return UnaryCall::Sign<kms::AsymmetricSignRequest>(state_, {context, request, reply},
                                                        "kms.AsymmetricSign", KmsSign);
   }
 
   Reactor* GetPublicKey(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::LookUp(desk_, {context, request, reply}, "kms.GetPublicKey", KmsPublicKey);
+    return UnaryCall::LookUp(state_, {context, request, reply}, "kms.GetPublicKey", KmsPublicKey);
   }
 
   Reactor* GetCryptoKey(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::LookUp(desk_, {context, request, reply}, "kms.GetCryptoKey", KmsKey);
+    return UnaryCall::LookUp(state_, {context, request, reply}, "kms.GetCryptoKey", KmsKey);
   }
 
   Reactor* GetCryptoKeyVersion(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::LookUp(desk_, {context, request, reply}, "kms.GetCryptoKeyVersion",
+    return UnaryCall::LookUp(state_, {context, request, reply}, "kms.GetCryptoKeyVersion",
                              KmsVersion);
   }
 
   Reactor* ListCryptoKeys(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::LookUp(desk_, {context, request, reply}, "kms.ListCryptoKeys", KmsListKeys);
+    return UnaryCall::LookUp(state_, {context, request, reply}, "kms.ListCryptoKeys", KmsListKeys);
   }
 
   Reactor* ListCryptoKeyVersions(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::LookUp(desk_, {context, request, reply}, "kms.ListCryptoKeyVersions",
+    return UnaryCall::LookUp(state_, {context, request, reply}, "kms.ListCryptoKeyVersions",
                              KmsListVersions);
   }
 
  private:
-  Desk desk_;
+  ServerState state_;
 };
 
 }  // namespace
 
-std::array<NamedService, 2> MakeServices(const Desk& desk) {
-  return {{{Own::service_full_name(), std::make_unique<SignerService>(desk)},
-           {Kms::service_full_name(), std::make_unique<KmsService>(desk)}}};
+std::array<NamedService, 2> MakeServices(const ServerState& state) {
+  return {{{Own::service_full_name(), std::make_unique<SignerService>(state)},
+           {Kms::service_full_name(), std::make_unique<KmsService>(state)}}};
 }
 
 }  // namespace rnsign::server

@@ -14,6 +14,6 @@ struct NamedService {
   std::unique_ptr<grpc::Service> service;
 };
 
-std::array<NamedService, 2> MakeServices(const Desk& desk);
+std::array<NamedService, 2> MakeServices(const ServerState& state);
 
 }  // namespace rnsign::server

@@ -17,7 +17,7 @@ void Blank(const Task& task) {
 }  // namespace
 
 Outcome Execute(const Assignment& assignment, Partner* partner, const Clock& clock) {
-  Station& station = *assignment.station;
+  EngineInstance& instance = *assignment.instance;
   const std::vector<Piece>& pieces = assignment.pieces;
   Outcome outcome{.signed_pieces = std::vector<bool>(pieces.size())};
   std::vector<std::shared_ptr<const KeyTables>> pinned;
@@ -27,7 +27,7 @@ Outcome Execute(const Assignment& assignment, Partner* partner, const Clock& clo
   for (size_t i = 0; i < pieces.size(); ++i) {
     const std::shared_ptr<SigningKey>& key = pieces[i].job->key;
     // A fault elsewhere may have dropped them since the assignment. The piece then goes back.
-    if (!pinned.emplace_back(key->Tables(station.index()))) continue;
+    if (!pinned.emplace_back(key->Tables(instance.index()))) continue;
     tasks.push_back(pieces[i].AsTask(*pinned.back()));
     piece_of_task.push_back(i);
     blind_keys.push_back(pieces[i].job->blind ? &key->public_key() : nullptr);
@@ -36,26 +36,26 @@ Outcome Execute(const Assignment& assignment, Partner* partner, const Clock& clo
   absl::Status status;
   {
     const GpuLock::Guard guard =
-        station.Lock(pieces.front().job->urgent ? GpuLock::Use::kUrgent : GpuLock::Use::kBulk);
+        instance.Lock(pieces.front().job->urgent ? GpuLock::Use::kUrgent : GpuLock::Use::kBulk);
     outcome.start = clock.Now();
-    status = SignWithBlinding(station.engine(), tasks, blind_keys, partner);
+    status = SignWithBlinding(instance.engine(), tasks, blind_keys, partner);
     outcome.end = clock.Now();
   }
   if (!status.ok()) {
     std::ranges::for_each(tasks, Blank);
-    outcome.faults.push_back({&station, pieces.front().job->key, status});
+    outcome.faults.push_back({&instance, pieces.front().job->key, status});
     return outcome;
   }
   for (size_t t = 0; t < tasks.size(); ++t) {
     const Piece& piece = pieces[piece_of_task[t]];
     const size_t failed = piece.count - std::ranges::count(tasks[t].verdicts, Verdict::kPassed);
     outcome.signed_pieces[piece_of_task[t]] = failed == 0;
-    station.Count(failed == 0 ? piece.count : 0, failed);
+    instance.Count(failed == 0 ? piece.count : 0, failed);
     if (failed == 0) continue;
     Blank(tasks[t]);
     Log(Severity::kError, failed, " of ", piece.count, " signatures under ",
-        piece.job->key->Label(), " failed their check on ", station.Label(), " and were withheld");
-    outcome.faults.push_back({&station, piece.job->key});
+        piece.job->key->Label(), " failed their check on ", instance.Label(), " and were withheld");
+    outcome.faults.push_back({&instance, piece.job->key});
   }
   return outcome;
 }

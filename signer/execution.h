@@ -9,7 +9,7 @@
 namespace rnsign {
 
 struct Fault {
-  Station* station;
+  EngineInstance* instance;
   std::shared_ptr<SigningKey> key;
   absl::Status processor_error;  // OK if only this key's signatures were wrong.
 };

@@ -76,12 +76,13 @@ void Scheduler::Stop() {
   }
 }
 
-void Scheduler::AddProcessor(ProcessorKind kind, size_t slots, std::vector<Station*> stations) {
+void Scheduler::AddProcessor(ProcessorKind kind, size_t slots,
+                             std::vector<EngineInstance*> instances) {
   const std::scoped_lock lock(mutex_);
   if (stopping_) return;
   RNSIGN_CHECK((kind == ProcessorKind::kCpu) == workers_.empty());
   const size_t processor = workers_.size();
-  dispatcher_.processors().emplace_back(kind, slots, std::move(stations));
+  dispatcher_.processors().emplace_back(kind, slots, std::move(instances));
   workers_.emplace_back();
   for (size_t slot = 0; slot < slots; ++slot) {
     Worker& worker = workers_.back().emplace_back();
@@ -166,8 +167,8 @@ Time Scheduler::NextAlarm() const {
 
 void Scheduler::NoteBacklog(Time now) {
   size_t rows = 0;
-  for (const Line& line : dispatcher_.queue().lines()) {
-    if (!line.urgent && line.engine.empty()) rows += line.rows;
+  for (const KeyQueue& key_queue : dispatcher_.queue().key_queues()) {
+    if (!key_queue.urgent && key_queue.engine.empty()) rows += key_queue.rows;
   }
   backlog_.Note(now, rows);
 }
@@ -209,16 +210,16 @@ void Scheduler::Run(const Assignment& assignment) {
 }
 
 void Scheduler::Report(const Assignment& assignment, const Outcome& outcome) {
-  const Station& station = *assignment.station;
+  const EngineInstance& instance = *assignment.instance;
   size_t rows = 0;
   for (size_t i = 0; i < assignment.pieces.size(); ++i) {
     const auto& [job, first, count] = assignment.pieces[i];
     rows += count;
     if (!outcome.signed_pieces[i]) continue;
     if (first == 0) observer_->OnStart(job->urgent, outcome.start - job->accepted);
-    observer_->OnEngineSigned(station.name(), station.gpu(), job->key->name(), count);
+    observer_->OnEngineSigned(instance.name(), instance.gpu(), job->key->name(), count);
   }
-  observer_->OnEngineTurn(station.name(), station.gpu(), rows);
+  observer_->OnEngineTurn(instance.name(), instance.gpu(), rows);
 }
 
 void Scheduler::Retire(std::shared_ptr<Job> job, absl::Status status, Answers& answers) {
@@ -253,7 +254,7 @@ void Scheduler::DispatchAndAnswer(Lock lock, Answers answers) {
   }
   std::vector<Worker*> to_wake;
   while (std::optional<Assignment> next = dispatcher_.Next(now)) {
-    if (next->station == nullptr) {
+    if (next->instance == nullptr) {
       for (const Piece& piece : next->pieces) Retire(piece.job, NoEngineLeft(*piece.job), answers);
     } else {
       for (const Piece& piece : next->pieces) piece.job->started = true;

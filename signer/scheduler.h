@@ -8,9 +8,9 @@
 #include <mutex>
 #include <thread>
 
+#include "signer/engines/backlog.h"
 #include "signer/execution.h"
 #include "signer/scheduling/admission.h"
-#include "signer/scheduling/backlog.h"
 #include "signer/scheduling/dispatcher.h"
 #include "signer/side_task.h"
 
@@ -29,8 +29,8 @@ class Scheduler {
   // Fails the jobs that are left, and all later ones, with UNAVAILABLE, and ends its threads.
   void Stop();
 
-  // Needs: the CPU comes first. The stations outlive the scheduler.
-  void AddProcessor(ProcessorKind kind, size_t slots, std::vector<Station*> stations);
+  // Needs: the CPU comes first. The instances outlive the scheduler.
+  void AddProcessor(ProcessorKind kind, size_t slots, std::vector<EngineInstance*> instances);
 
   // Every job is answered through `done`, possibly before this returns. One that `Admission`
   // refuses gets UNAVAILABLE. Needs: a job of at least one row.

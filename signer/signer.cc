@@ -66,7 +66,7 @@ absl::Status Signer::Install(KeyRing ring) {
         Log(Severity::kWarning, key->Label(), ": ", warning);
     }
   }
-  RNSIGN_TRY(pool_->Admit(added));
+  RNSIGN_TRY(pool_->AddKeys(added));
 
   auto installed = std::make_shared<const KeyRing>(std::move(ring));
   const std::scoped_lock lock(keys_mutex_);

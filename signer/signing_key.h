@@ -13,9 +13,9 @@
 
 namespace rnsign {
 
-inline constexpr size_t kMaxStations = 64;
+inline constexpr size_t kMaxInstances = 64;
 
-// Safe to use from many threads. `station` is a `Station::index()`.
+// Safe to use from many threads. `instance` is an `EngineInstance::index()`.
 class SigningKey {
  public:
   explicit SigningKey(NamedKey key) : named_(std::move(key)) {}
@@ -30,37 +30,37 @@ class SigningKey {
   std::string Label() const { return absl::StrCat("key ", Quote(name()), " version ", version()); }
 
   // Null unless the key has passed its test on that engine. A copy pins them while they are used.
-  std::shared_ptr<const KeyTables> Tables(size_t station) const {
+  std::shared_ptr<const KeyTables> Tables(size_t instance) const {
     const std::scoped_lock lock(mutex_);
-    return tables_.at(station);
+    return tables_.at(instance);
   }
 
-  bool HasTables(size_t station) const { return has_tables_.at(station); }
+  bool HasTables(size_t instance) const { return has_tables_.at(instance); }
 
   // The old tables are freed outside the lock.
-  void SetTables(size_t station, std::shared_ptr<const KeyTables> tables) {
+  void SetTables(size_t instance, std::shared_ptr<const KeyTables> tables) {
     const std::scoped_lock lock(mutex_);
-    has_tables_.at(station) = tables != nullptr;
-    tables_.at(station).swap(tables);
+    has_tables_.at(instance) = tables != nullptr;
+    tables_.at(instance).swap(tables);
   }
 
-  bool IsSetAside(size_t station) const { return set_aside_.at(station); }
+  bool IsSetAside(size_t instance) const { return set_aside_.at(instance); }
 
   // Drops the tables, which may be what is faulty. Returns false if it was set aside already.
-  bool SetAside(size_t station) {
-    const bool was_serving = !set_aside_.at(station).exchange(true);
-    if (was_serving) SetTables(station, nullptr);
+  bool SetAside(size_t instance) {
+    const bool was_serving = !set_aside_.at(instance).exchange(true);
+    if (was_serving) SetTables(instance, nullptr);
     return was_serving;
   }
 
-  void Reinstate(size_t station) { set_aside_.at(station) = false; }
+  void Reinstate(size_t instance) { set_aside_.at(instance) = false; }
 
  private:
   NamedKey named_;
   mutable std::mutex mutex_;
-  std::array<std::shared_ptr<const KeyTables>, kMaxStations> tables_;  // Guarded by `mutex_`.
-  std::array<std::atomic<bool>, kMaxStations> has_tables_{};
-  std::array<std::atomic<bool>, kMaxStations> set_aside_{};
+  std::array<std::shared_ptr<const KeyTables>, kMaxInstances> tables_;  // Guarded by `mutex_`.
+  std::array<std::atomic<bool>, kMaxInstances> has_tables_{};
+  std::array<std::atomic<bool>, kMaxInstances> set_aside_{};
 };
 
 }  // namespace rnsign

@@ -7,7 +7,7 @@
 #include "client/pipeline.h"
 #include "core/keys/key_file.h"
 #include "core/log.h"
-#include "pki/issue/examiner.h"
+#include "pki/issue/request_validator.h"
 #include "pki/issue/sources.h"
 
 namespace rnsign::issue {
@@ -43,15 +43,15 @@ size_t EntriesAfter(const Entry& entry) {
   return static_cast<size_t>(static_cast<double>(entry.index) * (1 / entry.fraction_read - 1));
 }
 
-// Groups of entries are examined side by side, signed through a `Pipeline`, rendered side by side,
+// Groups of entries are validated side by side, signed through a `Pipeline`, rendered side by side,
 // and written one after another. The calling thread only reads, and passes groups along in order.
 class Stages {
  public:
   // With no ledger nothing is signed or written.
-  Stages(const JobOptions& options, const Examiner& examiner, Ledger* ledger, Client& client,
-         const SignOptions& signing, const PublicKey& key)
+  Stages(const JobOptions& options, const RequestValidator& validator, Ledger* ledger,
+         Client& client, const SignOptions& signing, const PublicKey& key)
       : options_(options),
-        examiner_(examiner),
+        validator_(validator),
         ledger_(ledger),
         client_(client),
         pipeline_(client, signing, [this](const absl::StatusOr<ByteView>& signature) {
@@ -87,23 +87,23 @@ class Stages {
 
  private:
   absl::Status Feed(Sources& sources, Entries first) {
-    const auto examine = [this](Entries entries) {
-      for (Entry& entry : entries) examiner_.Examine(entry);
+    const auto validate = [this](Entries entries) {
+      for (Entry& entry : entries) validator_.Validate(entry);
       return entries;
     };
-    std::deque<std::future<Entries>> examining;
+    std::deque<std::future<Entries>> validating;
     if (!first.empty())
-      examining.push_back(std::async(kAsideIfPossible, examine, std::move(first)));
+      validating.push_back(std::async(kAsideIfPossible, validate, std::move(first)));
     for (bool more = true; more;) {
       RNSIGN_ASSIGN(std::vector<Part> parts, sources.Next());
       more = !parts.empty();
       if (more) {
-        examining.push_back(std::async(kAsideIfPossible, [examine, parts = std::move(parts)] {
-          return examine(Decode(parts));
+        validating.push_back(std::async(kAsideIfPossible, [validate, parts = std::move(parts)] {
+          return validate(Decode(parts));
         }));
       }
-      for (; examining.size() > (more ? options_.threads : 0); examining.pop_front())
-        RNSIGN_TRY(Sign(examining.front().get()));
+      for (; validating.size() > (more ? options_.threads : 0); validating.pop_front())
+        RNSIGN_TRY(Sign(validating.front().get()));
     }
     return pipeline_.Finish();
   }
@@ -147,7 +147,7 @@ class Stages {
       RNSIGN_TRY(writing_.front().get());
     // Its arguments are taken by value, so that a finished task holds on to neither.
     const auto task = [this](Entries entries, std::shared_future<absl::Status> previous) {
-      for (Entry& entry : entries) Render(examiner_.form, examiner_.authority, options_, entry);
+      for (Entry& entry : entries) Render(validator_.form, validator_.authority, options_, entry);
       if (previous.valid()) RNSIGN_TRY(std::exchange(previous, {}).get());
       if (ledger_ != nullptr) RNSIGN_TRY(ledger_->Append(entries));
       for (const Entry& entry : entries) {
@@ -163,7 +163,7 @@ class Stages {
   }
 
   const JobOptions& options_;
-  const Examiner& examiner_;
+  const RequestValidator& validator_;
   Ledger* ledger_;
   Client& client_;
   size_t index_ = 0, position_ = 0;  // Of the last entry that was numbered.
@@ -183,7 +183,7 @@ fs::path ManifestPath(const JobOptions& options) {
   return output += ".manifest.jsonl";
 }
 
-absl::StatusOr<JobSummary> RunWith(const Examiner& examiner, Client& client,
+absl::StatusOr<JobSummary> RunWith(const RequestValidator& validator, Client& client,
                                    const SignOptions& signing, const PublicKey& key,
                                    const JobOptions& options) {
   JobSummary summary{.manifest = ManifestPath(options)};
@@ -203,19 +203,19 @@ absl::StatusOr<JobSummary> RunWith(const Examiner& examiner, Client& client,
     RNSIGN_ASSIGN(auto output, options.folder ? Output::OpenFolder(options.output, summary.manifest)
                                               : Output::OpenFile(options.output));
     const auto adopt = [&](std::string_view der, Entry& entry) {
-      const bool adopted = examiner.form.Adopt(der, entry);
-      if (adopted) Render(examiner.form, examiner.authority, options, entry);
+      const bool adopted = validator.form.Adopt(der, entry);
+      if (adopted) Render(validator.form, validator.authority, options, entry);
       return adopted;
     };
     ledger.emplace(std::move(output), summary.manifest,
-                   HeaderLine({sources.fingerprint(), examiner.authority, examiner.old_ca,
+                   HeaderLine({sources.fingerprint(), validator.authority, validator.old_ca,
                                options.profile, signing.algorithm, options.chain, options.folder}),
                    adopt);
     RNSIGN_TRY(ledger->Recover());
     summary.earlier = ledger->past();
   }
 
-  Stages stages(options, examiner, options.dry_run ? nullptr : &*ledger, client, signing, key);
+  Stages stages(options, validator, options.dry_run ? nullptr : &*ledger, client, signing, key);
   RNSIGN_ASSIGN(Entries first,
                 stages.Skip(sources, summary.earlier.total(), ledger ? ledger->last_sha256() : ""));
   if (!options.dry_run) RNSIGN_TRY(ledger->StartWriting());

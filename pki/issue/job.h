@@ -18,7 +18,7 @@ struct JobOptions {
   bool chain = false;
   bool dry_run = false;
 
-  size_t threads = 1;      // For examining requests.
+  size_t threads = 1;      // For validating requests.
   bool spot_check = true;  // Verify one signature of each batch. A signer in this process has.
 
   // Called for each entry that this run deals with: in order, one at a time, on any thread.

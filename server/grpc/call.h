@@ -6,7 +6,7 @@
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/server_callback.h>
 
-#include "server/grpc/roster.h"
+#include "server/grpc/open_calls.h"
 #include "server/policy/gate.h"
 
 namespace rnsign::server {
@@ -14,9 +14,9 @@ namespace rnsign::server {
 using Context = grpc::CallbackServerContext;
 
 // What calls need of the server.
-struct Desk {
+struct ServerState {
   Gate& gate;
-  Roster& roster;
+  OpenCalls& open_calls;
 };
 
 inline Time DeadlineOf(const Context& context) {

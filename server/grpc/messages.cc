@@ -4,32 +4,33 @@ namespace rnsign::server {
 namespace {
 
 template <class Message>
-Order BeginOrder(const Message& request, ItemKind kind) {
+SigningRequest CommonFields(const Message& request, ItemKind kind) {
   const bool urgent = request.priority() == v1::PRIORITY_LATENCY;
-  Order order{.options = {.key = std::string(request.key()),
-                          .key_version = request.key_version(),
-                          .priority = urgent ? Priority::kLatency : Priority::kBulk},
-              .kind = kind};
-  if (!v1::Priority_IsValid(request.priority())) order.flaw = Invalid("the priority is unknown");
-  return order;
+  SigningRequest signing{.options = {.key = std::string(request.key()),
+                                     .key_version = request.key_version(),
+                                     .priority = urgent ? Priority::kLatency : Priority::kBulk},
+                         .kind = kind};
+  if (!v1::Priority_IsValid(request.priority())) signing.error = Invalid("the priority is unknown");
+  return signing;
 }
 
-void SetAlgorithm(v1::Algorithm number, Order& order) {
+void SetAlgorithm(v1::Algorithm number, SigningRequest& signing) {
   if (const auto algorithm = AlgorithmFromNumber(number)) {
-    order.options.algorithm = *algorithm;
+    signing.options.algorithm = *algorithm;
   } else {
-    order.flaw = Invalid(
+    signing.error = Invalid(
         "the algorithm is unspecified or unknown; use ALGORITHM_RS256, RS384, RS512, PS256, PS384 "
         "or PS512");
   }
 }
 
-void SetItems(ItemList& list, std::string_view fields, Order& order) {
-  if (list.count == 0) order.flaw = Invalid("the batch is empty; give ", fields);
-  if (list.is_mixed) order.flaw = Invalid("give ", fields, ", not both");
+void SetItems(ItemList& list, std::string_view fields, SigningRequest& signing) {
+  if (list.count == 0) signing.error = Invalid("the batch is empty; give ", fields);
+  if (list.is_mixed) signing.error = Invalid("give ", fields, ", not both");
   if (list.count > list.items.size())
-    order.flaw = Invalid("the batch has ", list.count, " items; the limit is ", list.items.size());
-  order.items = std::move(list.items);
+    signing.error =
+        Invalid("the batch has ", list.count, " items; the limit is ", list.items.size());
+  signing.items = std::move(list.items);
 }
 
 template <class Error>
@@ -52,29 +53,31 @@ grpc::ByteBuffer WithSignatures(Reply reply, const SignedBatch& batch) {
 
 }  // namespace
 
-Order ReadOrder(Request<v1::SignRequest>& request) {
+SigningRequest ToSigningRequest(Request<v1::SignRequest>& request) {
   const v1::SignRequest& message = request.message;
-  Order order = BeginOrder(message, message.has_digest() ? ItemKind::kDigest : ItemKind::kMessage);
-  SetAlgorithm(message.algorithm(), order);
+  SigningRequest signing =
+      CommonFields(message, message.has_digest() ? ItemKind::kDigest : ItemKind::kMessage);
+  SetAlgorithm(message.algorithm(), signing);
   if (!message.has_digest() && !message.has_message())
-    order.flaw = Invalid("give a message or a digest");
-  order.items = {AsBytes(message.has_digest() ? message.digest() : message.message())};
-  order.is_single = true;
-  return order;
+    signing.error = Invalid("give a message or a digest");
+  signing.items = {AsBytes(message.has_digest() ? message.digest() : message.message())};
+  signing.is_single = true;
+  return signing;
 }
 
-Order ReadOrder(Request<v1::SignBatchRequest>& request) {
+SigningRequest ToSigningRequest(Request<v1::SignBatchRequest>& request) {
   const bool digests = request.list.field == v1::SignBatchRequest::kDigestsFieldNumber;
-  Order order = BeginOrder(request.message, digests ? ItemKind::kDigest : ItemKind::kMessage);
-  SetAlgorithm(request.message.algorithm(), order);
-  SetItems(request.list, "messages or digests", order);
-  return order;
+  SigningRequest signing =
+      CommonFields(request.message, digests ? ItemKind::kDigest : ItemKind::kMessage);
+  SetAlgorithm(request.message.algorithm(), signing);
+  SetItems(request.list, "messages or digests", signing);
+  return signing;
 }
 
-Order ReadOrder(Request<v1::BlindSignRequest>& request) {
-  Order order = BeginOrder(request.message, ItemKind::kBlinded);
-  SetItems(request.list, "blinded_messages", order);
-  return order;
+SigningRequest ToSigningRequest(Request<v1::BlindSignRequest>& request) {
+  SigningRequest signing = CommonFields(request.message, ItemKind::kBlinded);
+  SetItems(request.list, "blinded_messages", signing);
+  return signing;
 }
 
 grpc::ByteBuffer SingleReply(const SignedBatch& batch) {

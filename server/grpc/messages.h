@@ -7,10 +7,10 @@
 
 namespace rnsign::server {
 
-// The order points into the request, and takes its list.
-Order ReadOrder(Request<v1::SignRequest>& request);
-Order ReadOrder(Request<v1::SignBatchRequest>& request);
-Order ReadOrder(Request<v1::BlindSignRequest>& request);
+// The result points into the request, and takes its list.
+SigningRequest ToSigningRequest(Request<v1::SignRequest>& request);
+SigningRequest ToSigningRequest(Request<v1::SignBatchRequest>& request);
+SigningRequest ToSigningRequest(Request<v1::BlindSignRequest>& request);
 
 grpc::ByteBuffer SingleReply(const SignedBatch& batch);
 grpc::ByteBuffer BatchReply(uint64_t id, const SignedBatch& batch);

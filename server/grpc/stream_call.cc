@@ -4,19 +4,19 @@
 
 namespace rnsign::server {
 
-StreamCall::StreamCall(const Desk& desk, Context& context)
-    : desk_(desk), context_(context), peer_(PeerOf(context)), deadline_(DeadlineOf(context)) {
-  const absl::StatusOr<uint64_t> caller = desk.gate.AdmitStream(peer_);
-  const auto place = caller.ok()
-                         ? desk.roster.EnterStream(*this, *caller, std::chrono::steady_clock::now())
-                         : caller.status();
+StreamCall::StreamCall(const ServerState& state, Context& context)
+    : state_(state), context_(context), peer_(PeerOf(context)), deadline_(DeadlineOf(context)) {
+  const absl::StatusOr<uint64_t> caller = state.gate.AuthorizeStream(peer_);
+  const auto handle =
+      caller.ok() ? state.open_calls.EnterStream(*this, *caller, std::chrono::steady_clock::now())
+                  : caller.status();
   const std::scoped_lock lock(mutex_);
-  if (place.ok()) {
-    place_ = *place;
+  if (handle.ok()) {
+    handle_ = *handle;
     Advance();
   } else {
     finished_ = true;
-    Finish(ToGrpc(place.status(), context));
+    Finish(ToGrpc(handle.status(), context));
   }
 }
 
@@ -36,11 +36,11 @@ void StreamCall::OnReadDone(bool ok) {
 
 void StreamCall::Submit(uint64_t number, grpc::ByteBuffer& bytes) {
   Request<v1::SignBatchRequest> request(bytes);
-  Order order = ReadOrder(request);
-  order.method = "SignStream";
-  if (!request.flaw.ok()) order.flaw = request.flaw;
-  const Signer::Ticket ticket = desk_.gate.Submit(
-      peer_, order, deadline_,
+  SigningRequest signing = ToSigningRequest(request);
+  signing.method = "SignStream";
+  if (!request.error.ok()) signing.error = request.error;
+  const Signer::Ticket ticket = state_.gate.Submit(
+      peer_, signing, deadline_,
       [this, number, id = request.message.id()](const absl::StatusOr<SignedBatch>& batch) {
         OnSigned(number, StreamReply(id, batch));
       });
@@ -48,11 +48,11 @@ void StreamCall::Submit(uint64_t number, grpc::ByteBuffer& bytes) {
   if (const auto entry = signing_.find(number); entry != signing_.end()) entry->second = ticket;
   const bool too_late = broken_;
   lock.unlock();
-  if (too_late) desk_.gate.Cancel(ticket);
+  if (too_late) state_.gate.Cancel(ticket);
 }
 
 void StreamCall::OnSigned(uint64_t number, grpc::ByteBuffer reply) {
-  desk_.roster.AddUnsent(*place_, reply.Length());
+  state_.open_calls.AddUnsent(*handle_, reply.Length());
   const std::scoped_lock lock(mutex_);
   signing_.erase(number);
   replies_.emplace_back().Swap(&reply);
@@ -60,7 +60,7 @@ void StreamCall::OnSigned(uint64_t number, grpc::ByteBuffer reply) {
 }
 
 void StreamCall::OnWriteDone(bool ok) {
-  desk_.roster.NoteSent(*place_, bytes_being_written_);
+  state_.open_calls.NoteSent(*handle_, bytes_being_written_);
   if (!ok) Break();
   const std::scoped_lock lock(mutex_);
   writing_ = false;
@@ -71,7 +71,7 @@ void StreamCall::OnWriteDone(bool ok) {
 void StreamCall::OnCancel() { Break(); }
 
 void StreamCall::OnDone() {
-  if (place_) desk_.roster.Leave(*place_);
+  if (handle_) state_.open_calls.Leave(*handle_);
   // The thread that called `Finish` may still hold the lock.
   {
     const std::scoped_lock lock(mutex_);
@@ -91,7 +91,7 @@ void StreamCall::Break() {
   const auto abandoned = signing_;
   Advance();
   lock.unlock();
-  for (const auto& [number, ticket] : abandoned) desk_.gate.Cancel(ticket);
+  for (const auto& [number, ticket] : abandoned) state_.gate.Cancel(ticket);
 }
 
 void StreamCall::Advance() {

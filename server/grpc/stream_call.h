@@ -12,7 +12,7 @@ namespace rnsign::server {
 class StreamCall final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
                          private OpenCall {
  public:
-  StreamCall(const Desk& desk, Context& context);
+  StreamCall(const ServerState& state, Context& context);
 
  private:
   // A batch counts until its reply is sent, so a client that stops reading stops being read.
@@ -31,14 +31,15 @@ class StreamCall final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   // Starts whatever can start. gRPC runs no reaction inside these calls. Needs: `mutex_`.
   void Advance();
 
-  const Desk desk_;
+  const ServerState state_;
   Context& context_;
   const Peer peer_;
   const Time deadline_;
-  std::optional<Roster::Place> place_;  // None if the stream was refused.
-  grpc::ByteBuffer request_;            // gRPC's while `reading_`.
+  std::optional<OpenCalls::Handle> handle_;  // None if the stream was refused.
+  grpc::ByteBuffer request_;                 // gRPC's while `reading_`.
 
-  std::mutex mutex_;  // Guards all that follows. The roster and the gate are never called under it.
+  std::mutex
+      mutex_;  // Guards all that follows. `OpenCalls` and the gate are never called under it.
   std::map<uint64_t, Signer::Ticket> signing_;
   std::deque<grpc::ByteBuffer> replies_;  // The front is gRPC's while `writing_`.
   size_t bytes_being_written_ = 0;

@@ -7,8 +7,8 @@
 namespace rnsign::server {
 
 // What to sign, and how to word the reply.
-struct Exchange {
-  Order order;
+struct ParsedCall {
+  SigningRequest signing;
   std::function<grpc::ByteBuffer(const SignedBatch&)> reply;
 };
 
@@ -21,20 +21,21 @@ struct RawCall {
 
 class UnaryCall final : public grpc::ServerUnaryReactor, private OpenCall {
  public:
-  // `read` is given the caller's keys and the request, and makes an `Exchange`.
+  // `read` is given the caller's keys and the request, and makes a `ParsedCall`.
   template <class Message, class Read>
-  static UnaryCall* Sign(const Desk& desk, const RawCall& raw, const char* method, Read read) {
-    auto* call = new UnaryCall(desk, raw);
+  static UnaryCall* Sign(const ServerState& state, const RawCall& raw, const char* method,
+                         Read read) {
+    auto* call = new UnaryCall(state, raw);
     Request<Message> request = Take<Message>(raw);
     const Peer peer = PeerOf(*raw.context);
-    Exchange exchange = read(desk.gate.KeysFor(peer), request);
-    exchange.order.method = method;
-    if (!request.flaw.ok()) exchange.order.flaw = request.flaw;
-    if (!call->place_.ok()) exchange.order.flaw = call->place_.status();
+    ParsedCall parsed = read(state.gate.KeysFor(peer), request);
+    parsed.signing.method = method;
+    if (!request.error.ok()) parsed.signing.error = request.error;
+    if (!call->handle_.ok()) parsed.signing.error = call->handle_.status();
     // gRPC calls `OnCancel` and `OnDone` only after the method has returned.
-    call->ticket_ = desk.gate.Submit(
-        peer, exchange.order, DeadlineOf(*raw.context),
-        [call, reply = std::move(exchange.reply)](const absl::StatusOr<SignedBatch>& batch) {
+    call->ticket_ = state.gate.Submit(
+        peer, parsed.signing, DeadlineOf(*raw.context),
+        [call, reply = std::move(parsed.reply)](const absl::StatusOr<SignedBatch>& batch) {
           batch.ok() ? call->Answer(reply(*batch)) : call->Refuse(batch.status());
         });
     return call;
@@ -42,23 +43,23 @@ class UnaryCall final : public grpc::ServerUnaryReactor, private OpenCall {
 
   // For a method that only reads about keys.
   template <class Message, class Reply>
-  static UnaryCall* LookUp(const Desk& desk, const RawCall& raw, const char* method,
+  static UnaryCall* LookUp(const ServerState& state, const RawCall& raw, const char* method,
                            absl::StatusOr<Reply> (*look)(const KeyView&, const Message&)) {
-    auto* call = new UnaryCall(desk, raw);
+    auto* call = new UnaryCall(state, raw);
     const absl::StatusOr<Reply> reply = [&]() -> absl::StatusOr<Reply> {
       const Request<Message> request = Take<Message>(raw);
-      RNSIGN_TRY(call->place_.status());
-      RNSIGN_TRY(request.flaw);
-      return look(desk.gate.KeysFor(PeerOf(*raw.context)), request.message);
+      RNSIGN_TRY(call->handle_.status());
+      RNSIGN_TRY(request.error);
+      return look(state.gate.KeysFor(PeerOf(*raw.context)), request.message);
     }();
-    desk.gate.metrics().CountCall(method, reply.status().code());
+    state.gate.metrics().CountCall(method, reply.status().code());
     reply.ok() ? call->Answer(Serialize(*reply)) : call->Refuse(reply.status());
     return call;
   }
 
  private:
-  UnaryCall(const Desk& desk, const RawCall& raw)
-      : desk_(desk), raw_(raw), place_(desk.roster.Enter(*this)) {}
+  UnaryCall(const ServerState& state, const RawCall& raw)
+      : state_(state), raw_(raw), handle_(state.open_calls.Enter(*this)) {}
 
   // gRPC would keep the request's bytes for as long as the call waits. It never reads them again.
   template <class Message>
@@ -67,7 +68,7 @@ class UnaryCall final : public grpc::ServerUnaryReactor, private OpenCall {
   }
 
   void Answer(grpc::ByteBuffer reply) {
-    desk_.roster.AddUnsent(*place_, reply.Length());
+    state_.open_calls.AddUnsent(*handle_, reply.Length());
     raw_.reply->Swap(&reply);
     Finish(grpc::Status::OK);
   }
@@ -75,15 +76,15 @@ class UnaryCall final : public grpc::ServerUnaryReactor, private OpenCall {
   void Refuse(const absl::Status& status) { Finish(ToGrpc(status, *raw_.context)); }
 
   void Abort() override { raw_.context->TryCancel(); }
-  void OnCancel() override { desk_.gate.Cancel(ticket_); }
+  void OnCancel() override { state_.gate.Cancel(ticket_); }
   void OnDone() override {
-    if (place_.ok()) desk_.roster.Leave(*place_);
+    if (handle_.ok()) state_.open_calls.Leave(*handle_);
     delete this;
   }
 
-  const Desk desk_;
+  const ServerState state_;
   const RawCall raw_;
-  const absl::StatusOr<Roster::Place> place_;
+  const absl::StatusOr<OpenCalls::Handle> handle_;
   Signer::Ticket ticket_;
 };
 

@@ -30,12 +30,12 @@ class Request {
   explicit Request(grpc::ByteBuffer& buffer) {
     if (!buffer.TrySingleSlice(&bytes_).ok()) std::ignore = buffer.DumpToSingleSlice(&bytes_);
     buffer.Clear();
-    flaw = ParseRequest({bytes_.begin(), bytes_.size()}, message, list);
+    error = ParseRequest({bytes_.begin(), bytes_.size()}, message, list);
   }
 
   Message message;
   ItemList list;
-  absl::Status flaw;
+  absl::Status error;
 
  private:
   grpc::Slice bytes_;

@@ -61,14 +61,14 @@ absl::StatusOr<ByteView> ReadDigest(const kms::Digest& digest, Algorithm algorit
   return Invalid("this key needs a digest of ", Describe(hash).name);
 }
 
-absl::Status FillOrder(const KeyView& keys, const kms::AsymmetricSignRequest& request,
-                       Order& order) {
+absl::Status FillSigningRequest(const KeyView& keys, const kms::AsymmetricSignRequest& request,
+                                SigningRequest& signing) {
   RNSIGN_ASSIGN(const KmsName name, KmsName::Parse(request.name(), Level::kVersion));
-  order.options.key = name.key;
-  order.options.key_version = name.version;
+  signing.options.key = name.key;
+  signing.options.key_version = name.version;
   RNSIGN_ASSIGN(const auto found, FindVersion(keys, request.name()));
   RNSIGN_ASSIGN(const auto algorithm, AlgorithmOf(*found.first, *found.second));
-  order.options.algorithm = algorithm.first;
+  signing.options.algorithm = algorithm.first;
   if (request.has_digest() != request.data().empty())
     return Invalid("give either a digest or data");
 
@@ -80,8 +80,8 @@ absl::Status FillOrder(const KeyView& keys, const kms::AsymmetricSignRequest& re
     return Invalid("the checksum in digest_crc32c does not match the digest");
   if (request.has_data_crc32c() && request.data_crc32c().value() != Crc32c(request.data()))
     return Invalid("the checksum in data_crc32c does not match the data");
-  order.kind = request.has_digest() ? ItemKind::kDigest : ItemKind::kMessage;
-  order.items = {request.has_digest() ? digest : AsBytes(request.data())};
+  signing.kind = request.has_digest() ? ItemKind::kDigest : ItemKind::kMessage;
+  signing.items = {request.has_digest() ? digest : AsBytes(request.data())};
   return absl::OkStatus();
 }
 
@@ -157,18 +157,18 @@ absl::Status FillPage(std::vector<std::pair<std::string, Item>> all, const ListR
 
 }  // namespace
 
-Exchange KmsSign(const KeyView& keys, const Request<kms::AsymmetricSignRequest>& request) {
+ParsedCall KmsSign(const KeyView& keys, const Request<kms::AsymmetricSignRequest>& request) {
   const kms::AsymmetricSignRequest& message = request.message;
   // A client of Cloud KMS waits for each signature.
-  Order order{
+  SigningRequest signing{
       .options = {.priority = Priority::kLatency}, .items = {ByteView()}, .is_single = true};
-  order.flaw = FillOrder(keys, message, order);
+  signing.error = FillSigningRequest(keys, message, signing);
   kms::AsymmetricSignResponse reply;
   reply.set_name(message.name());
   reply.set_verified_digest_crc32c(message.has_digest_crc32c());
   reply.set_verified_data_crc32c(message.has_data_crc32c());
   reply.set_protection_level(kms::SOFTWARE);
-  return {std::move(order), [reply = std::move(reply)](const SignedBatch& batch) mutable {
+  return {std::move(signing), [reply = std::move(reply)](const SignedBatch& batch) mutable {
             reply.set_signature(AsText(batch.signature(0)));
             reply.mutable_signature_crc32c()->set_value(Crc32c(reply.signature()));
             return Serialize(reply);

@@ -8,7 +8,7 @@ namespace rnsign::server {
 
 namespace kms = google::cloud::kms::v1;
 
-Exchange KmsSign(const KeyView& keys, const Request<kms::AsymmetricSignRequest>& request);
+ParsedCall KmsSign(const KeyView& keys, const Request<kms::AsymmetricSignRequest>& request);
 absl::StatusOr<kms::PublicKey> KmsPublicKey(const KeyView& keys,
                                             const kms::GetPublicKeyRequest& request);
 absl::StatusOr<kms::CryptoKey> KmsKey(const KeyView& keys, const kms::GetCryptoKeyRequest& request);

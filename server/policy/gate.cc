@@ -22,9 +22,9 @@ bool MayHaveCostWork(const absl::Status& status) {
   return absl::IsCancelled(status) || absl::IsDeadlineExceeded(status);
 }
 
-std::string_view AlgorithmName(const Order& order) {
-  if (order.kind == ItemKind::kBlinded) return NameOf(Purpose::kBlind);
-  return order.flaw.ok() ? Describe(order.options.algorithm).name : "";
+std::string_view AlgorithmName(const SigningRequest& request) {
+  if (request.kind == ItemKind::kBlinded) return NameOf(Purpose::kBlind);
+  return request.error.ok() ? Describe(request.options.algorithm).name : "";
 }
 
 std::optional<std::string> HashUnlessEmpty(Hasher& witness) {
@@ -49,8 +49,8 @@ std::vector<const KeyFamily*> KeyView::List() const {
   return families;
 }
 
-// What is remembered of an order until it has been answered.
-struct Gate::Passage {
+// What is remembered of a request until it has been answered.
+struct Gate::PendingRequest {
   AuditRecord record;
   bool is_urgent;
   bool is_single;
@@ -71,87 +71,89 @@ KeyView Gate::KeysFor(const Peer& peer) const {
   return {keys_, access_.Identify(peer)};
 }
 
-absl::StatusOr<uint64_t> Gate::AdmitStream(const Peer& peer) {
+absl::StatusOr<uint64_t> Gate::AuthorizeStream(const Peer& peer) {
   const Caller caller = KeysFor(peer).caller();
   if (caller.account || !caller.is_limited_to_grants) return caller.number();
-  Submit(peer, {.method = "SignStream", .flaw = Denied(caller)}, kNever,
+  Submit(peer, {.method = "SignStream", .error = Denied(caller)}, kNever,
          [](const auto&) {});  // For the record.
   return Denied(caller);
 }
 
-Signer::Ticket Gate::Submit(const Peer& peer, const Order& order, Time deadline,
+Signer::Ticket Gate::Submit(const Peer& peer, const SigningRequest& request, Time deadline,
                             Signer::Callback done) {
   constexpr size_t kMaxKeptKeyBytes = 256;  // One more than the longest name.
   const KeyView keys = KeysFor(peer);
   const Caller& caller = keys.caller();
-  const auto passage = std::make_shared<Passage>(
-      Passage{.record = {.caller = caller.name,
-                         .peer = peer.address,
-                         .method = order.method,
-                         .key = order.options.key.substr(0, kMaxKeptKeyBytes),
-                         .version = order.options.key_version,
-                         .algorithm = AlgorithmName(order),
-                         .count = order.items.size()},
-              .is_urgent = order.options.priority == Priority::kLatency,
-              .is_single = order.is_single});
-  auto conclude = [this, passage, done = std::move(done)](absl::StatusOr<SignedBatch> result) {
-    done(Conclude(*passage, std::move(result)));
+  const auto pending = std::make_shared<PendingRequest>(
+      PendingRequest{.record = {.caller = caller.name,
+                                .peer = peer.address,
+                                .method = request.method,
+                                .key = request.options.key.substr(0, kMaxKeptKeyBytes),
+                                .version = request.options.key_version,
+                                .algorithm = AlgorithmName(request),
+                                .count = request.items.size()},
+                     .is_urgent = request.options.priority == Priority::kLatency,
+                     .is_single = request.is_single});
+  auto complete = [this, pending, done = std::move(done)](absl::StatusOr<SignedBatch> result) {
+    done(Complete(*pending, std::move(result)));
   };
-  if (const absl::Status refusal = Admit(caller, order, *passage); !refusal.ok()) {
-    conclude(refusal);
+  if (const absl::Status refusal = Authorize(caller, request, *pending); !refusal.ok()) {
+    complete(refusal);
     return {};
   }
-  const auto item = [&](size_t i) { return order.items[i]; };
-  const CallTerms terms{deadline, caller.number(), audit_ != nullptr ? &passage->witness : nullptr,
+  const auto item = [&](size_t i) { return request.items[i]; };
+  const CallTerms terms{deadline, caller.number(), audit_ != nullptr ? &pending->witness : nullptr,
                         &keys.ring()};
-  return signer_.Submit(order.options, {order.kind, order.items.size(), item}, terms,
-                        std::move(conclude));
+  return signer_.Submit(request.options, {request.kind, request.items.size(), item}, terms,
+                        std::move(complete));
 }
 
-absl::Status Gate::Admit(const Caller& caller, const Order& order, Passage& passage) const {
-  RNSIGN_TRY(order.flaw);
-  if (!caller.MayUse(order.options.key)) return Denied(caller);
+absl::Status Gate::Authorize(const Caller& caller, const SigningRequest& request,
+                             PendingRequest& pending) const {
+  RNSIGN_TRY(request.error);
+  if (!caller.MayUse(request.options.key)) return Denied(caller);
   if (audit_ != nullptr && !audit_->works()) return AuditFails();
   if (!caller.account || !caller.account->quota) return absl::OkStatus();
-  const Seconds wait = caller.account->quota->Take(order.items.size(), passage.began);
+  const Seconds wait = caller.account->quota->Take(request.items.size(), pending.began);
   if (wait > Seconds::zero()) {
     return WithRetryHint(absl::ResourceExhaustedError(absl::StrCat(
                              "the caller ", Quote(caller.name), " is over its quota of ",
                              caller.account->grant.quota, " signatures a second")),
                          std::chrono::ceil<std::chrono::milliseconds>(wait));
   }
-  passage.charged = caller.account->quota;
+  pending.charged = caller.account->quota;
   return absl::OkStatus();
 }
 
-absl::StatusOr<SignedBatch> Gate::Conclude(Passage& passage, absl::StatusOr<SignedBatch> result) {
-  if (passage.is_single && result.ok() && !result->errors.empty())
+absl::StatusOr<SignedBatch> Gate::Complete(PendingRequest& pending,
+                                           absl::StatusOr<SignedBatch> result) {
+  if (pending.is_single && result.ok() && !result->errors.empty())
     result = absl::Status(result->errors.front().status);
   // Another replica may sign it, or this one after its restart.
   if (absl::IsInternal(result.status()) && signer_.NeedsRestart())
     result = WithRetryHint(result.status(), std::chrono::milliseconds(100));
-  AuditRecord& record = passage.record;
+  AuditRecord& record = pending.record;
   record.outcome = result.status().code();
   if (result.ok()) {
     record.version = result->key_version;
     record.signed_count = record.count - result->errors.size();
   }
-  if (passage.charged && !MayHaveCostWork(result.status()))
-    passage.charged->Refund(record.count - record.signed_count);
+  if (pending.charged && !MayHaveCostWork(result.status()))
+    pending.charged->Refund(record.count - record.signed_count);
   if (audit_ != nullptr) {
-    record.digests_sha256 = HashUnlessEmpty(passage.witness);
+    record.digests_sha256 = HashUnlessEmpty(pending.witness);
     if (!audit_->Write(record) && result.ok()) result = AuditFails();
   }
-  Count(passage, result);
+  Count(pending, result);
   return result;
 }
 
-void Gate::Count(const Passage& passage, const absl::StatusOr<SignedBatch>& result) {
-  const AuditRecord& record = passage.record;
+void Gate::Count(const PendingRequest& pending, const absl::StatusOr<SignedBatch>& result) {
+  const AuditRecord& record = pending.record;
   metrics_.CountCall(record.method, result.status().code());
   if (result.ok())
-    metrics_.TimeSignedCall(passage.is_urgent, record.count,
-                            std::chrono::steady_clock::now() - passage.began);
+    metrics_.TimeSignedCall(pending.is_urgent, record.count,
+                            std::chrono::steady_clock::now() - pending.began);
   const size_t unsigned_count = result.ok() ? result->errors.size() : record.count;
   if (unsigned_count == 0) return;
   const absl::Status& cause = result.ok() ? result->errors.front().status : result.status();

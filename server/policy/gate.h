@@ -5,7 +5,7 @@
 #include "server/policy/access.h"
 #include "server/policy/audit_log.h"
 #include "server/policy/metrics.h"
-#include "server/policy/order.h"
+#include "server/policy/signing_request.h"
 #include "signer/key_ring.h"
 
 namespace rnsign::server {
@@ -39,21 +39,23 @@ class Gate {
   void Publish(const std::vector<Grant>& grants);
 
   // Gives the caller's number. One with no grant at all may not hold a stream open.
-  absl::StatusOr<uint64_t> AdmitStream(const Peer& peer);
+  absl::StatusOr<uint64_t> AuthorizeStream(const Peer& peer);
 
   // As `Signer::Submit`.
-  Signer::Ticket Submit(const Peer& peer, const Order& order, Time deadline, Signer::Callback done);
+  Signer::Ticket Submit(const Peer& peer, const SigningRequest& request, Time deadline,
+                        Signer::Callback done);
   void Cancel(const Signer::Ticket& ticket) { signer_.Cancel(ticket); }
 
   KeyView KeysFor(const Peer& peer) const;
   Metrics& metrics() { return metrics_; }
 
  private:
-  struct Passage;
+  struct PendingRequest;
 
-  absl::Status Admit(const Caller& caller, const Order& order, Passage& passage) const;
-  absl::StatusOr<SignedBatch> Conclude(Passage& passage, absl::StatusOr<SignedBatch> result);
-  void Count(const Passage& passage, const absl::StatusOr<SignedBatch>& result);
+  absl::Status Authorize(const Caller& caller, const SigningRequest& request,
+                         PendingRequest& pending) const;
+  absl::StatusOr<SignedBatch> Complete(PendingRequest& pending, absl::StatusOr<SignedBatch> result);
+  void Count(const PendingRequest& pending, const absl::StatusOr<SignedBatch>& result);
 
   Signer& signer_;
   Metrics& metrics_;

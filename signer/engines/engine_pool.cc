@@ -36,13 +36,13 @@ std::vector<std::shared_ptr<SigningKey>> TakeSomeLiveKeys(
   return taken;
 }
 
-EngineReport ReportOn(const Station& station) {
-  EngineReport report{.name = station.name(),
-                      .signatures = station.signatures(),
-                      .failed_checks = station.failed_checks(),
-                      .gpu = station.gpu(),
-                      .needs_restart = station.engine().NeedsRestart()};
-  if (station.is_set_aside()) report.reason = "it is set aside after a fault";
+EngineReport ReportOn(const EngineInstance& instance) {
+  EngineReport report{.name = instance.name(),
+                      .signatures = instance.signatures(),
+                      .failed_checks = instance.failed_checks(),
+                      .gpu = instance.gpu(),
+                      .needs_restart = instance.engine().NeedsRestart()};
+  if (instance.is_set_aside()) report.reason = "it is set aside after a fault";
   if (report.needs_restart)
     report.reason = "its GPU has failed, and needs a restart of the process";
   report.available = report.reason.empty();
@@ -56,9 +56,9 @@ EnginePool::EnginePool(SignerOptions options, Platform platform)
       platform_(std::move(platform)),
       costs_wanted_(options_.measure_at_load || !UsesAuto()),
       gpus_wanted_(options_.measure_at_load && UsesAuto()),
-      probation_(platform_.first_retest, [this] { RequestProvisioning(); }),
+      quarantine_(platform_.first_retest, [this] { RequestProvisioning(); }),
       provisioner_({options_.engine, options_.latency_engine, options_.small_batch_engine},
-                   probation_, [this](const Fault& fault) { OnFault(fault); }),
+                   quarantine_, [this](const Fault& fault) { OnFault(fault); }),
       scheduler_(
           *platform_.clock, options_.max_queue, options_.observer.get(),
           [this](const Fault& fault) { OnFault(fault); },
@@ -77,7 +77,7 @@ bool EnginePool::Close() {
   cpu_task_.Stop();
   const bool gpu_is_busy = gpu_task_.Stop();
   scheduler_.Stop();
-  probation_.Stop();
+  quarantine_.Stop();
   cpu_task_.Join();
   {
     const std::scoped_lock lock(mutex_);
@@ -96,20 +96,20 @@ absl::StatusOr<std::unique_ptr<EnginePool>> EnginePool::Create(SignerOptions opt
   pool->Install(std::nullopt, pool->platform_.cpu_engines);
   if (NamesGpu(pool->options_, pool->platform_.cpu_engines)) pool->InstallGpus();
   RNSIGN_TRY(CheckNamedEngines(pool->options_, pool->Reports()));
-  RNSIGN_TRY(CheckNamedShapes(pool->options_, pool->Stations()));
+  RNSIGN_TRY(CheckNamedShapes(pool->options_, pool->Instances()));
   return pool;
 }
 
 bool EnginePool::UsesAuto() const { return std::ranges::count(Choices(), kAuto) > 0; }
 
 void EnginePool::Install(std::optional<int> gpu, const std::vector<EngineOffer>& offers) {
-  std::vector<Station*> installed;
+  std::vector<EngineInstance*> installed;
   const auto gpu_lock = gpu ? std::make_shared<GpuLock>() : nullptr;
   for (const std::scoped_lock lock(mutex_); const auto& [name, engine, place] : offers) {
     if (place != gpu) continue;
     if (engine.ok() && (UsesAuto() || std::ranges::count(Choices(), name) > 0)) {
-      installed.push_back(&stations_.emplace_back(stations_.size(), name, gpu, *engine,
-                                                  *platform_.clock, gpu_lock));
+      installed.push_back(&instances_.emplace_back(instances_.size(), name, gpu, *engine,
+                                                   *platform_.clock, gpu_lock));
     } else {
       const std::string reason(engine.ok() ? "another engine was named"
                                            : engine.status().message());
@@ -138,19 +138,19 @@ void EnginePool::InstallGpus() {
   });
 }
 
-std::vector<Station*> EnginePool::Stations(std::optional<ProcessorKind> kind) {
+std::vector<EngineInstance*> EnginePool::Instances(std::optional<ProcessorKind> kind) {
   const std::scoped_lock lock(mutex_);
-  std::vector<Station*> stations;
-  for (Station& station : stations_) {
-    if (!kind || station.gpu().has_value() == (kind == ProcessorKind::kGpu))
-      stations.push_back(&station);
+  std::vector<EngineInstance*> instances;
+  for (EngineInstance& instance : instances_) {
+    if (!kind || instance.gpu().has_value() == (kind == ProcessorKind::kGpu))
+      instances.push_back(&instance);
   }
-  return stations;
+  return instances;
 }
 
-absl::Status EnginePool::Admit(Provisioner::Keys keys) {
+absl::Status EnginePool::AddKeys(Provisioner::Keys keys) {
   if (keys.empty()) return absl::OkStatus();
-  RNSIGN_TRY(AdmitOnNamedEngines(keys));
+  RNSIGN_TRY(LoadOnNamedEngines(keys));
   // From here on, an engine that joins in the background finds the keys by itself.
   Register(keys);
   if (options_.measure_at_load && UsesAuto()) InstallGpus();
@@ -160,9 +160,9 @@ absl::Status EnginePool::Admit(Provisioner::Keys keys) {
     } else if (kind == ProcessorKind::kGpu) {
       continue;
     }
-    const std::vector<Station*> stations = Stations(kind);
-    if (NoteKeysOn(stations))
-      RNSIGN_TRY(provisioner_.PrepareKeys(stations, keys, AvailableCores(), {}));
+    const std::vector<EngineInstance*> instances = Instances(kind);
+    if (NoteKeysOn(instances))
+      RNSIGN_TRY(provisioner_.PrepareKeys(instances, keys, AvailableCores(), {}));
   }
 
   for (const std::shared_ptr<SigningKey>& key : keys) {
@@ -179,15 +179,15 @@ absl::Status EnginePool::Admit(Provisioner::Keys keys) {
   return absl::OkStatus();
 }
 
-absl::Status EnginePool::AdmitOnNamedEngines(Provisioner::Keys keys) {
-  std::vector<Station*> named = Stations();
-  std::erase_if(named, [&](const Station* station) {
-    return std::ranges::count(Choices(), station->name()) == 0;
+absl::Status EnginePool::LoadOnNamedEngines(Provisioner::Keys keys) {
+  std::vector<EngineInstance*> named = Instances();
+  std::erase_if(named, [&](const EngineInstance* instance) {
+    return std::ranges::count(Choices(), instance->name()) == 0;
   });
-  for (Station* station : named) {
+  for (EngineInstance* instance : named) {
     for (const std::shared_ptr<SigningKey>& key : keys) {
-      RNSIGN_TRY(Annotate(station->engine().CapacityFor(key->size()).status(),
-                          absl::StrCat(station->Label(), " cannot take ", key->Label())));
+      RNSIGN_TRY(Annotate(instance->engine().CapacityFor(key->size()).status(),
+                          absl::StrCat(instance->Label(), " cannot take ", key->Label())));
     }
   }
   if (!NoteKeysOn(named)) return absl::FailedPreconditionError("the signer is closed");
@@ -216,14 +216,14 @@ void EnginePool::Measure(ProcessorKind kind, size_t threads, const std::stop_tok
   // With no engine to choose, costs only size the turns.
   const int rounds = options_.measure_at_load || UsesAuto() ? kMeasuringRounds : 1;
   ParallelFor(sizes.size(), threads,
-              [&](size_t i) { provisioner_.Measure(Stations(kind), sizes[i], rounds, stop); });
+              [&](size_t i) { provisioner_.Measure(Instances(kind), sizes[i], rounds, stop); });
 }
 
-bool EnginePool::NoteKeysOn(std::span<Station* const> stations) {
+bool EnginePool::NoteKeysOn(std::span<EngineInstance* const> instances) {
   const std::scoped_lock lock(mutex_);
   if (closed_) return false;
-  gpu_has_keys_ |= std::ranges::any_of(stations, [](const Station* station) {
-    return station->gpu().has_value() && !station->is_set_aside();
+  gpu_has_keys_ |= std::ranges::any_of(instances, [](const EngineInstance* instance) {
+    return instance->gpu().has_value() && !instance->is_set_aside();
   });
   return true;
 }
@@ -232,12 +232,12 @@ void EnginePool::ProvisionInBackground(ProcessorKind kind, const std::stop_token
   if (kind == ProcessorKind::kGpu && gpus_wanted_) InstallGpus();
   Measure(kind, /*threads=*/1, stop);
   // Only now are keys taken in hand, so that `Close` need not wait for the steps above.
-  std::vector<Station*> stations = Stations(kind);
-  std::erase_if(stations, [](const Station* station) { return station->is_set_aside(); });
-  if (stations.empty() || !NoteKeysOn(stations)) return;
+  std::vector<EngineInstance*> instances = Instances(kind);
+  std::erase_if(instances, [](const EngineInstance* instance) { return instance->is_set_aside(); });
+  if (instances.empty() || !NoteKeysOn(instances)) return;
   for (auto waiting = RegisteredKeys(); !waiting.empty() && !stop.stop_requested();) {
     // A failure has been logged, and has set the engine aside.
-    provisioner_.PrepareKeys(stations, TakeSomeLiveKeys(waiting), /*threads=*/1, stop)
+    provisioner_.PrepareKeys(instances, TakeSomeLiveKeys(waiting), /*threads=*/1, stop)
         .IgnoreError();
     scheduler_.Review();
   }
@@ -271,24 +271,25 @@ void EnginePool::Submit(const std::shared_ptr<Job>& job) {
 
 void EnginePool::OnFault(const Fault& fault) {
   if (fault.processor_error.ok()) {
-    probation_.SetAsideFor(*fault.station, fault.key);
+    quarantine_.SetAsideFor(*fault.instance, fault.key);
     return;
   }
   // A GPU's engines fail together. Each is tested again at a size that it takes.
-  for (Station* station : Stations()) {
-    if (station != fault.station && (!station->gpu() || station->gpu() != fault.station->gpu()))
+  for (EngineInstance* instance : Instances()) {
+    if (instance != fault.instance &&
+        (!instance->gpu() || instance->gpu() != fault.instance->gpu()))
       continue;
     const KeySize size =
-        station->engine().CapacityFor(fault.key->size()).ok() ? fault.key->size() : KeySize::k1024;
-    probation_.SetAside(*station, size, fault.processor_error);
+        instance->engine().CapacityFor(fault.key->size()).ok() ? fault.key->size() : KeySize::k1024;
+    quarantine_.SetAside(*instance, size, fault.processor_error);
   }
 }
 
 bool EnginePool::HasEngineFor(const SigningKey& key, std::string_view choice) {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::any_of(stations_, [&](const Station& station) {
-    return (choice == kAuto || choice == station.name()) && station.CouldServe(key) &&
-           !station.engine().NeedsRestart();
+  return std::ranges::any_of(instances_, [&](const EngineInstance& instance) {
+    return (choice == kAuto || choice == instance.name()) && instance.CouldServe(key) &&
+           !instance.engine().NeedsRestart();
   });
 }
 
@@ -302,7 +303,7 @@ bool EnginePool::CanSign(const KeyRing& keys) {
 std::vector<EngineReport> EnginePool::Reports() const {
   const std::scoped_lock lock(mutex_);
   std::vector<EngineReport> reports;
-  std::ranges::transform(stations_, std::back_inserter(reports), ReportOn);
+  std::ranges::transform(instances_, std::back_inserter(reports), ReportOn);
   reports.insert(reports.end(), unavailable_.begin(), unavailable_.end());
   return reports;
 }

@@ -6,8 +6,8 @@
 
 #include "signer/engines/background_task.h"
 #include "signer/engines/named_engines.h"
-#include "signer/engines/probation.h"
 #include "signer/engines/provisioner.h"
+#include "signer/engines/quarantine.h"
 #include "signer/key_ring.h"
 #include "signer/options.h"
 #include "signer/platform.h"
@@ -24,7 +24,7 @@ class EnginePool {
 
   // Gives the keys tested tables on every engine that may carry their traffic now. Engines that
   // join or return later get theirs in the background.
-  absl::Status Admit(Provisioner::Keys keys);
+  absl::Status AddKeys(Provisioner::Keys keys);
   // As `Signer::Close`. Afterwards the pool holds no key.
   bool Close();
 
@@ -45,16 +45,16 @@ class EnginePool {
   // Makes a processor of the offers that are on that GPU, or on the CPU.
   void Install(std::optional<int> gpu, const std::vector<EngineOffer>& offers);
   void InstallGpus();
-  std::vector<Station*> Stations(std::optional<ProcessorKind> kind = std::nullopt);
+  std::vector<EngineInstance*> Instances(std::optional<ProcessorKind> kind = std::nullopt);
   bool HasEngineFor(const SigningKey& key, std::string_view choice);
 
   void Register(Provisioner::Keys keys);
   std::vector<std::weak_ptr<SigningKey>> RegisteredKeys() const;
-  absl::Status AdmitOnNamedEngines(Provisioner::Keys keys);
+  absl::Status LoadOnNamedEngines(Provisioner::Keys keys);
   // At every key size that is in use.
   void Measure(ProcessorKind kind, size_t threads, const std::stop_token& stop);
-  // Call it before keys go to these stations. Returns false if they may not, after `Close`.
-  bool NoteKeysOn(std::span<Station* const> stations);
+  // Call it before keys go to these instances. Returns false if they may not, after `Close`.
+  bool NoteKeysOn(std::span<EngineInstance* const> instances);
   void ProvisionInBackground(ProcessorKind kind, const std::stop_token& stop);
   void RequestProvisioning();
   void ConsiderStartingGpus(const Backlog& backlog);
@@ -65,7 +65,7 @@ class EnginePool {
   std::once_flag gpu_installed_;
 
   mutable std::mutex mutex_;  // Guards the next five.
-  std::deque<Station> stations_;
+  std::deque<EngineInstance> instances_;
   std::vector<EngineReport> unavailable_;
   // A key that has been dropped still needs engines until its last call is answered.
   std::vector<std::weak_ptr<SigningKey>> keys_;
@@ -79,7 +79,7 @@ class EnginePool {
   std::atomic<size_t> expected_rows_ = 0;
 
   // These call each other, so `Close` ends their threads before any of them is destroyed.
-  Probation probation_;
+  Quarantine quarantine_;
   Provisioner provisioner_;
   Scheduler scheduler_;
   // Apart, so that a GPU that is slow to start holds up nothing on the CPU.

@@ -65,15 +65,16 @@ absl::Status CheckNamedEngines(const SignerOptions& options,
   return absl::OkStatus();
 }
 
-absl::Status CheckNamedShapes(const SignerOptions& options, std::span<Station* const> stations) {
+absl::Status CheckNamedShapes(const SignerOptions& options,
+                              std::span<EngineInstance* const> instances) {
   for (const cuda::TensorShape& shape : cuda::TensorShapes()) {
     if (std::ranges::count(options.tensor_shapes, shape.name) == 0) continue;
-    for (const Station* station : stations) {
-      if (station->name() != cuda::kTensorName) continue;
-      const absl::StatusOr<Capacity> capacity = station->engine().CapacityFor(shape.size);
+    for (const EngineInstance* instance : instances) {
+      if (instance->name() != cuda::kTensorName) continue;
+      const absl::StatusOr<Capacity> capacity = instance->engine().CapacityFor(shape.size);
       if (capacity.ok() && capacity->shape == shape.name) continue;
       return absl::FailedPreconditionError(
-          absl::StrCat(station->Label(), " cannot use the shape ", shape.name, ": ",
+          absl::StrCat(instance->Label(), " cannot use the shape ", shape.name, ": ",
                        capacity.ok() ? "it was loaded in another" : capacity.status().message(),
                        "; `rnsign-bench gpu` lists the shapes that fit"));
     }

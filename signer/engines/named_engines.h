@@ -5,7 +5,7 @@
 #include <array>
 #include <span>
 
-#include "signer/engines/station.h"
+#include "signer/engines/engine_instance.h"
 #include "signer/options.h"
 
 namespace rnsign {
@@ -26,6 +26,7 @@ bool NamesGpu(const SignerOptions& options, std::span<const EngineOffer> cpu_eng
 // Needs: the engines in service come first in `reports`.
 absl::Status CheckNamedEngines(const SignerOptions& options, std::span<const EngineReport> reports);
 // Each must be the one that gpu-tensor runs in, on every GPU that is in use.
-absl::Status CheckNamedShapes(const SignerOptions& options, std::span<Station* const> stations);
+absl::Status CheckNamedShapes(const SignerOptions& options,
+                              std::span<EngineInstance* const> instances);
 
 }  // namespace rnsign

@@ -7,7 +7,7 @@
 #include <set>
 #include <stop_token>
 
-#include "signer/engines/probation.h"
+#include "signer/engines/quarantine.h"
 #include "signer/execution.h"
 
 namespace rnsign {
@@ -24,38 +24,39 @@ class Provisioner {
 
   // A key gets tables on every engine that is `named`. `on_fault` must set the engine aside before
   // it returns.
-  Provisioner(std::set<std::string> named, Probation& probation,
+  Provisioner(std::set<std::string> named, Quarantine& quarantine,
               std::function<void(const Fault&)> on_fault)
-      : named_(std::move(named)), probation_(probation), on_fault_(std::move(on_fault)) {}
+      : named_(std::move(named)), quarantine_(quarantine), on_fault_(std::move(on_fault)) {}
 
-  // Times the stations that are in service at that size, and logs their costs. The best of `rounds`
-  // is kept. Needs: the stations are all on the CPU, or all on GPUs.
-  void Measure(std::vector<Station*> stations, KeySize size, int rounds,
+  // Times the instances that are in service at that size, and logs their costs. The best of
+  // `rounds` is kept. Needs: the instances are all on the CPU, or all on GPUs.
+  void Measure(std::vector<EngineInstance*> instances, KeySize size, int rounds,
                const std::stop_token& stop);
 
-  // Gives each key tested tables on those of the stations that could carry its traffic. A key that
+  // Gives each key tested tables on those of the instances that could carry its traffic. A key that
   // fails on one is set aside there, and the next best takes its place. Returns a failure on a
   // named engine, if there was one.
-  absl::Status PrepareKeys(std::span<Station* const> stations, Keys keys, size_t threads,
+  absl::Status PrepareKeys(std::span<EngineInstance* const> instances, Keys keys, size_t threads,
                            const std::stop_token& stop);
 
  private:
   // Keys of one size that are tested in one launch.
   struct KeyBatch {
-    Station* station;
+    EngineInstance* instance;
     std::vector<std::shared_ptr<SigningKey>> keys;
   };
   struct Measured {
     std::mutex mutex;  // Held while measuring.
-    std::set<const Station*> stations;
+    std::set<const EngineInstance*> instances;
   };
 
-  std::vector<Station*> WantedFor(const SigningKey& key, std::span<Station* const> stations) const;
-  std::vector<KeyBatch> FindMissing(std::span<Station* const> stations, Keys keys) const;
+  std::vector<EngineInstance*> WantedFor(const SigningKey& key,
+                                         std::span<EngineInstance* const> instances) const;
+  std::vector<KeyBatch> FindMissing(std::span<EngineInstance* const> instances, Keys keys) const;
   absl::Status Prepare(const KeyBatch& batch);
 
   const std::set<std::string> named_;
-  Probation& probation_;
+  Quarantine& quarantine_;
   const std::function<void(const Fault&)> on_fault_;
   // Apart, so that the CPU never waits for a GPU.
   std::array<Measured, kKeySizeCount> on_cpu_, on_gpus_;

@@ -18,7 +18,7 @@ struct Demand {
   Time deadline;
 };
 
-// Small urgent calls have one room, and all others share a second. When a room is full, a caller
+// Small urgent calls have one queue, and all others share a second. When a queue is full, a caller
 // who has little in it pushes out the newest calls of the one who has most.
 class Admission {
  public:
@@ -28,7 +28,7 @@ class Admission {
 
   explicit Admission(size_t max_queue);
 
-  // Gives the jobs that must leave to make room, or UNAVAILABLE with a retry hint. An empty room
+  // Gives the jobs that must leave to make room, or UNAVAILABLE with a retry hint. An empty queue
   // takes a call of any size.
   absl::StatusOr<std::vector<std::shared_ptr<Job>>> Consider(const Demand& demand, Time now);
   // The answer for a job that is pushed out.
@@ -46,14 +46,14 @@ class Admission {
   }
 
  private:
-  struct Share {
+  struct CallerShare {
     size_t rows = 0;
     size_t weight = 0;
     std::map<uint64_t, std::shared_ptr<Job>> jobs;  // By ticket.
   };
 
-  struct Room {
-    // A call weighs its rows, and at least so much that `kMaxCalls` fill the room.
+  struct Queue {
+    // A call weighs its rows, and at least so much that `kMaxCalls` fill the queue.
     size_t WeightOf(size_t call_rows) const {
       return std::max(call_rows, CeilDiv(capacity, kMaxCalls));
     }
@@ -61,15 +61,16 @@ class Admission {
     size_t capacity;
     size_t rows = 0;
     size_t weight = 0;
-    std::map<uint64_t, Share> shares;                 // By caller.
+    std::map<uint64_t, CallerShare> shares;           // By caller.
     std::set<std::pair<size_t, uint64_t>> by_weight;  // Of each share, with its caller.
   };
 
-  static size_t RoomFor(const Demand& demand);
-  bool IsDoomed(const Demand& demand, const Room& room, const Share& own, Time now);
-  absl::Status Refusal(const Room& room, std::string_view why) const;
+  static size_t QueueFor(const Demand& demand);
+  bool WouldMissDeadline(const Demand& demand, const Queue& queue, const CallerShare& own,
+                         Time now);
+  absl::Status Refusal(const Queue& queue, std::string_view why) const;
 
-  std::array<Room, 2> rooms_;
+  std::array<Queue, 2> queues_;
   std::array<size_t, 2> rows_by_urgency_{};
 
   double rate_ = 0;  // Signatures a second while there is work; 0 until it is known.

@@ -1,5 +1,5 @@
-// Decides what runs next and where: each line goes to the engine on which it would finish first,
-// and waits for that engine if it is busy. No threads, no locks, no clock of its own.
+// Decides what runs next and where: each key queue goes to the engine on which it would finish
+// first, and waits for that engine if it is busy. No threads, no locks, no clock of its own.
 #pragma once
 
 #include <deque>
@@ -13,7 +13,7 @@ namespace rnsign {
 
 struct Assignment {
   std::vector<Piece> pieces;
-  Station* station = nullptr;  // Null if no engine is left for these pieces.
+  EngineInstance* instance = nullptr;  // Null if no engine is left for these pieces.
   size_t processor = 0;
   size_t slot = 0;
   Seconds expected{};  // Zero if the engine has not been timed.
@@ -28,14 +28,14 @@ class Dispatcher {
   std::optional<Assignment> Next(Time now);
 
  private:
-  // Lines that one launch could hold, the leader first.
+  // Key queues that one launch could hold, the leader first.
   struct Group {
-    std::vector<const Line*> lines;
-    size_t rows = 0;  // Each line's, rounded up to the engine's key group.
+    std::vector<const KeyQueue*> key_queues;
+    size_t rows = 0;  // Each key queue's, rounded up to the engine's key group.
   };
 
   struct Choice {
-    Station* station = nullptr;
+    EngineInstance* instance = nullptr;
     size_t processor = 0;
     std::optional<Cost> cost;
     Group group;
@@ -43,13 +43,14 @@ class Dispatcher {
   };
 
   std::optional<Assignment> NextOf(bool urgent, Time now);
-  // For a line that no engine serves: whether one is left that will, once it has the key's tables.
-  bool AwaitsTables(const Line& line) const;
-  // The rows that this line's key needs to fill a block of an engine that takes one key to a block.
-  // 0 if there is no such engine, or no choice.
-  size_t BlockRows(const Line& line) const;
-  Choice Choose(const Line& line, size_t block_rows, Time now) const;
-  Group Gather(const Line& leader, const Station& station, size_t key_group,
+  // For a key queue that no engine serves: whether one is left that will, once it has the key's
+  // tables.
+  bool AwaitsTables(const KeyQueue& key_queue) const;
+  // The rows that this queue's key needs to fill a block of an engine that takes one key to a
+  // block. 0 if there is no such engine, or no choice.
+  size_t BlockRows(const KeyQueue& key_queue) const;
+  Choice Choose(const KeyQueue& key_queue, size_t block_rows, Time now) const;
+  Group Gather(const KeyQueue& leader, const EngineInstance& instance, size_t key_group,
                size_t block_rows) const;
   Assignment Assign(const Choice& choice, Time now);
 

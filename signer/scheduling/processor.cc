@@ -16,8 +16,8 @@ constexpr Seconds kMemory(5);
 
 }  // namespace
 
-Processor::Processor(ProcessorKind kind, size_t slots, std::vector<Station*> stations)
-    : kind_(kind), stations_(std::move(stations)), busy_until_(slots) {}
+Processor::Processor(ProcessorKind kind, size_t slots, std::vector<EngineInstance*> instances)
+    : kind_(kind), instances_(std::move(instances)), busy_until_(slots) {}
 
 bool Processor::HasRoom(bool urgent) const {
   return std::ranges::count(busy_until_, std::optional<Time>()) > (is_cpu() || urgent ? 0 : 1);

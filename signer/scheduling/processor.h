@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "signer/clock.h"
-#include "signer/engines/station.h"
+#include "signer/engines/engine_instance.h"
 
 namespace rnsign {
 
@@ -15,11 +15,11 @@ enum class ProcessorKind : uint8_t { kCpu, kGpu };
 // overlap copies with kernels, but their kernels share one device. Not thread-safe.
 class Processor {
  public:
-  Processor(ProcessorKind kind, size_t slots, std::vector<Station*> stations);
+  Processor(ProcessorKind kind, size_t slots, std::vector<EngineInstance*> instances);
 
   bool is_cpu() const { return kind_ == ProcessorKind::kCpu; }
   size_t slots() const { return busy_until_.size(); }
-  const std::vector<Station*>& stations() const { return stations_; }
+  const std::vector<EngineInstance*>& instances() const { return instances_; }
 
   // A launch cannot be interrupted, so a GPU keeps its last free slot for urgent work.
   bool HasRoom(bool urgent) const;
@@ -40,7 +40,7 @@ class Processor {
   double Slowdown(Time now) const;
 
   ProcessorKind kind_;
-  std::vector<Station*> stations_;
+  std::vector<EngineInstance*> instances_;
   std::vector<std::optional<Time>> busy_until_;
   // Real time over expected time. It belongs to the processor, because what slows one of its
   // engines, such as another program or heat, slows them all.

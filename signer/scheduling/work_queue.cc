@@ -6,25 +6,25 @@ namespace rnsign {
 
 namespace {
 
-// Moves up to `rows` rows from the front of the lane to `out`, and returns how many.
-size_t TakeFromLane(Line::Lane& lane, size_t rows, std::vector<Piece>& out) {
+// Moves up to `rows` rows from the front of `queued` to `out`, and returns how many.
+size_t TakeFromFront(CallerQueue& queued, size_t rows, std::vector<Piece>& out) {
   size_t taken = 0;
-  while (taken < rows && !lane.empty()) {
-    auto front = lane.extract(lane.begin());
+  while (taken < rows && !queued.empty()) {
+    auto front = queued.extract(queued.begin());
     Piece& piece = front.mapped();
     const size_t count = std::min(rows - taken, piece.count);
     out.push_back({piece.job, piece.first, count});
     taken += count;
     piece.count -= count;
     front.key().second = piece.first += count;
-    if (piece.count > 0) lane.insert(std::move(front));
+    if (piece.count > 0) queued.insert(std::move(front));
   }
   return taken;
 }
 
-void CloseLaneIfEmpty(Line& line, uint64_t owner) {
-  if (line.lane_of.at(owner)->second.empty())
-    line.lanes.erase(line.lane_of.extract(owner).mapped());
+void EraseCallerIfEmpty(KeyQueue& key_queue, uint64_t owner) {
+  if (key_queue.caller_index.at(owner)->second.empty())
+    key_queue.callers.erase(key_queue.caller_index.extract(owner).mapped());
 }
 
 }  // namespace
@@ -32,48 +32,50 @@ void CloseLaneIfEmpty(Line& line, uint64_t owner) {
 void WorkQueue::Push(Piece piece) {
   const Job& job = *piece.job;
   const auto [entry, is_new] = index_.try_emplace(IdOf(job));
-  if (is_new) entry->second = lines_.insert(lines_.end(), {job.key.get(), job.urgent, job.engine});
-  Line& line = *entry->second;
-  const auto [lane, is_new_lane] = line.lane_of.try_emplace(OwnerOf(job));
-  if (is_new_lane) lane->second = line.lanes.insert(line.lanes.end(), {OwnerOf(job), {}});
-  line.rows += piece.count;
+  if (is_new)
+    entry->second = key_queues_.insert(key_queues_.end(), {job.key.get(), job.urgent, job.engine});
+  KeyQueue& key_queue = *entry->second;
+  const auto [queued, is_new_caller] = key_queue.caller_index.try_emplace(OwnerOf(job));
+  if (is_new_caller)
+    queued->second = key_queue.callers.insert(key_queue.callers.end(), {OwnerOf(job), {}});
+  key_queue.rows += piece.count;
   const std::pair place(job.ticket, piece.first);
-  lane->second->second.emplace(place, std::move(piece));
+  queued->second->second.emplace(place, std::move(piece));
 }
 
 void WorkQueue::Remove(const Job& job) {
   const auto entry = index_.find(IdOf(job));
-  if (entry == index_.end() || !entry->second->lane_of.contains(OwnerOf(job))) return;
-  Line& line = *entry->second;
-  Line::Lane& lane = line.lane_of.at(OwnerOf(job))->second;
-  auto piece = lane.lower_bound({job.ticket, 0});
-  while (piece != lane.end() && piece->first.first == job.ticket) {
-    line.rows -= piece->second.count;
-    piece = lane.erase(piece);
+  if (entry == index_.end() || !entry->second->caller_index.contains(OwnerOf(job))) return;
+  KeyQueue& key_queue = *entry->second;
+  CallerQueue& queued = key_queue.caller_index.at(OwnerOf(job))->second;
+  auto piece = queued.lower_bound({job.ticket, 0});
+  while (piece != queued.end() && piece->first.first == job.ticket) {
+    key_queue.rows -= piece->second.count;
+    piece = queued.erase(piece);
   }
-  CloseLaneIfEmpty(line, OwnerOf(job));
+  EraseCallerIfEmpty(key_queue, OwnerOf(job));
   EraseIfEmpty(entry);
 }
 
-size_t WorkQueue::Take(const Line& line, size_t rows, std::vector<Piece>& out) {
-  const auto entry = index_.find({line.key, line.urgent, line.engine});
-  auto& lanes = entry->second->lanes;
-  const size_t taken = std::min(rows, line.rows);
+size_t WorkQueue::Take(const KeyQueue& key_queue, size_t rows, std::vector<Piece>& out) {
+  const auto entry = index_.find({key_queue.key, key_queue.urgent, key_queue.engine});
+  auto& callers = entry->second->callers;
+  const size_t taken = std::min(rows, key_queue.rows);
   for (size_t left = taken; left > 0;) {
-    auto& [owner, lane] = lanes.front();
-    left -= TakeFromLane(lane, left, out);
-    lanes.splice(lanes.end(), lanes, lanes.begin());
-    CloseLaneIfEmpty(*entry->second, owner);
+    auto& [owner, queued] = callers.front();
+    left -= TakeFromFront(queued, left, out);
+    callers.splice(callers.end(), callers, callers.begin());
+    EraseCallerIfEmpty(*entry->second, owner);
   }
   entry->second->rows -= taken;
-  lines_.splice(lines_.end(), lines_, entry->second);
+  key_queues_.splice(key_queues_.end(), key_queues_, entry->second);
   EraseIfEmpty(entry);
   return taken;
 }
 
 void WorkQueue::EraseIfEmpty(Index::iterator entry) {
   if (entry->second->rows > 0) return;
-  lines_.erase(entry->second);
+  key_queues_.erase(entry->second);
   index_.erase(entry);
 }
 

@@ -1,5 +1,5 @@
-// The rows that wait for an engine. Each key has a line, and lines take turns. Within a line
-// callers take turns, and each one's calls go in order. Not thread-safe.
+// The rows that wait for an engine. Each key has a queue, and those take turns. Within one, each
+// caller has a queue, and those take turns too. A caller's calls go in order. Not thread-safe.
 #pragma once
 
 #include <list>
@@ -12,23 +12,25 @@
 
 namespace rnsign {
 
+// One caller's rows, by ticket and first row.
+using CallerQueue = std::map<std::pair<uint64_t, size_t>, Piece>;
+
 // Rows that could all go to the same engines.
-struct Line {
+struct KeyQueue {
   const SigningKey* key;
   bool urgent;
   std::string_view engine;
   size_t rows = 0;
 
-  using Lane = std::map<std::pair<uint64_t, size_t>, Piece>;  // By ticket and first row.
   // In the order of their turns, with their owners. None is empty.
-  std::list<std::pair<uint64_t, Lane>> lanes;
-  std::map<uint64_t, decltype(lanes)::iterator> lane_of;
+  std::list<std::pair<uint64_t, CallerQueue>> callers;
+  std::map<uint64_t, decltype(callers)::iterator> caller_index;
 };
 
 class WorkQueue {
  public:
   // In the order of their turns. None is empty.
-  const std::list<Line>& lines() const { return lines_; }
+  const std::list<KeyQueue>& key_queues() const { return key_queues_; }
 
   // A piece that comes back to be redone regains its place.
   void Push(Piece piece);
@@ -36,22 +38,22 @@ class WorkQueue {
   void Remove(const Job& job);
 
   // Moves up to `rows` rows of the callers whose turn it is to `out`, and returns how many. The
-  // line goes to the back, or ceases to exist.
-  size_t Take(const Line& line, size_t rows, std::vector<Piece>& out);
+  // key queue goes to the back, or ceases to exist.
+  size_t Take(const KeyQueue& key_queue, size_t rows, std::vector<Piece>& out);
 
  private:
-  using LineId = std::tuple<const SigningKey*, bool, std::string_view>;
-  using Index = std::map<LineId, std::list<Line>::iterator>;
+  using KeyQueueId = std::tuple<const SigningKey*, bool, std::string_view>;
+  using Index = std::map<KeyQueueId, std::list<KeyQueue>::iterator>;
 
-  static LineId IdOf(const Job& job) { return {job.key.get(), job.urgent, job.engine}; }
-  // A caller's small urgent calls have a lane apart, so that they never wait for all of a large
+  static KeyQueueId IdOf(const Job& job) { return {job.key.get(), job.urgent, job.engine}; }
+  // A caller's small urgent calls have a queue apart, so that they never wait for all of a large
   // one.
   static uint64_t OwnerOf(const Job& job) {
     return job.urgent && job.size() <= kSmallBatchItems ? ~job.caller : job.caller;
   }
   void EraseIfEmpty(Index::iterator entry);
 
-  std::list<Line> lines_;
+  std::list<KeyQueue> key_queues_;
   Index index_;
 };
 

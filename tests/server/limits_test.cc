@@ -1,7 +1,7 @@
-// Quotas and the roster, with no threads and no real time.
+// Quotas and open calls, with no threads and no real time.
 #include <deque>
 
-#include "server/grpc/roster.h"
+#include "server/grpc/open_calls.h"
 #include "server/policy/quota.h"
 #include "tests/support/helpers.h"
 
@@ -9,7 +9,7 @@ namespace rnsign::testing {
 namespace {
 
 using namespace std::chrono_literals;
-using server::Roster;
+using server::OpenCalls;
 
 TEST_CASE("A quota saves up one second, and lets a larger call run into debt", "[server]") {
   server::Quota quota(128);
@@ -31,39 +31,40 @@ struct NotedCall final : server::OpenCall {
 };
 
 TEST_CASE("The call that has gone longest without reading is the one to be dropped", "[server]") {
-  constexpr size_t kQuarter = Roster::kMaxUnsentBytes / 4;
-  Roster roster;
+  constexpr size_t kQuarter = OpenCalls::kMaxUnsentBytes / 4;
+  OpenCalls open_calls;
   NotedCall reading, stalled;
-  const auto first = Must(roster.Enter(reading));
-  const auto second = Must(roster.Enter(stalled));
-  for (const auto place : {first, first, second, second}) roster.AddUnsent(place, kQuarter);
-  roster.NoteSent(first, kQuarter);
-  roster.AddUnsent(second, kQuarter);
+  const auto first = Must(open_calls.Enter(reading));
+  const auto second = Must(open_calls.Enter(stalled));
+  for (const auto handle : {first, first, second, second}) open_calls.AddUnsent(handle, kQuarter);
+  open_calls.NoteSent(first, kQuarter);
+  open_calls.AddUnsent(second, kQuarter);
   CHECK_FALSE(stalled.aborted);
-  roster.AddUnsent(first, 1);
+  open_calls.AddUnsent(first, 1);
   CHECK((stalled.aborted && !reading.aborted));
-  roster.NoteSent(second, kQuarter);
-  CHECK(roster.totals().unsent_bytes == kQuarter + Roster::kLeastCharge);
-  for (const auto place : {first, second}) roster.Leave(place);
-  CHECK(roster.totals().unsent_bytes + roster.totals().calls == 0);
+  open_calls.NoteSent(second, kQuarter);
+  CHECK(open_calls.totals().unsent_bytes == kQuarter + OpenCalls::kLeastCharge);
+  for (const auto handle : {first, second}) open_calls.Leave(handle);
+  CHECK(open_calls.totals().unsent_bytes + open_calls.totals().calls == 0);
 }
 
 TEST_CASE("Streams are limited in number and in age", "[server]") {
-  Roster roster;
+  OpenCalls open_calls;
   std::deque<NotedCall> calls;
   NotedCall extra;
-  for (size_t i = 0; i < Roster::kMaxStreams; ++i) {
-    if (i == Roster::kMaxStreamsOfOneCaller) CHECK_FALSE(roster.EnterStream(extra, 0, {}).ok());
-    Must(
-        roster.EnterStream(calls.emplace_back(), i / Roster::kMaxStreamsOfOneCaller, Time(i * 1s)));
+  for (size_t i = 0; i < OpenCalls::kMaxStreams; ++i) {
+    if (i == OpenCalls::kMaxStreamsOfOneCaller)
+      CHECK_FALSE(open_calls.EnterStream(extra, 0, {}).ok());
+    Must(open_calls.EnterStream(calls.emplace_back(), i / OpenCalls::kMaxStreamsOfOneCaller,
+                                Time(i * 1s)));
   }
-  CHECK(absl::IsUnavailable(roster.EnterStream(extra, 9, {}).status()));
-  CHECK(roster.Enter(extra).ok());
-  roster.RetireStreams(Time(10s));
+  CHECK(absl::IsUnavailable(open_calls.EnterStream(extra, 9, {}).status()));
+  CHECK(open_calls.Enter(extra).ok());
+  open_calls.RetireStreams(Time(10s));
   CHECK(std::ranges::count(calls, true, &NotedCall::retired) == 10);
-  CHECK(roster.Drain(0s) == Roster::kMaxStreams + 1);
+  CHECK(open_calls.Drain(0s) == OpenCalls::kMaxStreams + 1);
   CHECK((calls.back().retired && !extra.retired));
-  CHECK(absl::IsUnavailable(roster.Enter(extra).status()));
+  CHECK(absl::IsUnavailable(open_calls.Enter(extra).status()));
 }
 
 }  // namespace

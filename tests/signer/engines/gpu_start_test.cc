@@ -1,7 +1,7 @@
 // When a signer that does not measure at load starts its GPU, and that it never waits for it.
 #include <catch2/generators/catch_generators.hpp>
 
-#include "signer/scheduling/backlog.h"
+#include "signer/engines/backlog.h"
 #include "tests/support/fake_machine.h"
 
 namespace rnsign::testing {

@@ -21,21 +21,22 @@ struct Machine {
         std::vector{Add("gpu-quick", 16, 700us), Add("gpu-wide", 100, 3ms)});
   }
 
-  Station* Add(const std::string& name, size_t wave, Seconds wave_time, size_t key_group = 1,
-               bool uses_partner = false) {
+  EngineInstance* Add(const std::string& name, size_t wave, Seconds wave_time, size_t key_group = 1,
+                      bool uses_partner = false) {
     const auto engine = std::make_shared<FakeEngine>();
     engine->capacity = {wave, key_group, uses_partner};
     engine->clock = clock;
     engine->wave_time = wave_time;
-    Station& station = stations.emplace_back(stations.size(), name, std::nullopt, engine, *clock);
-    REQUIRE_OK(station.Admit({&key, 1}).status());
-    return &station;
+    EngineInstance& instance =
+        instances.emplace_back(instances.size(), name, std::nullopt, engine, *clock);
+    REQUIRE_OK(instance.LoadKeys({&key, 1}).status());
+    return &instance;
   }
 
   // It has tables on every engine so far.
   std::shared_ptr<SigningKey> NewKey() {
     auto fresh = std::make_shared<SigningKey>(NamedKey{"k", 1, TestKey(KeySize::k1024)});
-    for (Station& station : stations) REQUIRE_OK(station.Admit({&fresh, 1}).status());
+    for (EngineInstance& instance : instances) REQUIRE_OK(instance.LoadKeys({&fresh, 1}).status());
     return fresh;
   }
 
@@ -54,19 +55,19 @@ struct Machine {
     if (!last) return "wait";
     size_t rows = 0;
     for (const Piece& piece : last->pieces) rows += piece.count;
-    return absl::StrCat(last->station != nullptr ? last->station->name() : "none", ":", rows);
+    return absl::StrCat(last->instance != nullptr ? last->instance->name() : "none", ":", rows);
   }
 
   // In place of the GPU, one with an engine that takes one key to a block of 20 rows.
   void UseTensorGpu() {
     dispatcher.processors().back() =
-        Processor(ProcessorKind::kGpu, 3, {&stations[3], Add("gpu-blocks", 200, 1ms, 20)});
+        Processor(ProcessorKind::kGpu, 3, {&instances[3], Add("gpu-blocks", 200, 1ms, 20)});
   }
 
   void FinishLast() { dispatcher.processors()[last->processor].Vacate(last->slot); }
 
   std::shared_ptr<FakeClock> clock = std::make_shared<FakeClock>();
-  std::deque<Station> stations;
+  std::deque<EngineInstance> instances;
   std::shared_ptr<SigningKey> key = NewKey();
   Dispatcher dispatcher;
   std::optional<Assignment> last;
@@ -139,8 +140,8 @@ TEST_CASE_METHOD(Machine, "Work spreads over several GPUs", "[signer]") {
 TEST_CASE_METHOD(Machine, "Urgent work that must use a GPU has a stream of its own", "[signer]") {
   Push(5000);
   while (Next() != "wait") continue;
-  stations[0].SetAside();
-  stations[1].SetAside();
+  instances[0].SetAside();
+  instances[1].SetAside();
   Push(1, /*urgent=*/true);
   CHECK(Next() == "gpu-quick:1");
 }
@@ -189,24 +190,24 @@ TEST_CASE_METHOD(Machine, "Keys take turns", "[signer]") {
 }
 
 TEST_CASE_METHOD(Machine, "An engine that is set aside gets no work", "[signer]") {
-  stations[2].SetAside();
-  stations[3].SetAside();
-  key->SetAside(stations[1].index());
+  instances[2].SetAside();
+  instances[3].SetAside();
+  key->SetAside(instances[1].index());
   Push(1);
   CHECK(Next() == "slow:1");
   Push(1, false, NewKey());
   CHECK(Next() == "fast:1");
-  stations[0].SetAside();
+  instances[0].SetAside();
   Push(5);
   CHECK(Next() == "none:5");
 }
 
 TEST_CASE_METHOD(Machine, "An engine gets no work under a key until it has its tables",
                  "[signer]") {
-  for (const Station& station : stations) key->SetTables(station.index(), nullptr);
+  for (const EngineInstance& instance : instances) key->SetTables(instance.index(), nullptr);
   Push(100);
   CHECK(Next() == "wait");
-  REQUIRE_OK(stations[0].Admit({&key, 1}).status());
+  REQUIRE_OK(instances[0].AddKeys({&key, 1}).status());
   CHECK(Next() == "slow:1");
 }
 

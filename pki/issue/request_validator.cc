@@ -1,4 +1,4 @@
-#include "pki/issue/examiner.h"
+#include "pki/issue/request_validator.h"
 
 #include <absl/strings/match.h>
 
@@ -38,17 +38,17 @@ std::vector<AltName> HostsIn(const DistinguishedName& subject, bool single_label
 }
 
 // Verifiers read names out of the subject too, so those are held to the same limits.
-absl::Status CheckLimits(const Examiner& examiner, const Claims& claims,
+absl::Status CheckLimits(const RequestValidator& validator, const Claims& claims,
                          const DistinguishedName& subject) {
   const auto check_profile = [&](const AltName& name) {
-    const auto& allowed = examiner.profile.allowed_names;
+    const auto& allowed = validator.profile.allowed_names;
     const auto contains = [&](const x509::Subtree& subtree) { return Contains(subtree, name); };
     if (!allowed || std::ranges::any_of(*allowed, contains)) return absl::OkStatus();
     return Invalid("the profile does not allow the name ", Quote(name.Text()));
   };
   const auto check_ca = [&](const AltName& name) {
     const auto allows = [&](const x509::NameConstraints& each) { return each.Allows(name); };
-    if (std::ranges::all_of(examiner.authority.constraints, allows)) return absl::OkStatus();
+    if (std::ranges::all_of(validator.authority.constraints, allows)) return absl::OkStatus();
     return Invalid("the CA's name constraints do not allow ", Quote(name.Text()));
   };
   std::vector<AltName> names = claims.names;
@@ -72,12 +72,13 @@ absl::Status CheckLimits(const Examiner& examiner, const Claims& claims,
   return check_ca({AltName::kDirectory, std::string(claims.subject)});
 }
 
-absl::Status Accept(const Examiner& examiner, Claims claims, const SubjectKey& key, Entry& entry) {
+absl::Status Accept(const RequestValidator& validator, Claims claims, const SubjectKey& key,
+                    Entry& entry) {
   const auto subject = DistinguishedName::Read(claims.subject);
   RNSIGN_TRY(Annotate(subject.status(), "its subject"));
   entry.subject = subject->Text();
   const bool for_servers =
-      std::ranges::count(examiner.profile.extended_key_usage, oid::kServerAuth) > 0;
+      std::ranges::count(validator.profile.extended_key_usage, oid::kServerAuth) > 0;
   if (claims.names.empty()) claims.names = HostsIn(*subject, /*single_labels=*/for_servers);
   if (claims.names.empty() && subject->attributes.empty())
     return Invalid("it has an empty subject and no alternative names");
@@ -88,51 +89,53 @@ absl::Status Accept(const Examiner& examiner, Claims claims, const SubjectKey& k
     RNSIGN_TRY(name.Check());
     entry.names.push_back(name.Text());
   }
-  RNSIGN_TRY(CheckLimits(examiner, claims, *subject));
-  return examiner.form.Fill(claims, key, entry);
+  RNSIGN_TRY(CheckLimits(validator, claims, *subject));
+  return validator.form.Fill(claims, key, entry);
 }
 
-absl::Status ExamineRequest(const Examiner& examiner, std::string_view der, Entry& entry) {
+absl::Status ValidateRequest(const RequestValidator& validator, std::string_view der,
+                             Entry& entry) {
   const auto request = x509::Request::Read(der);
   if (!request.ok() && x509::Certificate::Read(der).ok())
     return Invalid("it is a certificate, not a request; see --renew");
   RNSIGN_TRY(request.status());
   const Claims& claims = request->claims;
-  RNSIGN_ASSIGN(const SubjectKey key, ReadKey(claims, examiner.profile));
+  RNSIGN_ASSIGN(const SubjectKey key, ReadKey(claims, validator.profile));
   RNSIGN_ASSIGN(const Hash hash, x509::Verify(request->parts, key));
   if (hash == Hash::kSha1) entry.warnings.emplace_back("the request is signed with SHA-1");
   if (!request->has_right_version)
     entry.warnings.emplace_back("the request's version field is not 0");
   if (claims.is_ca || (claims.key_usage.value_or(0) & Claims::kKeyCertSign) != 0)
     entry.warnings.emplace_back("it asks to be a CA, and gets a leaf certificate");
-  return Accept(examiner, claims, key, entry);
+  return Accept(validator, claims, key, entry);
 }
 
-absl::Status ExamineCertificate(const Examiner& examiner, std::string_view der, Entry& entry) {
+absl::Status ValidateCertificate(const RequestValidator& validator, std::string_view der,
+                                 Entry& entry) {
   const auto old = x509::Certificate::Read(der);
   if (!old.ok() && x509::Request::Read(der).ok())
     return Invalid("it is a request, and --renew takes certificates");
   RNSIGN_TRY(old.status());
   const auto is_it = [&](const x509::Certificate& ca) { return ca.parts.body == old->parts.body; };
-  if (std::ranges::any_of(examiner.old_ca->certificates(), is_it)) {
+  if (std::ranges::any_of(validator.old_ca->certificates(), is_it)) {
     entry.Reject("it is one of the old CA's own certificates", Outcome::kSkipped);
     return absl::OkStatus();
   }
   if (old->claims.is_ca) return Invalid("it is a CA's certificate, and only leaves are renewed");
-  RNSIGN_TRY(examiner.old_ca->CheckIssued(*old));
-  if (old->not_after < examiner.now)
+  RNSIGN_TRY(validator.old_ca->CheckIssued(*old));
+  if (old->not_after < validator.now)
     entry.warnings.push_back("it expired at " + TimeText(old->not_after));
-  RNSIGN_ASSIGN(const SubjectKey key, ReadKey(old->claims, examiner.profile));
-  return Accept(examiner, old->claims, key, entry);
+  RNSIGN_ASSIGN(const SubjectKey key, ReadKey(old->claims, validator.profile));
+  return Accept(validator, old->claims, key, entry);
 }
 
 }  // namespace
 
-void Examiner::Examine(Entry& entry) const {
+void RequestValidator::Validate(Entry& entry) const {
   if (entry.outcome != Outcome::kIssued) return;
   const std::string der = std::exchange(entry.der, {});
-  const absl::Status status =
-      old_ca != nullptr ? ExamineCertificate(*this, der, entry) : ExamineRequest(*this, der, entry);
+  const absl::Status status = old_ca != nullptr ? ValidateCertificate(*this, der, entry)
+                                                : ValidateRequest(*this, der, entry);
   if (status.ok()) return;
   entry.warnings.clear();
   entry.Reject(status.message());

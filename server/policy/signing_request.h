@@ -7,14 +7,14 @@
 
 namespace rnsign::server {
 
-struct Order {
+struct SigningRequest {
   const char* method = "";
   SignOptions options;
   ItemKind kind = ItemKind::kMessage;
   std::vector<ByteView> items;  // They point into the request.
   bool is_single = false;       // The error of its one item is then the call's.
   // Why the request cannot be signed. It must tell nothing of keys that the caller may not use.
-  absl::Status flaw;
+  absl::Status error;
 };
 
 }  // namespace rnsign::server

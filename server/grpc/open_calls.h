@@ -12,7 +12,7 @@
 
 namespace rnsign::server {
 
-// The roster calls these under its lock, so they must not call it back.
+// `OpenCalls` calls these under its lock, so they must not call it back.
 class OpenCall {
  public:
   virtual ~OpenCall() = default;
@@ -23,7 +23,7 @@ class OpenCall {
 };
 
 // Safe to use from many threads.
-class Roster {
+class OpenCalls {
   struct Entry;
 
  public:
@@ -33,15 +33,15 @@ class Roster {
   // What gRPC keeps for a call, however short its reply.
   static constexpr size_t kLeastCharge = size_t{16} << 10;
 
-  using Place = std::list<Entry>::iterator;
+  using Handle = std::list<Entry>::iterator;
 
-  absl::StatusOr<Place> Enter(OpenCall& call);
-  absl::StatusOr<Place> EnterStream(OpenCall& call, uint64_t caller, Time now);
-  void Leave(Place place);
+  absl::StatusOr<Handle> Enter(OpenCall& call);
+  absl::StatusOr<Handle> EnterStream(OpenCall& call, uint64_t caller, Time now);
+  void Leave(Handle handle);
 
   // Past the limit, the calls that have gone longest without reading are aborted.
-  void AddUnsent(Place place, size_t bytes);
-  void NoteSent(Place place, size_t bytes);
+  void AddUnsent(Handle handle, size_t bytes);
+  void NoteSent(Handle handle, size_t bytes);
 
   void RetireStreams(Time begun_before);
   // Refuses new calls, retires all streams, and waits. Gives the number of calls that are still
@@ -64,8 +64,8 @@ class Roster {
   };
 
   // Moves the call to the back of the list where it now belongs. Needs: `mutex_`.
-  void SetUnsent(Place place, size_t bytes);
-  std::list<Entry>& ListOf(Place place) { return place->unsent > 0 ? sending_ : others_; }
+  void SetUnsent(Handle handle, size_t bytes);
+  std::list<Entry>& ListOf(Handle handle) { return handle->unsent > 0 ? sending_ : others_; }
 
   mutable std::mutex mutex_;  // Guards all that follows.
   std::condition_variable emptied_;

@@ -1,4 +1,4 @@
-#include "server/grpc/roster.h"
+#include "server/grpc/open_calls.h"
 
 namespace rnsign::server {
 namespace {
@@ -7,13 +7,14 @@ absl::Status Stopping() { return absl::UnavailableError("the server is stopping"
 
 }  // namespace
 
-absl::StatusOr<Roster::Place> Roster::Enter(OpenCall& call) {
+absl::StatusOr<OpenCalls::Handle> OpenCalls::Enter(OpenCall& call) {
   const std::scoped_lock lock(mutex_);
   if (is_draining_) return Stopping();
   return others_.insert(others_.end(), {call});
 }
 
-absl::StatusOr<Roster::Place> Roster::EnterStream(OpenCall& call, uint64_t caller, Time now) {
+absl::StatusOr<OpenCalls::Handle> OpenCalls::EnterStream(OpenCall& call, uint64_t caller,
+                                                         Time now) {
   const std::scoped_lock lock(mutex_);
   if (is_draining_) return Stopping();
   if (streams_ == kMaxStreams || streams_by_caller_[caller] == kMaxStreamsOfOneCaller) {
@@ -25,32 +26,32 @@ absl::StatusOr<Roster::Place> Roster::EnterStream(OpenCall& call, uint64_t calle
   return others_.insert(others_.end(), {call, true, caller, now});
 }
 
-void Roster::Leave(Place place) {
+void OpenCalls::Leave(Handle handle) {
   const std::scoped_lock lock(mutex_);
-  streams_ -= size_t{place->is_stream};
-  if (place->is_stream && --streams_by_caller_[place->caller] == 0)
-    streams_by_caller_.erase(place->caller);
-  unsent_ -= place->unsent;
-  ListOf(place).erase(place);
+  streams_ -= size_t{handle->is_stream};
+  if (handle->is_stream && --streams_by_caller_[handle->caller] == 0)
+    streams_by_caller_.erase(handle->caller);
+  unsent_ -= handle->unsent;
+  ListOf(handle).erase(handle);
   if (is_draining_) emptied_.notify_all();
 }
 
-void Roster::SetUnsent(Place place, size_t bytes) {
-  std::list<Entry>& from = ListOf(place);
-  unsent_ = unsent_ - place->unsent + bytes;
-  place->unsent = bytes;
-  std::list<Entry>& to = ListOf(place);
-  to.splice(to.end(), from, place);
+void OpenCalls::SetUnsent(Handle handle, size_t bytes) {
+  std::list<Entry>& from = ListOf(handle);
+  unsent_ = unsent_ - handle->unsent + bytes;
+  handle->unsent = bytes;
+  std::list<Entry>& to = ListOf(handle);
+  to.splice(to.end(), from, handle);
 }
 
-void Roster::AddUnsent(Place place, size_t bytes) {
+void OpenCalls::AddUnsent(Handle handle, size_t bytes) {
   const size_t charge = std::max(bytes, kLeastCharge);
   const std::scoped_lock lock(mutex_);
-  if (place->is_aborted) return;
-  if (place->unsent == 0) {
-    SetUnsent(place, charge);
+  if (handle->is_aborted) return;
+  if (handle->unsent == 0) {
+    SetUnsent(handle, charge);
   } else {  // It has read nothing, so it keeps its place.
-    place->unsent += charge;
+    handle->unsent += charge;
     unsent_ += charge;
   }
   while (unsent_ > kMaxUnsentBytes) {
@@ -62,12 +63,12 @@ void Roster::AddUnsent(Place place, size_t bytes) {
   }
 }
 
-void Roster::NoteSent(Place place, size_t bytes) {
+void OpenCalls::NoteSent(Handle handle, size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  if (!place->is_aborted) SetUnsent(place, place->unsent - std::max(bytes, kLeastCharge));
+  if (!handle->is_aborted) SetUnsent(handle, handle->unsent - std::max(bytes, kLeastCharge));
 }
 
-void Roster::RetireStreams(Time begun_before) {
+void OpenCalls::RetireStreams(Time begun_before) {
   const std::scoped_lock lock(mutex_);
   if (streams_ == 0) return;
   for (const auto* list : {&sending_, &others_}) {
@@ -77,7 +78,7 @@ void Roster::RetireStreams(Time begun_before) {
   }
 }
 
-size_t Roster::Drain(Seconds grace) {
+size_t OpenCalls::Drain(Seconds grace) {
   std::unique_lock lock(mutex_);
   is_draining_ = true;
   lock.unlock();
@@ -87,7 +88,7 @@ size_t Roster::Drain(Seconds grace) {
   return sending_.size() + others_.size();
 }
 
-Roster::Totals Roster::totals() const {
+OpenCalls::Totals OpenCalls::totals() const {
   const std::scoped_lock lock(mutex_);
   return {sending_.size() + others_.size(), unsent_, aborted_};
 }

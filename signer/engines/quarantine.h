@@ -9,44 +9,44 @@
 #include <set>
 #include <thread>
 
-#include "signer/engines/station.h"
+#include "signer/engines/engine_instance.h"
 
 namespace rnsign {
 
-// Safe to use from many threads. Stations must outlive it.
-class Probation {
+// Safe to use from many threads. Instances must outlive it.
+class Quarantine {
  public:
   // `on_change` runs whenever an engine has left service or returned to it, for any key.
-  Probation(Seconds first_retest, std::function<void()> on_change);
+  Quarantine(Seconds first_retest, std::function<void()> on_change);
 
   // Waits for a test that is under way, and starts no more.
   void Stop();
 
   // For one key, and for all if the engine's known-answer test then fails too.
-  void SetAsideFor(Station& station, const std::shared_ptr<SigningKey>& key);
+  void SetAsideFor(EngineInstance& instance, const std::shared_ptr<SigningKey>& key);
   // For all keys, until it passes at that size.
-  void SetAside(Station& station, KeySize size, const absl::Status& cause);
+  void SetAside(EngineInstance& instance, KeySize size, const absl::Status& cause);
 
  private:
-  struct Case {
-    Station* station;
+  struct Retest {
+    EngineInstance* instance;
     KeySize size;
     std::weak_ptr<SigningKey> key;
     enum class Step : uint8_t { kDiagnose, kRetestKey, kRetestEngine } step;
     Seconds interval;
   };
 
-  void Schedule(Case next, Seconds delay);
-  void Attend(const std::stop_token& stop);
-  // Returns whether the case is closed.
-  bool Hear(Case& current);
+  void Schedule(Retest next, Seconds delay);
+  void RunRetests(const std::stop_token& stop);
+  // Returns whether no further retest is needed.
+  bool TryToReinstate(Retest& retest);
   // Returns the cause if it fails.
-  absl::Status Retest(Case& current);
+  absl::Status RunTest(Retest& retest);
 
   Seconds first_retest_;
   const std::function<void()> on_change_;
   std::mutex mutex_;  // Guards the next two.
-  std::multimap<Time, Case> cases_;
+  std::multimap<Time, Retest> retests_;
   std::set<std::optional<int>> lost_gpus_;  // Those whose need of a restart has been logged.
   std::condition_variable_any changed_;
   std::jthread thread_;

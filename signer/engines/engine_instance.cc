@@ -1,4 +1,4 @@
-#include "signer/engines/station.h"
+#include "signer/engines/engine_instance.h"
 
 #include <algorithm>
 #include <deque>
@@ -7,36 +7,36 @@
 
 namespace rnsign {
 
-Station::Station(size_t index, std::string name, std::optional<int> gpu,
-                 std::shared_ptr<Engine> engine, const Clock& clock,
-                 std::shared_ptr<GpuLock> gpu_lock)
+EngineInstance::EngineInstance(size_t index, std::string name, std::optional<int> gpu,
+                               std::shared_ptr<Engine> engine, const Clock& clock,
+                               std::shared_ptr<GpuLock> gpu_lock)
     : index_(index),
       name_(std::move(name)),
       gpu_(gpu),
       engine_(std::move(engine)),
       clock_(clock),
       gpu_lock_(std::move(gpu_lock)) {
-  RNSIGN_CHECK(index < kMaxStations);
+  RNSIGN_CHECK(index < kMaxInstances);
   for (size_t i = 0; i < kKeySizeCount; ++i) {
     takes_size_[i] = engine_->CapacityFor(static_cast<KeySize>(i)).ok();
   }
 }
 
-bool Station::CouldServe(const SigningKey& key) const {
+bool EngineInstance::CouldServe(const SigningKey& key) const {
   return Takes(key.size()) && !set_aside_ && !key.IsSetAside(index_);
 }
 
-std::optional<Cost> Station::CostFor(KeySize size) const {
+std::optional<Cost> EngineInstance::CostFor(KeySize size) const {
   const std::scoped_lock lock(mutex_);
   return costs_[Index(size)];
 }
 
-absl::Status Station::Test(KeySize size) {
+absl::Status EngineInstance::Test(KeySize size) {
   if (!CostFor(size)) return Measure(size);
   return TestAloneAndInWave(size, GpuLock::Use::kTest).status();
 }
 
-absl::Status Station::Measure(KeySize size) {
+absl::Status EngineInstance::Measure(KeySize size) {
   RNSIGN_ASSIGN(const Cost cost, TestAloneAndInWave(size, GpuLock::Use::kTiming));
   const std::scoped_lock lock(mutex_);
   const Cost best = costs_[Index(size)].value_or(cost);
@@ -46,7 +46,7 @@ absl::Status Station::Measure(KeySize size) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Cost> Station::TestAloneAndInWave(KeySize size, GpuLock::Use use) {
+absl::StatusOr<Cost> EngineInstance::TestAloneAndInWave(KeySize size, GpuLock::Use use) {
   const PrivateKey& key = TestKey(size);
   const std::shared_ptr<const KeyTables> tables = BuildTables(key);
   const auto time = [&](size_t count, GpuLock::Use as) {
@@ -60,8 +60,9 @@ absl::StatusOr<Cost> Station::TestAloneAndInWave(KeySize size, GpuLock::Use use)
   return Cost{capacity, lone, full_wave};
 }
 
-absl::StatusOr<Seconds> Station::TimeKnownAnswers(const PublicKey& key, const KeyTables& tables,
-                                                  size_t count, GpuLock::Use use) {
+absl::StatusOr<Seconds> EngineInstance::TimeKnownAnswers(const PublicKey& key,
+                                                         const KeyTables& tables, size_t count,
+                                                         GpuLock::Use use) {
   const auto read_clock = [&]() -> Seconds {
     return gpu_ ? clock_.Now().time_since_epoch() : clock_.ThreadTime();
   };
@@ -75,7 +76,7 @@ absl::StatusOr<Seconds> Station::TimeKnownAnswers(const PublicKey& key, const Ke
   return time;
 }
 
-std::shared_ptr<const KeyTables> Station::BuildTables(const PrivateKey& key) const {
+std::shared_ptr<const KeyTables> EngineInstance::BuildTables(const PrivateKey& key) const {
   // Wiping a GPU's copy is work for that GPU too.
   return {engine_->Prepare(key).release(), [lock = gpu_lock_](const KeyTables* unused) {
             const GpuLock::Guard guard(lock.get(), GpuLock::Use::kBulk);
@@ -83,7 +84,7 @@ std::shared_ptr<const KeyTables> Station::BuildTables(const PrivateKey& key) con
           }};
 }
 
-absl::StatusOr<std::vector<bool>> Station::Admit(
+absl::StatusOr<std::vector<bool>> EngineInstance::LoadKeys(
     std::span<const std::shared_ptr<SigningKey>> keys) {
   if (!CostFor(keys.front()->size())) RNSIGN_TRY(Measure(keys.front()->size()));
   std::vector<std::shared_ptr<const KeyTables>> tables;

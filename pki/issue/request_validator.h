@@ -6,9 +6,9 @@
 namespace rnsign::issue {
 
 // Immutable, so many threads may use it.
-struct Examiner {
+struct RequestValidator {
   // Fills the entry in, or rejects it.
-  void Examine(Entry& entry) const;
+  void Validate(Entry& entry) const;
 
   const Authority& authority;
   const Profile& profile;

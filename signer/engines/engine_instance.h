@@ -17,11 +17,12 @@
 namespace rnsign {
 
 // Safe to use from many threads.
-class Station {
+class EngineInstance {
  public:
-  // The stations of one GPU share a `gpu_lock`.
-  Station(size_t index, std::string name, std::optional<int> gpu, std::shared_ptr<Engine> engine,
-          const Clock& clock, std::shared_ptr<GpuLock> gpu_lock = nullptr);
+  // The instances of one GPU share a `gpu_lock`.
+  EngineInstance(size_t index, std::string name, std::optional<int> gpu,
+                 std::shared_ptr<Engine> engine, const Clock& clock,
+                 std::shared_ptr<GpuLock> gpu_lock = nullptr);
 
   size_t index() const { return index_; }
   const std::string& name() const { return name_; }
@@ -48,7 +49,7 @@ class Station {
   // Builds fresh tables, and has each key sign and verify with them, all in one launch. Gives which
   // keys passed, and so now have their tables. The engine is tested first, unless it has been.
   // Needs: at least one key, and all of one size.
-  absl::StatusOr<std::vector<bool>> Admit(std::span<const std::shared_ptr<SigningKey>> keys);
+  absl::StatusOr<std::vector<bool>> LoadKeys(std::span<const std::shared_ptr<SigningKey>> keys);
 
   // For all keys. Returns false if it was set aside already.
   bool SetAside() { return !set_aside_.exchange(true); }
