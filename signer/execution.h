@@ -8,12 +8,6 @@
 
 namespace rnsign {
 
-struct Fault {
-  EngineInstance* instance;
-  std::shared_ptr<SigningKey> key;
-  absl::Status processor_error;  // OK if only this key's signatures were wrong.
-};
-
 struct Outcome {
   // For each piece, whether every signature passed. The other pieces are blank again.
   std::vector<bool> signed_pieces;

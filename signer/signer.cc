@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "signer/engines/engine_pool.h"
 #include "signer/key_ring.h"
+#include "signer/scheduler.h"
 
 namespace rnsign {
 namespace {
@@ -25,10 +26,22 @@ absl::StatusOr<std::shared_ptr<SigningKey>> KeyFor(const KeyRing& keys, const Si
 
 }  // namespace
 
-Signer::Signer(std::unique_ptr<EnginePool> pool, size_t max_queue)
-    : max_queue_(max_queue), keys_(std::make_shared<KeyRing>()), pool_(std::move(pool)) {}
+Signer::Signer(const SignerOptions& options, Platform platform)
+    : max_queue_(options.max_queue), keys_(std::make_shared<KeyRing>()) {
+  const Clock& clock = *platform.clock;
+  const auto add_processor = [this](auto... parts) { scheduler_->AddProcessor(parts...); };
+  pool_ = std::make_unique<EnginePool>(
+      options, std::move(platform),
+      EnginePool::Hooks{add_processor, [this] { scheduler_->Review(); }});
+  std::function<void(const Backlog&)> after_turn;
+  if (!pool_->costs_wanted())
+    after_turn = std::bind_front(&EnginePool::ConsiderStartingGpus, pool_.get());
+  scheduler_ =
+      std::make_unique<Scheduler>(clock, max_queue_, options.observer.get(),
+                                  std::bind_front(&EnginePool::OnFault, pool_.get()), after_turn);
+}
 
-Signer::~Signer() = default;
+Signer::~Signer() { scheduler_->Stop(); }
 
 absl::StatusOr<std::unique_ptr<Signer>> Signer::Create(const SignerOptions& options) {
   return Create(options, ThisMachine(options.tensor_shapes));
@@ -36,8 +49,9 @@ absl::StatusOr<std::unique_ptr<Signer>> Signer::Create(const SignerOptions& opti
 
 absl::StatusOr<std::unique_ptr<Signer>> Signer::Create(const SignerOptions& options,
                                                        Platform platform) {
-  RNSIGN_ASSIGN(auto pool, EnginePool::Create(options, std::move(platform)));
-  return std::unique_ptr<Signer>(new Signer(std::move(pool), options.max_queue));
+  std::unique_ptr<Signer> signer(new Signer(options, std::move(platform)));
+  RNSIGN_TRY(signer->pool_->Start());
+  return signer;
 }
 
 absl::Status Signer::AddKey(std::string name, uint32_t version, PrivateKey key) {
@@ -85,7 +99,7 @@ Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items,
   auto key = KeyFor(terms.keys != nullptr ? *terms.keys : *keys(), options, items);
   if (closed_) key = absl::FailedPreconditionError("the signer is closed");
   const absl::Status refusal =
-      key.ok() ? pool_->scheduler().HasRoomFor({items.count, urgent, terms.caller, terms.deadline})
+      key.ok() ? scheduler_->HasRoomFor({items.count, urgent, terms.caller, terms.deadline})
                : key.status();
   if (!refusal.ok()) {
     done(refusal);
@@ -117,7 +131,8 @@ Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items,
     SpreadAroundErrors(batch);
     done(std::move(batch));
   };
-  pool_->Submit(job);
+  job->engine = pool_->Route(job->size(), urgent);
+  scheduler_->Submit(job);
   return job;
 }
 
@@ -131,7 +146,7 @@ absl::StatusOr<SignedBatch> Signer::Sign(const SignOptions& options, const Items
 }
 
 void Signer::Cancel(const Ticket& ticket) {
-  if (const std::shared_ptr<Job> job = ticket.lock()) pool_->scheduler().Cancel(job);
+  if (const std::shared_ptr<Job> job = ticket.lock()) scheduler_->Cancel(job);
 }
 
 void Signer::ExpectSignatures(size_t count) { pool_->ExpectRows(count); }
@@ -139,6 +154,7 @@ void Signer::ExpectSignatures(size_t count) { pool_->ExpectRows(count); }
 bool Signer::Close() {
   const std::scoped_lock lock(change_mutex_);
   closed_ = true;
+  scheduler_->Stop();
   const bool has_stopped = pool_->Close();
   Install({}).IgnoreError();  // Only a new key can fail.
   return has_stopped;
@@ -154,7 +170,7 @@ std::vector<KeyInfo> Signer::ListKeys() const { return keys()->List(); }
 
 std::vector<EngineReport> Signer::Engines() const { return pool_->Reports(); }
 
-QueueDepth Signer::Queued() const { return pool_->scheduler().Depth(); }
+QueueDepth Signer::Queued() const { return scheduler_->Depth(); }
 
 bool Signer::CanSign() const { return !closed_ && pool_->CanSign(*keys()); }
 

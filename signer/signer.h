@@ -18,6 +18,7 @@ namespace rnsign {
 
 class EnginePool;
 class KeyRing;
+class Scheduler;
 struct Job;
 struct Platform;
 
@@ -86,7 +87,7 @@ class Signer {
   bool NeedsRestart() const;
 
  private:
-  Signer(std::unique_ptr<EnginePool> pool, size_t max_queue);
+  Signer(const SignerOptions& options, Platform platform);
 
   // Tests the keys that are new, and puts the ring in service. Needs: `change_mutex_`.
   absl::Status Install(KeyRing ring);
@@ -96,6 +97,8 @@ class Signer {
   std::mutex change_mutex_;
   mutable std::mutex keys_mutex_;
   std::shared_ptr<const KeyRing> keys_;  // Guarded by `keys_mutex_`.
+  // These call each other. The scheduler is stopped first, and destroyed last.
+  std::unique_ptr<Scheduler> scheduler_;
   std::unique_ptr<EnginePool> pool_;
 };
 

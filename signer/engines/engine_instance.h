@@ -16,6 +16,8 @@
 
 namespace rnsign {
 
+enum class ProcessorKind : uint8_t { kCpu, kGpu };
+
 // Safe to use from many threads.
 class EngineInstance {
  public:
@@ -82,6 +84,12 @@ class EngineInstance {
   std::atomic<bool> set_aside_ = false;
   std::atomic<uint64_t> signatures_ = 0;
   std::atomic<uint64_t> failed_checks_ = 0;
+};
+
+struct Fault {
+  EngineInstance* instance;
+  std::shared_ptr<SigningKey> key;
+  absl::Status processor_error;  // OK if only this key's signatures were wrong.
 };
 
 }  // namespace rnsign

@@ -51,20 +51,15 @@ EngineReport ReportOn(const EngineInstance& instance) {
 
 }  // namespace
 
-EnginePool::EnginePool(SignerOptions options, Platform platform)
+EnginePool::EnginePool(SignerOptions options, Platform platform, Hooks hooks)
     : options_(WithDefaults(std::move(options))),
       platform_(std::move(platform)),
+      hooks_(std::move(hooks)),
       costs_wanted_(options_.measure_at_load || !UsesAuto()),
       gpus_wanted_(options_.measure_at_load && UsesAuto()),
       quarantine_(platform_.first_retest, [this] { RequestProvisioning(); }),
       provisioner_({options_.engine, options_.latency_engine, options_.small_batch_engine},
                    quarantine_, [this](const Fault& fault) { OnFault(fault); }),
-      scheduler_(
-          *platform_.clock, options_.max_queue, options_.observer.get(),
-          [this](const Fault& fault) { OnFault(fault); },
-          costs_wanted_ ? nullptr : std::function([this](const Backlog& backlog) {
-            ConsiderStartingGpus(backlog);
-          })),
       cpu_task_([this](const auto& stop) { ProvisionInBackground(ProcessorKind::kCpu, stop); }),
       gpu_task_([this](const auto& stop) { ProvisionInBackground(ProcessorKind::kGpu, stop); }) {}
 
@@ -76,7 +71,6 @@ EnginePool::~EnginePool() {
 bool EnginePool::Close() {
   cpu_task_.Stop();
   const bool gpu_is_busy = gpu_task_.Stop();
-  scheduler_.Stop();
   quarantine_.Stop();
   cpu_task_.Join();
   {
@@ -89,15 +83,12 @@ bool EnginePool::Close() {
   return true;
 }
 
-absl::StatusOr<std::unique_ptr<EnginePool>> EnginePool::Create(SignerOptions options,
-                                                               Platform platform) {
-  RNSIGN_TRY(CheckNames(options));
-  std::unique_ptr<EnginePool> pool(new EnginePool(std::move(options), std::move(platform)));
-  pool->Install(std::nullopt, pool->platform_.cpu_engines);
-  if (NamesGpu(pool->options_, pool->platform_.cpu_engines)) pool->InstallGpus();
-  RNSIGN_TRY(CheckNamedEngines(pool->options_, pool->Reports()));
-  RNSIGN_TRY(CheckNamedShapes(pool->options_, pool->Instances()));
-  return pool;
+absl::Status EnginePool::Start() {
+  RNSIGN_TRY(CheckNames(options_));
+  Install(std::nullopt, platform_.cpu_engines);
+  if (NamesGpu(options_, platform_.cpu_engines)) InstallGpus();
+  RNSIGN_TRY(CheckNamedEngines(options_, Reports()));
+  return CheckNamedShapes(options_, Instances());
 }
 
 bool EnginePool::UsesAuto() const { return std::ranges::count(Choices(), kAuto) > 0; }
@@ -121,9 +112,9 @@ void EnginePool::Install(std::optional<int> gpu, const std::vector<EngineOffer>&
     }
   }
   if (!gpu) {
-    scheduler_.AddProcessor(ProcessorKind::kCpu, options_.threads, std::move(installed));
+    hooks_.on_processor(ProcessorKind::kCpu, options_.threads, std::move(installed));
   } else if (!installed.empty()) {
-    scheduler_.AddProcessor(ProcessorKind::kGpu, kGpuSlots, std::move(installed));
+    hooks_.on_processor(ProcessorKind::kGpu, kGpuSlots, std::move(installed));
   }
 }
 
@@ -239,7 +230,7 @@ void EnginePool::ProvisionInBackground(ProcessorKind kind, const std::stop_token
     // A failure has been logged, and has set the engine aside.
     provisioner_.PrepareKeys(instances, TakeSomeLiveKeys(waiting), /*threads=*/1, stop)
         .IgnoreError();
-    scheduler_.Review();
+    hooks_.on_new_tables();
   }
 }
 
@@ -258,15 +249,13 @@ void EnginePool::ConsiderStartingGpus(const Backlog& backlog) {
   if (backlog.RepaysGpuStart(rows_to_come) && !gpus_wanted_.exchange(true)) RequestProvisioning();
 }
 
-void EnginePool::Submit(const std::shared_ptr<Job>& job) {
-  std::string_view engine =
-      job->size() <= kSmallBatchItems ? options_.small_batch_engine : options_.engine;
-  if (job->urgent) engine = options_.latency_engine;
-  if (engine != kAuto) job->engine = engine;
-
-  submitted_rows_ += job->size();
+std::string_view EnginePool::Route(size_t rows, bool urgent) {
+  submitted_rows_ += rows;
   if (submitted_rows_ >= kRowsWorthMeasuring && !costs_wanted_) RequestProvisioning();
-  scheduler_.Submit(job);
+  std::string_view engine =
+      rows <= kSmallBatchItems ? options_.small_batch_engine : options_.engine;
+  if (urgent) engine = options_.latency_engine;
+  return engine == kAuto ? "" : engine;
 }
 
 void EnginePool::OnFault(const Fault& fault) {

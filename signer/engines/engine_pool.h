@@ -1,26 +1,34 @@
-// Brings engines into service under a scheduler, and keeps faulty ones out of it.
+// Brings engines into service, and keeps faulty ones out of it.
 #pragma once
 
 #include <deque>
 #include <mutex>
 
 #include "signer/engines/background_task.h"
+#include "signer/engines/backlog.h"
 #include "signer/engines/named_engines.h"
 #include "signer/engines/provisioner.h"
 #include "signer/engines/quarantine.h"
 #include "signer/key_ring.h"
 #include "signer/options.h"
 #include "signer/platform.h"
-#include "signer/scheduler.h"
 
 namespace rnsign {
 
 // Safe to use from many threads.
 class EnginePool {
  public:
-  static absl::StatusOr<std::unique_ptr<EnginePool>> Create(SignerOptions options,
-                                                            Platform platform);
+  // What a scheduler needs to hear. These run on any thread, from `Start` on.
+  struct Hooks {
+    std::function<void(ProcessorKind, size_t slots, std::vector<EngineInstance*>)> on_processor;
+    std::function<void()> on_new_tables;
+  };
+
+  EnginePool(SignerOptions options, Platform platform, Hooks hooks);
   ~EnginePool();
+
+  // Fails if the options name an engine, a GPU or a shape that cannot be used.
+  absl::Status Start();
 
   // Gives the keys tested tables on every engine that may carry their traffic now. Engines that
   // join or return later get theirs in the background.
@@ -28,18 +36,18 @@ class EnginePool {
   // As `Signer::Close`. Afterwards the pool holds no key.
   bool Close();
 
-  // Chooses `job->engine`, and submits it.
-  void Submit(const std::shared_ptr<Job>& job);
+  // Counts a call's rows, and gives the only engine that may sign them, or "" for any.
+  std::string_view Route(size_t rows, bool urgent);
   void ExpectRows(size_t more) { expected_rows_ = submitted_rows_ + more; }
-  Scheduler& scheduler() { return scheduler_; }
+  bool costs_wanted() const { return costs_wanted_; }
+  void ConsiderStartingGpus(const Backlog& backlog);
+  void OnFault(const Fault& fault);
 
   // Whether every class of call, under every active version, has an engine in service.
   bool CanSign(const KeyRing& keys);
   std::vector<EngineReport> Reports() const;
 
  private:
-  EnginePool(SignerOptions options, Platform platform);
-
   std::array<std::string_view, 3> Choices() const { return EngineChoicesIn(options_); }
   bool UsesAuto() const;
   // Makes a processor of the offers that are on that GPU, or on the CPU.
@@ -57,11 +65,10 @@ class EnginePool {
   bool NoteKeysOn(std::span<EngineInstance* const> instances);
   void ProvisionInBackground(ProcessorKind kind, const std::stop_token& stop);
   void RequestProvisioning();
-  void ConsiderStartingGpus(const Backlog& backlog);
-  void OnFault(const Fault& fault);
 
   const SignerOptions options_;
-  Platform platform_;
+  const Platform platform_;
+  const Hooks hooks_;
   std::once_flag gpu_installed_;
 
   mutable std::mutex mutex_;  // Guards the next five.
@@ -81,7 +88,6 @@ class EnginePool {
   // These call each other, so `Close` ends their threads before any of them is destroyed.
   Quarantine quarantine_;
   Provisioner provisioner_;
-  Scheduler scheduler_;
   // Apart, so that a GPU that is slow to start holds up nothing on the CPU.
   BackgroundTask cpu_task_, gpu_task_;
 };

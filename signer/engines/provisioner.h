@@ -8,7 +8,6 @@
 #include <stop_token>
 
 #include "signer/engines/quarantine.h"
-#include "signer/execution.h"
 
 namespace rnsign {
 

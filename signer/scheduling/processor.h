@@ -9,8 +9,6 @@
 
 namespace rnsign {
 
-enum class ProcessorKind : uint8_t { kCpu, kGpu };
-
 // Work runs in slots. A CPU's slots are threads and run side by side. A GPU's are streams: they
 // overlap copies with kernels, but their kernels share one device. Not thread-safe.
 class Processor {
