@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <mutex>
 
+#include "core/mutex.h"
 #include "cuda/gpu_key.h"
 #include "cuda/launcher.h"
 
@@ -52,7 +52,7 @@ class GpuEngine final : public Engine {
     absl::Status status = launcher->Sign(programs_.at(Index(size)).value(), tasks);
     if (!status.ok()) launcher.reset();
 
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (launcher) idle_.push_back(std::move(launcher));
     --busy_;
     launcher_returned_.notify_all();
@@ -62,8 +62,8 @@ class GpuEngine final : public Engine {
   // The first call, which is a test, makes them all. So an engine that is not used takes no memory,
   // and no request waits for one to be made, unless an error has cost the engine one.
   absl::StatusOr<std::unique_ptr<Launcher>> TakeLauncher() {
-    std::unique_lock lock(mutex_);
-    launcher_returned_.wait(lock, [&] { return busy_ < kLaunchers; });
+    MutexLock lock(mutex_);
+    launcher_returned_.wait(lock, [&]() RNSIGN_REQUIRES(mutex_) { return busy_ < kLaunchers; });
     while (busy_ + idle_.size() < kLaunchers) {
       RNSIGN_ASSIGN(auto launcher, Launcher::Create(*device_, room_, for_latency_));
       idle_.push_back(std::move(launcher));
@@ -79,9 +79,9 @@ class GpuEngine final : public Engine {
   std::shared_ptr<KeyCache> cache_;
   std::vector<absl::StatusOr<LoadedProgram>> programs_;
   LaunchRoom room_;
-  std::mutex mutex_;  // Guards all that follows.
-  std::vector<std::unique_ptr<Launcher>> idle_;
-  size_t busy_ = 0;
+  Mutex mutex_;
+  std::vector<std::unique_ptr<Launcher>> idle_ RNSIGN_GUARDED_BY(mutex_);
+  size_t busy_ RNSIGN_GUARDED_BY(mutex_) = 0;
   std::condition_variable launcher_returned_;
 };
 

@@ -29,7 +29,7 @@ absl::Status GuardedDevice::Run(Stream& stream, absl::FunctionRef<void()> enqueu
 }
 
 void GuardedDevice::Chain(Stream& stream, absl::FunctionRef<void()> kernels) {
-  const std::scoped_lock lock(chain_mutex_);
+  const MutexLock lock(chain_mutex_);
   stream.WaitForChain();
   kernels();
   stream.ExtendChain();
@@ -74,13 +74,13 @@ absl::Status GuardedDevice::Diagnose(absl::Status outcome) {
 }
 
 absl::Status GuardedDevice::MarkFailed(absl::Status cause) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   health_.Update(std::move(cause));
   return health_;
 }
 
 absl::Status GuardedDevice::Health() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return health_;
 }
 

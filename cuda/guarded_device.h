@@ -6,9 +6,9 @@
 #include <chrono>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <shared_mutex>
 
+#include "core/mutex.h"
 #include "cuda/device.h"
 
 namespace rnsign::cuda {
@@ -57,8 +57,8 @@ class GuardedDevice {
   std::mutex turnstile_;      // Lets a thread that frees get in between overlapping launches.
   std::shared_mutex in_use_;  // Shared by launches; exclusive while freeing.
   std::mutex chain_mutex_;
-  std::mutex mutex_;
-  absl::Status health_;  // Guarded by `mutex_`.
+  Mutex mutex_;
+  absl::Status health_ RNSIGN_GUARDED_BY(mutex_);
 };
 
 }  // namespace rnsign::cuda

@@ -3,7 +3,7 @@
 namespace rnsign::cuda {
 
 GuardedBuffer KeyCache::Find(const void* key) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = index_.find(key);
   if (found == index_.end()) return nullptr;
   entries_.splice(entries_.begin(), entries_, found->second);
@@ -12,7 +12,7 @@ GuardedBuffer KeyCache::Find(const void* key) {
 
 void KeyCache::Insert(const void* key, GuardedBuffer image) {
   Entries evicted;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Evict(key, evicted);  // Another launch may have uploaded it meanwhile.
   bytes_ += image->bytes().size();
   index_[key] = entries_.emplace(entries_.begin(), key, std::move(image));
@@ -21,7 +21,7 @@ void KeyCache::Insert(const void* key, GuardedBuffer image) {
 
 void KeyCache::Erase(const void* key) {
   Entries evicted;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Evict(key, evicted);
 }
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <list>
-#include <mutex>
 #include <unordered_map>
 
+#include "core/mutex.h"
 #include "cuda/guarded_device.h"
 
 namespace rnsign::cuda {
@@ -27,15 +27,15 @@ class KeyCache {
  private:
   using Entries = std::list<std::pair<const void*, GuardedBuffer>>;
 
-  // Needs the lock. Freeing is slow, so `evicted` should outlive it.
-  void Evict(const void* key, Entries& evicted);
+  // Freeing is slow, so `evicted` should outlive it.
+  void Evict(const void* key, Entries& evicted) RNSIGN_REQUIRES(mutex_);
 
   std::shared_ptr<GuardedDevice> device_;  // Kept alive for the images' sake.
   size_t capacity_bytes_;
-  std::mutex mutex_;  // Guards all that follows.
-  Entries entries_;   // The most recently used first.
-  std::unordered_map<const void*, Entries::iterator> index_;
-  size_t bytes_ = 0;
+  Mutex mutex_;
+  Entries entries_ RNSIGN_GUARDED_BY(mutex_);  // The most recently used first.
+  std::unordered_map<const void*, Entries::iterator> index_ RNSIGN_GUARDED_BY(mutex_);
+  size_t bytes_ RNSIGN_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace rnsign::cuda

@@ -83,6 +83,7 @@ absl::StatusOr<std::unique_ptr<Tls>> Tls::Load(const TlsFiles& files) {
   if (files.certificate.empty() != files.key.empty())
     return Invalid("TLS needs a certificate and its key together");
   std::unique_ptr<Tls> tls(new Tls(files));
+  const MutexLock lock(tls->mutex_);
   RNSIGN_TRY(tls->Read().status());
   return tls;
 }
@@ -108,7 +109,7 @@ absl::StatusOr<bool> Tls::Read() {
 }
 
 void Tls::Refresh() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto now = std::chrono::steady_clock::now();
   if (now < next_look_) return;
   next_look_ = now + std::chrono::seconds(1);

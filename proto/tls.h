@@ -8,8 +8,8 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
-#include <mutex>
 
+#include "core/mutex.h"
 #include "core/status.h"
 #include "proto/tls_files.h"
 
@@ -37,16 +37,16 @@ class Tls {
   explicit Tls(TlsFiles files);
 
   // Gives whether anything has changed.
-  absl::StatusOr<bool> Read();
+  absl::StatusOr<bool> Read() RNSIGN_REQUIRES(mutex_);
 
   const TlsFiles files_;
   const std::shared_ptr<grpc::experimental::InMemoryCertificateProvider> provider_;
   std::atomic<int64_t> expiry_ = 0;
 
-  std::mutex mutex_;  // Guards all that follows.
-  std::string certificates_in_use_;
-  absl::Status last_error_;
-  std::chrono::steady_clock::time_point next_look_;
+  Mutex mutex_;
+  std::string certificates_in_use_ RNSIGN_GUARDED_BY(mutex_);
+  absl::Status last_error_ RNSIGN_GUARDED_BY(mutex_);
+  std::chrono::steady_clock::time_point next_look_ RNSIGN_GUARDED_BY(mutex_);
 };
 
 }  // namespace rnsign

@@ -1,5 +1,6 @@
 #include "signer/scheduler.h"
 
+#include <ranges>
 #include <utility>
 
 namespace rnsign {
@@ -36,7 +37,7 @@ class Scheduler::CpuPartner final : public Partner {
 
  private:
   Worker* Recruit(const std::shared_ptr<SideTask>& task) {
-    const std::scoped_lock lock(scheduler_.mutex_);
+    const MutexLock lock(scheduler_.mutex_);
     Processor& cpu = scheduler_.dispatcher_.processors().front();
     if (!cpu.HasRoom(/*urgent=*/true) || scheduler_.stopping_) return nullptr;
     Worker& helper = scheduler_.workers_.front()[cpu.Occupy({}, scheduler_.clock_.Now())];
@@ -59,26 +60,31 @@ Scheduler::Scheduler(const Clock& clock, size_t max_queue, Observer* observer,
       admission_(max_queue),
       watcher_([this] { WatchDeadlines(); }) {}
 
-void Scheduler::Stop() {
-  Lock lock(mutex_);
-  if (std::exchange(stopping_, true)) return;
-  Answers answers;
-  while (!live_.empty()) Retire(live_.begin()->second, ShuttingDown(), answers);
-  DispatchAndAnswer(std::move(lock), std::move(answers));
+Scheduler::Outbox::~Outbox() {
+  for (Worker* worker : to_wake) worker->wake.notify_one();
+  for (const auto& [job, status] : answers) std::exchange(job->done, nullptr)(*job, status);
+}
 
-  alarm_moved_.notify_one();
-  watcher_.join();
-  for (auto& workers : workers_) {
-    for (Worker& worker : workers) {
-      worker.wake.notify_one();
-      worker.thread.join();
+void Scheduler::Stop() {
+  std::vector<std::thread> threads;
+  {
+    Outbox outbox;
+    const MutexLock lock(mutex_);
+    if (std::exchange(stopping_, true)) return;
+    while (!live_.empty()) Retire(live_.begin()->second, ShuttingDown(), outbox);
+    for (Worker& worker : std::views::join(workers_)) {
+      outbox.to_wake.push_back(&worker);
+      threads.push_back(std::move(worker.thread));
     }
   }
+  alarm_moved_.notify_one();
+  watcher_.join();
+  for (std::thread& thread : threads) thread.join();
 }
 
 void Scheduler::AddProcessor(ProcessorKind kind, size_t slots,
                              std::vector<EngineInstance*> instances) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (stopping_) return;
   RNSIGN_CHECK((kind == ProcessorKind::kCpu) == workers_.empty());
   const size_t processor = workers_.size();
@@ -93,19 +99,19 @@ void Scheduler::AddProcessor(ProcessorKind kind, size_t slots,
 
 void Scheduler::Submit(const std::shared_ptr<Job>& job) {
   RNSIGN_CHECK(job->size() > 0);
-  Lock lock(mutex_);
-  Answers answers;
+  Outbox outbox;
+  const MutexLock lock(mutex_);
   if (stopping_) {
-    answers.emplace_back(job, ShuttingDown());
+    outbox.answers.emplace_back(job, ShuttingDown());
   } else if (const auto pushed_out = admission_.Consider(Admission::DemandOf(*job), clock_.Now());
              pushed_out.ok()) {
     for (const auto& other : *pushed_out)
-      Retire(other, admission_.QueueIsFull(Admission::DemandOf(*other)), answers);
+      Retire(other, admission_.QueueIsFull(Admission::DemandOf(*other)), outbox);
     Accept(job);
   } else {
-    answers.emplace_back(job, pushed_out.status());
+    outbox.answers.emplace_back(job, pushed_out.status());
   }
-  DispatchAndAnswer(std::move(lock), std::move(answers));
+  Dispatch(outbox);
 }
 
 void Scheduler::Accept(const std::shared_ptr<Job>& job) {
@@ -122,38 +128,45 @@ void Scheduler::Accept(const std::shared_ptr<Job>& job) {
 }
 
 absl::Status Scheduler::HasRoomFor(const Demand& demand) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return admission_.Consider(demand, clock_.Now()).status();
 }
 
 QueueDepth Scheduler::Depth() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return {.bulk = admission_.rows(false), .urgent = admission_.rows(true)};
 }
 
-void Scheduler::Review() { DispatchAndAnswer(Lock(mutex_), {}); }
+void Scheduler::Review() {
+  Outbox outbox;
+  const MutexLock lock(mutex_);
+  Dispatch(outbox);
+}
 
 void Scheduler::Cancel(const std::shared_ptr<Job>& job) {
-  Lock lock(mutex_);
-  Answers answers;
-  Retire(job, absl::CancelledError("the call was cancelled"), answers);
-  DispatchAndAnswer(std::move(lock), std::move(answers));
+  Outbox outbox;
+  const MutexLock lock(mutex_);
+  Retire(job, absl::CancelledError("the call was cancelled"), outbox);
+  Dispatch(outbox);
 }
 
 void Scheduler::Work(size_t processor, size_t slot, Worker& worker) {
   while (true) {
-    Lock lock(mutex_);
-    worker.wake.wait(lock, [&] { return worker.assignment || worker.side_task || stopping_; });
+    Outbox outbox;
+    MutexLock lock(mutex_);
+    worker.wake.wait(lock, [&]() RNSIGN_REQUIRES(mutex_) {
+      return worker.assignment || worker.side_task || stopping_;
+    });
     const std::optional<Assignment> assignment = std::exchange(worker.assignment, std::nullopt);
     const std::shared_ptr<SideTask> side_task = std::exchange(worker.side_task, nullptr);
-    lock.unlock();
+    lock.Unlock();
     if (assignment) {
       Run(*assignment);
     } else if (side_task) {
       side_task->Help();
-      lock.lock();
+      lock.Lock();
       dispatcher_.processors()[processor].Vacate(slot);
-      DispatchAndAnswer(std::move(lock), {});
+      Dispatch(outbox);
     } else {
       return;
     }
@@ -174,7 +187,10 @@ void Scheduler::NoteBacklog(Time now) {
 }
 
 void Scheduler::WatchDeadlines() {
-  for (Lock lock(mutex_); !stopping_;) {
+  while (true) {
+    Outbox outbox;
+    MutexLock lock(mutex_);
+    if (stopping_) return;
     alarm_ = NextAlarm();
     if (alarm_ == kNever) {
       alarm_moved_.wait(lock);
@@ -183,8 +199,7 @@ void Scheduler::WatchDeadlines() {
       if (alarm_ == kNever || stopping_) continue;
     }
     alarm_moved_.wait_for(lock, alarm_ - clock_.Now());
-    DispatchAndAnswer(std::move(lock), {});
-    lock = Lock(mutex_);
+    Dispatch(outbox);
   }
 }
 
@@ -196,16 +211,17 @@ void Scheduler::Run(const Assignment& assignment) {
   for (const Fault& fault : outcome.faults) on_fault_(fault);
   if (observer_ != nullptr) Report(assignment, outcome);
 
-  Lock lock(mutex_);
+  Outbox outbox;
+  MutexLock lock(mutex_);
   Processor& processor = dispatcher_.processors()[assignment.processor];
   processor.Vacate(assignment.slot);
   if (outcome.faults.empty() && !partner.was_used()) {
     processor.Observe(assignment.expected, outcome.start, outcome.end);
   }
-  Answers answers;
-  Settle(assignment, outcome, answers);
+  Settle(assignment, outcome, outbox);
   const Backlog backlog = backlog_;
-  DispatchAndAnswer(std::move(lock), std::move(answers));
+  Dispatch(outbox);
+  lock.Unlock();
   if (after_turn_) after_turn_(backlog);
 }
 
@@ -222,15 +238,15 @@ void Scheduler::Report(const Assignment& assignment, const Outcome& outcome) {
   observer_->OnEngineTurn(instance.name(), instance.gpu(), rows);
 }
 
-void Scheduler::Retire(std::shared_ptr<Job> job, absl::Status status, Answers& answers) {
+void Scheduler::Retire(std::shared_ptr<Job> job, absl::Status status, Outbox& outbox) {
   if (live_.erase({job->deadline, job->ticket}) == 0) return;
   dispatcher_.queue().Remove(*job);
   admission_.Leave(*job, clock_.Now());
   job->unsigned_rows = 0;
-  answers.emplace_back(std::move(job), std::move(status));
+  outbox.answers.emplace_back(std::move(job), std::move(status));
 }
 
-void Scheduler::Settle(const Assignment& assignment, const Outcome& outcome, Answers& answers) {
+void Scheduler::Settle(const Assignment& assignment, const Outcome& outcome, Outbox& outbox) {
   for (size_t i = 0; i < assignment.pieces.size(); ++i) {
     const Piece& piece = assignment.pieces[i];
     Job& job = *piece.job;
@@ -239,33 +255,29 @@ void Scheduler::Settle(const Assignment& assignment, const Outcome& outcome, Ans
       admission_.CountSigned(piece.count, outcome.end);
       backlog_.CountSigned(piece.count);
       job.unsigned_rows -= piece.count;
-      if (job.unsigned_rows == 0) Retire(piece.job, absl::OkStatus(), answers);
+      if (job.unsigned_rows == 0) Retire(piece.job, absl::OkStatus(), outbox);
     } else {
       dispatcher_.queue().Push(piece);
     }
   }
 }
 
-void Scheduler::DispatchAndAnswer(Lock lock, Answers answers) {
+void Scheduler::Dispatch(Outbox& outbox) {
   const Time now = clock_.Now();
   while (!live_.empty() && live_.begin()->first.first <= now) {
     Retire(live_.begin()->second,
-           absl::DeadlineExceededError("the deadline passed before signing finished"), answers);
+           absl::DeadlineExceededError("the deadline passed before signing finished"), outbox);
   }
-  std::vector<Worker*> to_wake;
   while (std::optional<Assignment> next = dispatcher_.Next(now)) {
     if (next->instance == nullptr) {
-      for (const Piece& piece : next->pieces) Retire(piece.job, NoEngineLeft(*piece.job), answers);
+      for (const Piece& piece : next->pieces) Retire(piece.job, NoEngineLeft(*piece.job), outbox);
     } else {
       for (const Piece& piece : next->pieces) piece.job->started = true;
-      to_wake.push_back(&workers_[next->processor][next->slot]);
-      to_wake.back()->assignment = std::move(next);
+      outbox.to_wake.push_back(&workers_[next->processor][next->slot]);
+      outbox.to_wake.back()->assignment = std::move(next);
     }
   }
   if (after_turn_) NoteBacklog(now);
-  lock.unlock();
-  for (Worker* worker : to_wake) worker->wake.notify_one();
-  for (const auto& [job, status] : answers) std::exchange(job->done, nullptr)(*job, status);
 }
 
 }  // namespace rnsign

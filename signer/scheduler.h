@@ -5,9 +5,9 @@
 #include <deque>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <thread>
 
+#include "core/mutex.h"
 #include "signer/engines/backlog.h"
 #include "signer/execution.h"
 #include "signer/scheduling/admission.h"
@@ -51,37 +51,45 @@ class Scheduler {
   };
   class CpuPartner;
 
-  using Lock = std::unique_lock<std::mutex>;
-  using Answers = std::vector<std::pair<std::shared_ptr<Job>, absl::Status>>;
+  // What must wait until the lock is released. Its destructor does it, so it is declared first.
+  struct Outbox {
+    ~Outbox();
+
+    std::vector<Worker*> to_wake;
+    std::vector<std::pair<std::shared_ptr<Job>, absl::Status>> answers;
+  };
 
   void Work(size_t processor, size_t slot, Worker& worker);
   void WatchDeadlines();
   void Run(const Assignment& assignment);
   void Report(const Assignment& assignment, const Outcome& outcome);
 
-  // These need the lock.
-  Time NextAlarm() const;
-  void NoteBacklog(Time now);
-  void Accept(const std::shared_ptr<Job>& job);
-  void Retire(std::shared_ptr<Job> job, absl::Status status, Answers& answers);
-  void Settle(const Assignment& assignment, const Outcome& outcome, Answers& answers);
-  // Also releases the lock, and then delivers the answers.
-  void DispatchAndAnswer(Lock lock, Answers answers);
+  Time NextAlarm() const RNSIGN_REQUIRES(mutex_);
+  void NoteBacklog(Time now) RNSIGN_REQUIRES(mutex_);
+  void Accept(const std::shared_ptr<Job>& job) RNSIGN_REQUIRES(mutex_);
+  void Retire(std::shared_ptr<Job> job, absl::Status status, Outbox& outbox)
+      RNSIGN_REQUIRES(mutex_);
+  void Settle(const Assignment& assignment, const Outcome& outcome, Outbox& outbox)
+      RNSIGN_REQUIRES(mutex_);
+  // Drops the jobs that have expired, and gives work to every slot that should have some.
+  void Dispatch(Outbox& outbox) RNSIGN_REQUIRES(mutex_);
 
   const Clock& clock_;
   Observer* const observer_;
   const std::function<void(const Fault&)> on_fault_;
   const std::function<void(const Backlog&)> after_turn_;
 
-  std::mutex mutex_;  // Guards all that follows.
-  Admission admission_;
-  Dispatcher dispatcher_;
-  Backlog backlog_;
-  std::deque<std::deque<Worker>> workers_;                          // By processor and slot.
-  std::map<std::pair<Time, uint64_t>, std::shared_ptr<Job>> live_;  // By deadline and ticket.
-  uint64_t next_ticket_ = 1;  // A job that was never accepted keeps ticket 0.
-  bool stopping_ = false;
-  Time alarm_ = kNever;  // When `watcher_` will next wake by itself.
+  Mutex mutex_;
+  Admission admission_ RNSIGN_GUARDED_BY(mutex_);
+  Dispatcher dispatcher_ RNSIGN_GUARDED_BY(mutex_);
+  Backlog backlog_ RNSIGN_GUARDED_BY(mutex_);
+  std::deque<std::deque<Worker>> workers_ RNSIGN_GUARDED_BY(mutex_);  // By processor and slot.
+  std::map<std::pair<Time, uint64_t>, std::shared_ptr<Job>> live_
+      RNSIGN_GUARDED_BY(mutex_);  // By deadline and ticket.
+  uint64_t next_ticket_ RNSIGN_GUARDED_BY(mutex_) =
+      1;  // A job that was never accepted keeps ticket 0.
+  bool stopping_ RNSIGN_GUARDED_BY(mutex_) = false;
+  Time alarm_ RNSIGN_GUARDED_BY(mutex_) = kNever;  // When `watcher_` will next wake by itself.
   std::condition_variable alarm_moved_;
   std::thread watcher_;
 };

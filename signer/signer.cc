@@ -55,13 +55,13 @@ absl::StatusOr<std::unique_ptr<Signer>> Signer::Create(const SignerOptions& opti
 }
 
 absl::Status Signer::AddKey(std::string name, uint32_t version, PrivateKey key) {
-  const std::scoped_lock lock(change_mutex_);
+  const MutexLock lock(change_mutex_);
   RNSIGN_ASSIGN(KeyRing ring, keys()->With({std::move(name), version, std::move(key)}));
   return Install(std::move(ring));
 }
 
 absl::Status Signer::SetKeys(std::vector<NamedKey> keys, const KeyPolicies& policies) {
-  const std::scoped_lock lock(change_mutex_);
+  const MutexLock lock(change_mutex_);
   RNSIGN_ASSIGN(KeyRing ring, KeyRing::Create(std::move(keys), policies, *this->keys()));
   return Install(std::move(ring));
 }
@@ -83,13 +83,13 @@ absl::Status Signer::Install(KeyRing ring) {
   RNSIGN_TRY(pool_->AddKeys(added));
 
   auto installed = std::make_shared<const KeyRing>(std::move(ring));
-  const std::scoped_lock lock(keys_mutex_);
+  const MutexLock lock(keys_mutex_);
   keys_ = std::move(installed);
   return absl::OkStatus();
 }
 
 std::shared_ptr<const KeyRing> Signer::keys() const {
-  const std::scoped_lock lock(keys_mutex_);
+  const MutexLock lock(keys_mutex_);
   return keys_;
 }
 
@@ -152,7 +152,7 @@ void Signer::Cancel(const Ticket& ticket) {
 void Signer::ExpectSignatures(size_t count) { pool_->ExpectRows(count); }
 
 bool Signer::Close() {
-  const std::scoped_lock lock(change_mutex_);
+  const MutexLock lock(change_mutex_);
   closed_ = true;
   scheduler_->Stop();
   const bool has_stopped = pool_->Close();

@@ -4,10 +4,10 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "core/mutex.h"
 #include "signer/batch.h"
 #include "signer/clock.h"
 #include "signer/encoder.h"
@@ -89,14 +89,14 @@ class Signer {
  private:
   Signer(const SignerOptions& options, Platform platform);
 
-  // Tests the keys that are new, and puts the ring in service. Needs: `change_mutex_`.
-  absl::Status Install(KeyRing ring);
+  // Tests the keys that are new, and puts the ring in service.
+  absl::Status Install(KeyRing ring) RNSIGN_REQUIRES(change_mutex_);
 
   const size_t max_queue_;
   std::atomic<bool> closed_ = false;
-  std::mutex change_mutex_;
-  mutable std::mutex keys_mutex_;
-  std::shared_ptr<const KeyRing> keys_;  // Guarded by `keys_mutex_`.
+  Mutex change_mutex_;
+  mutable Mutex keys_mutex_;
+  std::shared_ptr<const KeyRing> keys_ RNSIGN_GUARDED_BY(keys_mutex_);
   // These call each other. The scheduler is stopped first, and destroyed last.
   std::unique_ptr<Scheduler> scheduler_;
   std::unique_ptr<EnginePool> pool_;

@@ -4,10 +4,10 @@
 #include <array>
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "core/engine.h"
+#include "core/mutex.h"
 #include "core/text.h"
 #include "signer/key_policy.h"
 
@@ -31,7 +31,7 @@ class SigningKey {
 
   // Null unless the key has passed its test on that engine. A copy pins them while they are used.
   std::shared_ptr<const KeyTables> Tables(size_t instance) const {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return tables_.at(instance);
   }
 
@@ -39,7 +39,7 @@ class SigningKey {
 
   // The old tables are freed outside the lock.
   void SetTables(size_t instance, std::shared_ptr<const KeyTables> tables) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     has_tables_.at(instance) = tables != nullptr;
     tables_.at(instance).swap(tables);
   }
@@ -57,8 +57,8 @@ class SigningKey {
 
  private:
   NamedKey named_;
-  mutable std::mutex mutex_;
-  std::array<std::shared_ptr<const KeyTables>, kMaxInstances> tables_;  // Guarded by `mutex_`.
+  mutable Mutex mutex_;
+  std::array<std::shared_ptr<const KeyTables>, kMaxInstances> tables_ RNSIGN_GUARDED_BY(mutex_);
   std::array<std::atomic<bool>, kMaxInstances> has_tables_{};
   std::array<std::atomic<bool>, kMaxInstances> set_aside_{};
 };

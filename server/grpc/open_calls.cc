@@ -8,14 +8,14 @@ absl::Status Stopping() { return absl::UnavailableError("the server is stopping"
 }  // namespace
 
 absl::StatusOr<OpenCalls::Handle> OpenCalls::Enter(OpenCall& call) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (is_draining_) return Stopping();
   return others_.insert(others_.end(), {call});
 }
 
 absl::StatusOr<OpenCalls::Handle> OpenCalls::EnterStream(OpenCall& call, uint64_t caller,
                                                          Time now) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (is_draining_) return Stopping();
   if (streams_ == kMaxStreams || streams_by_caller_[caller] == kMaxStreamsOfOneCaller) {
     return absl::UnavailableError(absl::StrCat("the limit is ", kMaxStreams, " open streams, and ",
@@ -27,7 +27,7 @@ absl::StatusOr<OpenCalls::Handle> OpenCalls::EnterStream(OpenCall& call, uint64_
 }
 
 void OpenCalls::Leave(Handle handle) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   streams_ -= size_t{handle->is_stream};
   if (handle->is_stream && --streams_by_caller_[handle->caller] == 0)
     streams_by_caller_.erase(handle->caller);
@@ -46,7 +46,7 @@ void OpenCalls::SetUnsent(Handle handle, size_t bytes) {
 
 void OpenCalls::AddUnsent(Handle handle, size_t bytes) {
   const size_t charge = std::max(bytes, kLeastCharge);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (handle->is_aborted) return;
   if (handle->unsent == 0) {
     SetUnsent(handle, charge);
@@ -64,12 +64,12 @@ void OpenCalls::AddUnsent(Handle handle, size_t bytes) {
 }
 
 void OpenCalls::NoteSent(Handle handle, size_t bytes) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!handle->is_aborted) SetUnsent(handle, handle->unsent - std::max(bytes, kLeastCharge));
 }
 
 void OpenCalls::RetireStreams(Time begun_before) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (streams_ == 0) return;
   for (const auto* list : {&sending_, &others_}) {
     for (const Entry& entry : *list) {
@@ -79,17 +79,18 @@ void OpenCalls::RetireStreams(Time begun_before) {
 }
 
 size_t OpenCalls::Drain(Seconds grace) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   is_draining_ = true;
-  lock.unlock();
+  lock.Unlock();
   RetireStreams(kNever);
-  lock.lock();
-  emptied_.wait_for(lock, grace, [&] { return sending_.empty() && others_.empty(); });
+  lock.Lock();
+  emptied_.wait_for(lock, grace,
+                    [&]() RNSIGN_REQUIRES(mutex_) { return sending_.empty() && others_.empty(); });
   return sending_.size() + others_.size();
 }
 
 OpenCalls::Totals OpenCalls::totals() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return {sending_.size() + others_.size(), unsent_, aborted_};
 }
 

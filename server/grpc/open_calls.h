@@ -5,8 +5,8 @@
 #include <condition_variable>
 #include <list>
 #include <map>
-#include <mutex>
 
+#include "core/mutex.h"
 #include "core/status.h"
 #include "signer/clock.h"
 
@@ -63,17 +63,22 @@ class OpenCalls {
     bool is_aborted = false;
   };
 
-  // Moves the call to the back of the list where it now belongs. Needs: `mutex_`.
-  void SetUnsent(Handle handle, size_t bytes);
-  std::list<Entry>& ListOf(Handle handle) { return handle->unsent > 0 ? sending_ : others_; }
+  // Moves the call to the back of the list where it now belongs.
+  void SetUnsent(Handle handle, size_t bytes) RNSIGN_REQUIRES(mutex_);
+  std::list<Entry>& ListOf(Handle handle) RNSIGN_REQUIRES(mutex_) {
+    return handle->unsent > 0 ? sending_ : others_;
+  }
 
-  mutable std::mutex mutex_;  // Guards all that follows.
+  mutable Mutex mutex_;
   std::condition_variable emptied_;
-  std::list<Entry> sending_;  // The one that has waited longest for its reader comes first.
-  std::list<Entry> others_;
-  std::map<uint64_t, size_t> streams_by_caller_;  // None is 0.
-  size_t streams_ = 0, unsent_ = 0, aborted_ = 0;
-  bool is_draining_ = false;
+  std::list<Entry> sending_
+      RNSIGN_GUARDED_BY(mutex_);  // The one that has waited longest for its reader comes first.
+  std::list<Entry> others_ RNSIGN_GUARDED_BY(mutex_);
+  std::map<uint64_t, size_t> streams_by_caller_ RNSIGN_GUARDED_BY(mutex_);  // None is 0.
+  size_t streams_ RNSIGN_GUARDED_BY(mutex_) = 0;
+  size_t unsent_ RNSIGN_GUARDED_BY(mutex_) = 0;
+  size_t aborted_ RNSIGN_GUARDED_BY(mutex_) = 0;
+  bool is_draining_ RNSIGN_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace rnsign::server

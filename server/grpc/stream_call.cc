@@ -10,7 +10,7 @@ StreamCall::StreamCall(const ServerState& state, Context& context)
   const auto handle =
       caller.ok() ? state.open_calls.EnterStream(*this, *caller, std::chrono::steady_clock::now())
                   : caller.status();
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (handle.ok()) {
     handle_ = *handle;
     Advance();
@@ -23,14 +23,14 @@ StreamCall::StreamCall(const ServerState& state, Context& context)
 void StreamCall::OnReadDone(bool ok) {
   grpc::ByteBuffer bytes;
   bytes.Swap(&request_);
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   reading_ = false;
   input_ended_ = !ok;
   const bool accepted = ok && !broken_ && !retiring_;
   const uint64_t number = batches_read_++;
   if (accepted) signing_[number] = {};
   Advance();  // The next batch is read and padded while this one is.
-  lock.unlock();
+  lock.Unlock();
   if (accepted) Submit(number, bytes);
 }
 
@@ -44,16 +44,16 @@ void StreamCall::Submit(uint64_t number, grpc::ByteBuffer& bytes) {
       [this, number, id = request.message.id()](const absl::StatusOr<SignedBatch>& batch) {
         OnSigned(number, StreamReply(id, batch));
       });
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (const auto entry = signing_.find(number); entry != signing_.end()) entry->second = ticket;
   const bool too_late = broken_;
-  lock.unlock();
+  lock.Unlock();
   if (too_late) state_.gate.Cancel(ticket);
 }
 
 void StreamCall::OnSigned(uint64_t number, grpc::ByteBuffer reply) {
   state_.open_calls.AddUnsent(*handle_, reply.Length());
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   signing_.erase(number);
   replies_.emplace_back().Swap(&reply);
   Advance();
@@ -62,7 +62,7 @@ void StreamCall::OnSigned(uint64_t number, grpc::ByteBuffer reply) {
 void StreamCall::OnWriteDone(bool ok) {
   state_.open_calls.NoteSent(*handle_, bytes_being_written_);
   if (!ok) Break();
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   writing_ = false;
   replies_.pop_front();
   Advance();
@@ -74,23 +74,23 @@ void StreamCall::OnDone() {
   if (handle_) state_.open_calls.Leave(*handle_);
   // The thread that called `Finish` may still hold the lock.
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
   }
   delete this;
 }
 
 void StreamCall::Retire() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   retiring_ = true;
   Advance();
 }
 
 void StreamCall::Break() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   broken_ = true;
   const auto abandoned = signing_;
   Advance();
-  lock.unlock();
+  lock.Unlock();
   for (const auto& [number, ticket] : abandoned) state_.gate.Cancel(ticket);
 }
 

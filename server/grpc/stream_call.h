@@ -3,8 +3,8 @@
 
 #include <deque>
 #include <map>
-#include <mutex>
 
+#include "core/mutex.h"
 #include "server/grpc/call.h"
 
 namespace rnsign::server {
@@ -28,8 +28,8 @@ class StreamCall final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   void Submit(uint64_t number, grpc::ByteBuffer& bytes);
   void OnSigned(uint64_t number, grpc::ByteBuffer reply);
   void Break();
-  // Starts whatever can start. gRPC runs no reaction inside these calls. Needs: `mutex_`.
-  void Advance();
+  // Starts whatever can start. gRPC runs no reaction inside these calls.
+  void Advance() RNSIGN_REQUIRES(mutex_);
 
   const ServerState state_;
   Context& context_;
@@ -37,15 +37,19 @@ class StreamCall final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   const Time deadline_;
   std::optional<OpenCalls::Handle> handle_;  // None if the stream was refused.
   grpc::ByteBuffer request_;                 // gRPC's while `reading_`.
+  size_t bytes_being_written_ = 0;           // Fixed while `writing_`.
 
-  std::mutex
-      mutex_;  // Guards all that follows. `OpenCalls` and the gate are never called under it.
-  std::map<uint64_t, Signer::Ticket> signing_;
-  std::deque<grpc::ByteBuffer> replies_;  // The front is gRPC's while `writing_`.
-  size_t bytes_being_written_ = 0;
-  uint64_t batches_read_ = 0;
-  bool reading_ = false, writing_ = false, finished_ = false;
-  bool input_ended_ = false, retiring_ = false, broken_ = false;
+  std::mutex mutex_;  // `OpenCalls` and the gate are never called under it.
+  std::map<uint64_t, Signer::Ticket> signing_ RNSIGN_GUARDED_BY(mutex_);
+  std::deque<grpc::ByteBuffer> replies_
+      RNSIGN_GUARDED_BY(mutex_);  // The front is gRPC's while `writing_`.
+  uint64_t batches_read_ RNSIGN_GUARDED_BY(mutex_) = 0;
+  bool reading_ RNSIGN_GUARDED_BY(mutex_) = false;
+  bool writing_ RNSIGN_GUARDED_BY(mutex_) = false;
+  bool finished_ RNSIGN_GUARDED_BY(mutex_) = false;
+  bool input_ended_ RNSIGN_GUARDED_BY(mutex_) = false;
+  bool retiring_ RNSIGN_GUARDED_BY(mutex_) = false;
+  bool broken_ RNSIGN_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace rnsign::server

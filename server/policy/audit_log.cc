@@ -41,6 +41,7 @@ bool EndsInMidLine(const std::string& path, const struct stat& facts) {
 
 absl::StatusOr<std::unique_ptr<AuditLog>> AuditLog::Open(const std::string& path) {
   std::unique_ptr<AuditLog> log(new AuditLog(path));
+  const MutexLock lock(log->mutex_);
   RNSIGN_TRY(log->FollowPath());
   return log;
 }
@@ -98,7 +99,7 @@ bool AuditLog::Write(const AuditRecord& record) {
              {"signed", record.signed_count},
              {"digests_sha256", record.digests_sha256 ? Json(*record.digests_sha256) : Json()},
              {"outcome", absl::StatusCodeToString(record.outcome)}});
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (works_) {
       const absl::Status status = Append(std::move(line));
       if (status.ok()) return true;
@@ -112,7 +113,7 @@ bool AuditLog::Write(const AuditRecord& record) {
 
 void AuditLog::TryToRecover() {
   if (works_) return;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const size_t missed = unrecorded_;
   if (!Append(ToJsonText(Json{{"time", Timestamp()}, {"gap", missed}})).ok()) return;
   unrecorded_ -= missed;

@@ -3,10 +3,10 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
+#include "core/mutex.h"
 #include "core/status.h"
 
 namespace rnsign::server {
@@ -42,17 +42,16 @@ class AuditLog {
  private:
   explicit AuditLog(std::string path) : path_(std::move(path)) {}
 
-  // These need `mutex_`.
-  absl::Status FollowPath();
-  absl::Status Append(std::string line);
+  absl::Status FollowPath() RNSIGN_REQUIRES(mutex_);
+  absl::Status Append(std::string line) RNSIGN_REQUIRES(mutex_);
 
   const std::string path_;
   std::atomic<bool> works_ = true;
   std::atomic<size_t> unrecorded_ = 0;
 
-  std::mutex mutex_;  // Guards all that follows.
-  int descriptor_ = -1;
-  bool ends_in_mid_line_ = false;
+  Mutex mutex_;
+  int descriptor_ RNSIGN_GUARDED_BY(mutex_) = -1;
+  bool ends_in_mid_line_ RNSIGN_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace rnsign::server

@@ -61,13 +61,13 @@ struct Gate::PendingRequest {
 
 void Gate::Publish(const std::vector<Grant>& grants) {
   std::shared_ptr<const KeyRing> keys = signer_.keys();
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   keys_.swap(keys);
   access_ = Access(grants, access_);
 }
 
 KeyView Gate::KeysFor(const Peer& peer) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return {keys_, access_.Identify(peer)};
 }
 

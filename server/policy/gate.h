@@ -2,6 +2,7 @@
 // so they are the same for every method.
 #pragma once
 
+#include "core/mutex.h"
 #include "server/policy/access.h"
 #include "server/policy/audit_log.h"
 #include "server/policy/metrics.h"
@@ -60,9 +61,9 @@ class Gate {
   Signer& signer_;
   Metrics& metrics_;
   AuditLog* const audit_;
-  mutable std::mutex mutex_;  // Guards all that follows.
-  std::shared_ptr<const KeyRing> keys_;
-  Access access_;
+  mutable Mutex mutex_;
+  std::shared_ptr<const KeyRing> keys_ RNSIGN_GUARDED_BY(mutex_);
+  Access access_ RNSIGN_GUARDED_BY(mutex_);
 };
 
 }  // namespace rnsign::server

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <algorithm>
-#include <mutex>
 
+#include "core/mutex.h"
 #include "signer/clock.h"
 
 namespace rnsign::server {
@@ -16,7 +16,7 @@ class Quota {
 
   // Gives 0 if it has taken the tokens, and otherwise how long it will be until it could.
   Seconds Take(size_t count, Time now) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (now > filled_) tokens_ = std::min(rate_, tokens_ + rate_ * Seconds(now - filled_).count());
     filled_ = std::max(filled_, now);
     const double missing = std::min(static_cast<double>(count), rate_) - tokens_;
@@ -26,15 +26,15 @@ class Quota {
   }
 
   void Refund(size_t count) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     tokens_ = std::min(rate_, tokens_ + static_cast<double>(count));
   }
 
  private:
   const double rate_;
-  std::mutex mutex_;
-  double tokens_;
-  Time filled_;
+  Mutex mutex_;
+  double tokens_ RNSIGN_GUARDED_BY(mutex_);
+  Time filled_ RNSIGN_GUARDED_BY(mutex_);
 };
 
 }  // namespace rnsign::server

@@ -3,8 +3,9 @@
 
 #include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <thread>
+
+#include "core/mutex.h"
 
 namespace rnsign {
 
@@ -16,7 +17,7 @@ class BackgroundTask {
 
   // A whole run follows, unless the task is stopped. Requests that wait together share one.
   void Request() {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     requested_ = true;
     changed_.notify_one();
   }
@@ -24,7 +25,7 @@ class BackgroundTask {
   // No new run begins. Returns whether one is still under way.
   bool Stop() {
     thread_.request_stop();
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return running_;
   }
 
@@ -35,21 +36,22 @@ class BackgroundTask {
 
  private:
   void Serve(const std::stop_token& stop) {
-    std::unique_lock lock(mutex_);
-    while (changed_.wait(lock, stop, [&] { return requested_; }) && !stop.stop_requested()) {
+    MutexLock lock(mutex_);
+    while (changed_.wait(lock, stop, [&]() RNSIGN_REQUIRES(mutex_) { return requested_; }) &&
+           !stop.stop_requested()) {
       requested_ = false;
       running_ = true;
-      lock.unlock();
+      lock.Unlock();
       body_(stop);
-      lock.lock();
+      lock.Lock();
       running_ = false;
     }
   }
 
   const std::function<void(const std::stop_token&)> body_;
-  std::mutex mutex_;  // Guards the next two.
-  bool requested_ = false;
-  bool running_ = false;
+  Mutex mutex_;
+  bool requested_ RNSIGN_GUARDED_BY(mutex_) = false;
+  bool running_ RNSIGN_GUARDED_BY(mutex_) = false;
   std::condition_variable_any changed_;
   std::jthread thread_;
 };

@@ -27,7 +27,7 @@ bool EngineInstance::CouldServe(const SigningKey& key) const {
 }
 
 std::optional<Cost> EngineInstance::CostFor(KeySize size) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return costs_[Index(size)];
 }
 
@@ -38,7 +38,7 @@ absl::Status EngineInstance::Test(KeySize size) {
 
 absl::Status EngineInstance::Measure(KeySize size) {
   RNSIGN_ASSIGN(const Cost cost, TestAloneAndInWave(size, GpuLock::Use::kTiming));
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const Cost best = costs_[Index(size)].value_or(cost);
   costs_[Index(size)] = {.capacity = cost.capacity,
                          .lone = std::min({best.lone, cost.lone, cost.full_wave}),

@@ -4,11 +4,11 @@
 #include <array>
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
 #include "core/engine.h"
+#include "core/mutex.h"
 #include "signer/engines/cost.h"
 #include "signer/engines/gpu_lock.h"
 #include "signer/options.h"
@@ -79,8 +79,8 @@ class EngineInstance {
   std::shared_ptr<GpuLock> gpu_lock_;
   std::array<bool, kKeySizeCount> takes_size_{};
 
-  mutable std::mutex mutex_;
-  std::array<std::optional<Cost>, kKeySizeCount> costs_;  // Guarded by `mutex_`.
+  mutable Mutex mutex_;
+  std::array<std::optional<Cost>, kKeySizeCount> costs_ RNSIGN_GUARDED_BY(mutex_);
   std::atomic<bool> set_aside_ = false;
   std::atomic<uint64_t> signatures_ = 0;
   std::atomic<uint64_t> failed_checks_ = 0;

@@ -74,7 +74,7 @@ bool EnginePool::Close() {
   quarantine_.Stop();
   cpu_task_.Join();
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     closed_ = true;
     if (gpu_is_busy && !gpu_has_keys_) return false;
   }
@@ -96,7 +96,7 @@ bool EnginePool::UsesAuto() const { return std::ranges::count(Choices(), kAuto) 
 void EnginePool::Install(std::optional<int> gpu, const std::vector<EngineOffer>& offers) {
   std::vector<EngineInstance*> installed;
   const auto gpu_lock = gpu ? std::make_shared<GpuLock>() : nullptr;
-  for (const std::scoped_lock lock(mutex_); const auto& [name, engine, place] : offers) {
+  for (const MutexLock lock(mutex_); const auto& [name, engine, place] : offers) {
     if (place != gpu) continue;
     if (engine.ok() && (UsesAuto() || std::ranges::count(Choices(), name) > 0)) {
       installed.push_back(&instances_.emplace_back(instances_.size(), name, gpu, *engine,
@@ -130,7 +130,7 @@ void EnginePool::InstallGpus() {
 }
 
 std::vector<EngineInstance*> EnginePool::Instances(std::optional<ProcessorKind> kind) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<EngineInstance*> instances;
   for (EngineInstance& instance : instances_) {
     if (!kind || instance.gpu().has_value() == (kind == ProcessorKind::kGpu))
@@ -186,7 +186,7 @@ absl::Status EnginePool::LoadOnNamedEngines(Provisioner::Keys keys) {
 }
 
 void EnginePool::Register(Provisioner::Keys keys) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::erase_if(keys_, [](const std::weak_ptr<SigningKey>& key) { return key.expired(); });
   for (const std::shared_ptr<SigningKey>& key : keys) {
     keys_.push_back(key);
@@ -195,7 +195,7 @@ void EnginePool::Register(Provisioner::Keys keys) {
 }
 
 std::vector<std::weak_ptr<SigningKey>> EnginePool::RegisteredKeys() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return keys_;
 }
 
@@ -211,7 +211,7 @@ void EnginePool::Measure(ProcessorKind kind, size_t threads, const std::stop_tok
 }
 
 bool EnginePool::NoteKeysOn(std::span<EngineInstance* const> instances) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (closed_) return false;
   gpu_has_keys_ |= std::ranges::any_of(instances, [](const EngineInstance* instance) {
     return instance->gpu().has_value() && !instance->is_set_aside();
@@ -275,7 +275,7 @@ void EnginePool::OnFault(const Fault& fault) {
 }
 
 bool EnginePool::HasEngineFor(const SigningKey& key, std::string_view choice) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return std::ranges::any_of(instances_, [&](const EngineInstance& instance) {
     return (choice == kAuto || choice == instance.name()) && instance.CouldServe(key) &&
            !instance.engine().NeedsRestart();
@@ -290,7 +290,7 @@ bool EnginePool::CanSign(const KeyRing& keys) {
 }
 
 std::vector<EngineReport> EnginePool::Reports() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<EngineReport> reports;
   std::ranges::transform(instances_, std::back_inserter(reports), ReportOn);
   reports.insert(reports.end(), unavailable_.begin(), unavailable_.end());

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
 
+#include "core/mutex.h"
 #include "signer/engines/background_task.h"
 #include "signer/engines/backlog.h"
 #include "signer/engines/named_engines.h"
@@ -71,13 +71,13 @@ class EnginePool {
   const Hooks hooks_;
   std::once_flag gpu_installed_;
 
-  mutable std::mutex mutex_;  // Guards the next five.
-  std::deque<EngineInstance> instances_;
-  std::vector<EngineReport> unavailable_;
+  mutable Mutex mutex_;
+  std::deque<EngineInstance> instances_ RNSIGN_GUARDED_BY(mutex_);
+  std::vector<EngineReport> unavailable_ RNSIGN_GUARDED_BY(mutex_);
   // A key that has been dropped still needs engines until its last call is answered.
-  std::vector<std::weak_ptr<SigningKey>> keys_;
-  bool gpu_has_keys_ = false;
-  bool closed_ = false;
+  std::vector<std::weak_ptr<SigningKey>> keys_ RNSIGN_GUARDED_BY(mutex_);
+  bool gpu_has_keys_ RNSIGN_GUARDED_BY(mutex_) = false;
+  bool closed_ RNSIGN_GUARDED_BY(mutex_) = false;
 
   std::array<std::atomic<bool>, kKeySizeCount> size_in_use_{};
   std::atomic<bool> costs_wanted_;

@@ -3,30 +3,33 @@
 namespace rnsign {
 
 size_t GpuLock::waiting() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return held_back_ + (phase_ == Phase::kDraining ? 1 : 0);
 }
 
 void GpuLock::Enter(Use use) {
   if (use == Use::kTest || use == Use::kTiming) one_test_.lock();
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (use == Use::kTiming) {
-    changed_.wait(lock, [&] { return held_back_ == 0; });
+    changed_.wait(lock, [&]() RNSIGN_REQUIRES(mutex_) { return held_back_ == 0; });
     phase_ = Phase::kDraining;
-    changed_.wait(lock, [&] { return running_bulk_ + running_urgent_ == 0; });
+    changed_.wait(lock,
+                  [&]() RNSIGN_REQUIRES(mutex_) { return running_bulk_ + running_urgent_ == 0; });
     phase_ = Phase::kTiming;
     return;
   }
   const bool urgent = use == Use::kUrgent;
   ++held_back_;
-  changed_.wait(lock, [&] { return phase_ == Phase::kShared || (urgent && running_bulk_ > 0); });
+  changed_.wait(lock, [&]() RNSIGN_REQUIRES(mutex_) {
+    return phase_ == Phase::kShared || (urgent && running_bulk_ > 0);
+  });
   --held_back_;
   ++(urgent ? running_urgent_ : running_bulk_);
   changed_.notify_all();
 }
 
 void GpuLock::Leave(Use use) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (use == Use::kTiming) {
     phase_ = Phase::kShared;
   } else {

@@ -4,7 +4,8 @@
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
+
+#include "core/mutex.h"
 
 namespace rnsign {
 
@@ -48,12 +49,13 @@ class GpuLock {
   void Enter(Use use);
   void Leave(Use use);
 
-  std::mutex one_test_;       // Taken before `mutex_`, and held for the whole test.
-  mutable std::mutex mutex_;  // Guards all that follows.
+  std::mutex one_test_;  // Taken before `mutex_`, and held for the whole test.
+  mutable Mutex mutex_;
   std::condition_variable changed_;
-  Phase phase_ = Phase::kShared;
-  size_t held_back_ = 0;
-  size_t running_bulk_ = 0, running_urgent_ = 0;
+  Phase phase_ RNSIGN_GUARDED_BY(mutex_) = Phase::kShared;
+  size_t held_back_ RNSIGN_GUARDED_BY(mutex_) = 0;
+  size_t running_bulk_ RNSIGN_GUARDED_BY(mutex_) = 0;
+  size_t running_urgent_ RNSIGN_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace rnsign

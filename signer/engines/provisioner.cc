@@ -63,8 +63,8 @@ void Provisioner::Measure(std::vector<EngineInstance*> instances, KeySize size, 
                           const std::stop_token& stop) {
   if (instances.empty()) return;
   Measured& measured = (instances.front()->gpu() ? on_gpus_ : on_cpu_)[Index(size)];
-  const std::scoped_lock lock(measured.mutex);
-  std::erase_if(instances, [&](const EngineInstance* instance) {
+  const MutexLock lock(measured.mutex);
+  std::erase_if(instances, [&](const EngineInstance* instance) RNSIGN_REQUIRES(measured.mutex) {
     return !instance->Takes(size) || measured.instances.contains(instance);
   });
   // In interleaved rounds, so that a busy moment does not count against one engine alone.

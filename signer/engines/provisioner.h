@@ -3,10 +3,10 @@
 
 #include <array>
 #include <functional>
-#include <mutex>
 #include <set>
 #include <stop_token>
 
+#include "core/mutex.h"
 #include "signer/engines/quarantine.h"
 
 namespace rnsign {
@@ -45,8 +45,8 @@ class Provisioner {
     std::vector<std::shared_ptr<SigningKey>> keys;
   };
   struct Measured {
-    std::mutex mutex;  // Held while measuring.
-    std::set<const EngineInstance*> instances;
+    Mutex mutex;  // Held while measuring.
+    std::set<const EngineInstance*> instances RNSIGN_GUARDED_BY(mutex);
   };
 
   std::vector<EngineInstance*> WantedFor(const SigningKey& key,

@@ -39,7 +39,7 @@ void Quarantine::SetAside(EngineInstance& instance, KeySize size, const absl::St
                first_retest_);
     on_change_();
   }
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!needs_restart || !lost_gpus_.insert(instance.gpu()).second) return;
   Log(Severity::kError, instance.gpu() ? absl::StrCat("GPU ", *instance.gpu()) : instance.name(),
       " cannot be used again until this process is restarted, and other GPUs may fail with it: ",
@@ -47,21 +47,22 @@ void Quarantine::SetAside(EngineInstance& instance, KeySize size, const absl::St
 }
 
 void Quarantine::Schedule(Retest next, Seconds delay) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   retests_.emplace(After(std::chrono::steady_clock::now(), delay), std::move(next));
   changed_.notify_one();
 }
 
 void Quarantine::RunRetests(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
-    std::unique_lock lock(mutex_);
-    if (!changed_.wait(lock, stop, [&] { return !retests_.empty(); })) return;
+    MutexLock lock(mutex_);
+    if (!changed_.wait(lock, stop, [&]() RNSIGN_REQUIRES(mutex_) { return !retests_.empty(); }))
+      return;
     const Time due = retests_.begin()->first;
-    const bool overtaken =
-        changed_.wait_until(lock, stop, due, [&] { return retests_.begin()->first < due; });
+    const bool overtaken = changed_.wait_until(
+        lock, stop, due, [&]() RNSIGN_REQUIRES(mutex_) { return retests_.begin()->first < due; });
     if (overtaken || stop.stop_requested()) continue;
     Retest retest = std::move(retests_.extract(retests_.begin()).mapped());
-    lock.unlock();
+    lock.Unlock();
 
     if (TryToReinstate(retest)) continue;
     const Seconds delay = retest.interval;

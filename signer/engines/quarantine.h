@@ -5,10 +5,10 @@
 #include <condition_variable>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <set>
 #include <thread>
 
+#include "core/mutex.h"
 #include "signer/engines/engine_instance.h"
 
 namespace rnsign {
@@ -45,9 +45,10 @@ class Quarantine {
 
   Seconds first_retest_;
   const std::function<void()> on_change_;
-  std::mutex mutex_;  // Guards the next two.
-  std::multimap<Time, Retest> retests_;
-  std::set<std::optional<int>> lost_gpus_;  // Those whose need of a restart has been logged.
+  Mutex mutex_;
+  std::multimap<Time, Retest> retests_ RNSIGN_GUARDED_BY(mutex_);
+  std::set<std::optional<int>> lost_gpus_
+      RNSIGN_GUARDED_BY(mutex_);  // Those whose need of a restart has been logged.
   std::condition_variable_any changed_;
   std::jthread thread_;
 };
