@@ -1,43 +1,47 @@
 #include "server/grpc/wire.h"
 
 #include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
 
-#include "core/keys/public_key.h"
+#include "core/key_size.h"
 
 namespace rnsign::server {
 namespace {
 
 using google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
-using google::protobuf::internal::WireFormatLite;
 using google::protobuf::io::CodedInputStream;
 using google::protobuf::io::CodedOutputStream;
 
 // Apart from the items. It leaves room for fields that later clients may send.
 constexpr size_t kMaxFields = 256;
 
+// The low three bits of a tag: https://protobuf.dev/programming-guides/encoding/
+enum WireType : uint8_t { kVarint, kFixed64, kDelimited, kStartGroup, kEndGroup, kFixed32 };
+
 struct Field {
   int number;
   ByteView whole;
-  std::optional<ByteView> contents;  // If it is length-delimited.
+  std::optional<ByteView> contents;  // If it is length-delimited, and in no group.
 };
 
 // Calls `visit` for each field in turn. False if the bytes are malformed, or `visit` gives false.
 template <class Visit>
 bool ForEachField(ByteView bytes, Visit visit) {
   CodedInputStream input(bytes.data(), static_cast<int>(bytes.size()));
+  int groups = 0;  // Open ones. Protobuf checks later that their ends match.
   for (size_t start = 0; start < bytes.size(); start = input.CurrentPosition()) {
     const uint32_t tag = input.ReadTagNoLastTag();
-    Field field{WireFormatLite::GetTagFieldNumber(tag)};
-    if (WireFormatLite::GetTagWireType(tag) == WireFormatLite::WIRETYPE_LENGTH_DELIMITED) {
-      int length = 0;
-      if (!input.ReadVarintSizeAsInt(&length) || !input.Skip(length)) return false;
-      field.contents = bytes.subspan(input.CurrentPosition() - length, length);
-    } else if (WireFormatLite::GetTagWireType(tag) == WireFormatLite::WIRETYPE_START_GROUP ||
-               !WireFormatLite::SkipField(&input, tag)) {
+    Field field{static_cast<int>(tag >> 3)};
+    const uint32_t type = tag & 7;
+    if (field.number == 0 || type > kFixed32 || (type == kEndGroup && groups == 0)) return false;
+    groups += int{type == kStartGroup} - int{type == kEndGroup};
+    int length = 8 * int{type == kFixed64} + 4 * int{type == kFixed32};
+    if (uint64_t value = 0; type == kVarint && !input.ReadVarint64(&value)) return false;
+    if ((type == kDelimited && !input.ReadVarintSizeAsInt(&length)) || !input.Skip(length))
       return false;
-    }
+    // Within a group, numbers mean something else.
+    if (type == kDelimited && groups == 0)
+      field.contents = bytes.subspan(input.CurrentPosition() - length, length);
     field.whole = bytes.subspan(start, input.CurrentPosition() - start);
     if (!visit(field)) return false;
   }
@@ -66,8 +70,7 @@ absl::Status ParseRequest(ByteView bytes, google::protobuf::Message& message, It
   std::string rest;
   size_t fields = 0;
   const bool is_sound = ForEachField(bytes, [&](const Field& field) {
-    if (!field.contents || field.number == 0 ||
-        (field.number != list.field && !HoldsItems(type, field.number))) {
+    if (!field.contents || (field.number != list.field && !HoldsItems(type, field.number))) {
       rest += AsText(field.whole);
       return CountFields(field, type, fields);
     }
@@ -85,8 +88,9 @@ absl::Status ParseRequest(ByteView bytes, google::protobuf::Message& message, It
 
 grpc::ByteBuffer Serialize(const google::protobuf::Message& message,
                            const SignedBatch& signatures) {
-  constexpr uint8_t kTag = WireFormatLite::MakeTag(1, WireFormatLite::WIRETYPE_LENGTH_DELIMITED);
-  const size_t per_item = 1 + WireFormatLite::LengthDelimitedSize(signatures.signature_bytes);
+  constexpr uint8_t kTag = 1 << 3 | kDelimited;
+  const size_t per_item =
+      1 + CodedOutputStream::VarintSize64(signatures.signature_bytes) + signatures.signature_bytes;
   const size_t failed = signatures.errors.size();
   grpc_slice slice = grpc_slice_malloc((signatures.size() - failed) * per_item + failed * 2 +
                                        message.ByteSizeLong());
