@@ -20,6 +20,7 @@ dependencies:
   - libabseil
   - openssl=3.6
   - gmp
+  - libiconv
   - libboost-devel
   - catch2=3
   - cli11

@@ -4,108 +4,90 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/strip.h>
+#include <iconv.h>
 #include <openssl/evp.h>
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
+#include "core/status.h"
+
 namespace rnsign {
 namespace {
 
-constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
-constexpr std::string_view kUtf16LittleMark = "\xff\xfe";
-constexpr std::string_view kUtf16BigMark = "\xfe\xff";
-constexpr char32_t kReplacement = 0xfffd;
+constexpr std::string_view kReplacement = "\xef\xbf\xbd";
+constexpr std::array<std::pair<std::string_view, const char*>, 3> kByteOrderMarks = {
+    {{"\xef\xbb\xbf", nullptr}, {"\xff\xfe", "UTF-16LE"}, {"\xfe\xff", "UTF-16BE"}}};
 
-// The length of the well-formed, printable UTF-8 character above ASCII that starts `text`, or 0.
-size_t PrintableUtf8Length(ByteView text) {
-  const uint8_t lead = text[0];
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const size_t length = 2 + size_t{lead >= 0xe0} + size_t{lead >= 0xf0};
-  if (text.size() < length) return 0;
-  char32_t code = lead & (0x7f >> length);
-  for (const uint8_t byte : text.subspan(1, length - 1)) {
-    if ((byte & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3f);
-  }
-  constexpr char32_t kLowest[] = {0xa0, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
+void Append(std::string_view text, SecretBytes& out) {
+  out.insert(out.end(), AsBytes(text).begin(), AsBytes(text).end());
+}
+
+// The length of the printable UTF-8 character above ASCII that starts `text`, or 0.
+size_t PrintableUtf8Length(std::string_view text) {
+  if (absl::ascii_isascii(text[0])) return 0;
+  char32_t code = 0;
+  MutableByteView out(reinterpret_cast<uint8_t*>(&code), sizeof code);
+  std::string_view rest = text;
+  Recode("UTF-8", rest, "UTF-32LE", out);
   const bool moves_text = code >= 0x2028 && code <= 0x202e;  // Line breaks and direction changes.
-  return code < kLowest[length - 2] || code > 0x10ffff || surrogate || moves_text ? 0 : length;
+  return code < 0xa0 || moves_text ? 0 : text.size() - rest.size();
 }
 
 }  // namespace
 
+int Recode(const char* from, std::string_view& in, const char* to, MutableByteView& out) {
+  iconv_t converter = iconv_open(to, from);
+  RNSIGN_CHECK(reinterpret_cast<intptr_t>(converter) != -1);
+  char* source = const_cast<char*>(in.data());
+  char* target = reinterpret_cast<char*>(out.data());
+  size_t unread = in.size(), room = out.size();
+  const int error = iconv(converter, &source, &unread, &target, &room) == SIZE_MAX ? errno : 0;
+  iconv_close(converter);
+  in.remove_prefix(in.size() - unread);
+  out = out.last(room);
+  return error;
+}
+
 void TextDecoder::Decode(ByteView chunk, SecretBytes& out) {
-  for (; !chunk.empty() && encoding_ == Encoding::kUndecided; chunk = chunk.subspan(1)) {
-    ReadMark(chunk.front(), out);
+  Append(AsText(chunk), held_);
+  std::string_view rest = AsText(held_);
+  for (const auto& [mark, encoding] : kByteOrderMarks) {
+    if (is_past_mark_) break;
+    if (mark.starts_with(rest) && mark != rest) return;
+    is_past_mark_ = absl::ConsumePrefix(&rest, mark);
+    if (is_past_mark_) encoding_ = encoding;
   }
-  if (encoding_ == Encoding::kBytes) {
-    out.insert(out.end(), chunk.begin(), chunk.end());
-  } else {
-    for (const uint8_t byte : chunk) ReadUtf16(byte, out);
+  is_past_mark_ = true;
+  if (encoding_ == nullptr) Append(std::exchange(rest, {}), out);
+  if (!rest.empty()) {
+    out.resize(out.size() + 2 * rest.size());
+    MutableByteView room = std::span(out).last(2 * rest.size());
+    for (; Recode(encoding_, rest, "UTF-8", room) == EILSEQ; rest.remove_prefix(2))
+      room = room.subspan(kReplacement.copy(reinterpret_cast<char*>(room.data()), room.size()));
+    out.resize(out.size() - room.size());
   }
+  held_.erase(held_.begin(), held_.end() - std::ssize(rest));
 }
 
 void TextDecoder::Finish(SecretBytes& out) {
-  if (encoding_ == Encoding::kUndecided) {
-    out.insert(out.end(), held_.begin(), held_.end());
-  } else if (!held_.empty() || high_surrogate_ != 0) {
-    AppendUtf8(kReplacement, out);
-  }
+  if (!held_.empty()) Append(is_past_mark_ ? kReplacement : AsText(held_), out);
   *this = {};
-}
-
-void TextDecoder::ReadMark(uint8_t byte, SecretBytes& out) {
-  held_.push_back(static_cast<char>(byte));
-  for (const auto& [mark, encoding] :
-       {std::pair{kUtf8Mark, Encoding::kBytes}, std::pair{kUtf16LittleMark, Encoding::kUtf16Little},
-        std::pair{kUtf16BigMark, Encoding::kUtf16Big}}) {
-    if (mark == held_) {
-      encoding_ = encoding;
-      held_.clear();
-      return;
-    }
-    if (mark.starts_with(held_)) return;
-  }
-  encoding_ = Encoding::kBytes;
-  out.insert(out.end(), held_.begin(), held_.end());
-  held_.clear();
-}
-
-void TextDecoder::ReadUtf16(uint8_t byte, SecretBytes& out) {
-  if (held_.empty()) {
-    held_.push_back(static_cast<char>(byte));
-    return;
-  }
-  const auto first = static_cast<uint8_t>(held_[0]);
-  held_.clear();
-  const char32_t unit = encoding_ == Encoding::kUtf16Big ? first << 8 | byte : byte << 8 | first;
-  const char32_t high = std::exchange(high_surrogate_, 0);
-  const bool is_low = (unit & 0xfc00) == 0xdc00;
-  if (high != 0 && is_low) {
-    AppendUtf8(0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)), out);
-    return;
-  }
-  if (high != 0) AppendUtf8(kReplacement, out);
-  if ((unit & 0xfc00) == 0xd800) {
-    high_surrogate_ = unit;
-  } else {
-    AppendUtf8(is_low ? kReplacement : unit, out);
-  }
 }
 
 SecretBytes DecodeText(ByteView file) {
   TextDecoder decoder;
   SecretBytes text;
-  if (file.size() >= 4) {
-    if (file[1] == 0 && file[3] == 0 && file[0] != 0)
-      decoder.Decode(AsBytes(kUtf16LittleMark), text);
-    if (file[0] == 0 && file[2] == 0 && file[1] != 0) decoder.Decode(AsBytes(kUtf16BigMark), text);
-  }
   decoder.Decode(file, text);
   decoder.Finish(text);
+  if (2 * std::ranges::count(text, 0) == std::ssize(text)) std::erase(text, 0);
+  return text;
+}
+
+SecretBytes AsciiOf(SecretBytes text) {
+  std::erase_if(text, [](uint8_t c) { return !absl::ascii_isprint(c) && !absl::ascii_isspace(c); });
   return text;
 }
 
@@ -152,7 +134,7 @@ void AppendBase64(ByteView bytes, std::string& out) {
 
 bool IsPrintable(std::string_view text) {
   while (!text.empty()) {
-    const size_t length = absl::ascii_isprint(text[0]) ? 1 : PrintableUtf8Length(AsBytes(text));
+    const size_t length = absl::ascii_isprint(text[0]) ? 1 : PrintableUtf8Length(text);
     if (length == 0) return false;
     text.remove_prefix(length);
   }
@@ -163,7 +145,7 @@ std::string Quote(std::string_view text) {
   constexpr size_t kMaxBytes = 200;
   std::string quoted = "'";
   for (std::string_view rest = text.substr(0, kMaxBytes); !rest.empty();) {
-    const size_t length = PrintableUtf8Length(AsBytes(rest));
+    const size_t length = PrintableUtf8Length(rest);
     quoted +=
         length != 0 ? std::string(rest.substr(0, length)) : absl::CHexEscape(rest.substr(0, 1));
     rest.remove_prefix(std::max<size_t>(length, 1));

@@ -10,8 +10,12 @@
 
 namespace rnsign {
 
-// Turns a stream into UTF-8 without a byte order mark. A leading mark selects UTF-16; any other
-// stream passes through unchanged, valid UTF-8 or not. A broken UTF-16 unit becomes U+FFFD.
+// Converts whole characters from the front of `in` to the front of `out`, and shortens both. The
+// encodings have iconv's names. Gives 0, or the `errno` with which iconv stopped.
+int Recode(const char* from, std::string_view& in, const char* to, MutableByteView& out);
+
+// Drops a stream's byte order mark, and converts what that declares as UTF-16 to UTF-8. A broken
+// unit becomes U+FFFD. Any other stream passes through unchanged, valid UTF-8 or not.
 class TextDecoder {
  public:
   // Appends to `out`. A chunk may end anywhere.
@@ -20,27 +24,16 @@ class TextDecoder {
   void Finish(SecretBytes& out);
 
  private:
-  enum class Encoding : uint8_t { kUndecided, kBytes, kUtf16Little, kUtf16Big };
-
-  void ReadMark(uint8_t byte, SecretBytes& out);
-  void ReadUtf16(uint8_t byte, SecretBytes& out);
-
-  Encoding encoding_ = Encoding::kUndecided;
-  std::string held_;  // The start of a mark, or half a UTF-16 unit.
-  char32_t high_surrogate_ = 0;
+  bool is_past_mark_ = false;
+  const char* encoding_ = nullptr;  // Null to pass through.
+  SecretBytes held_;                // The start of a mark, or of a character.
 };
 
-template <class Text>
-void AppendUtf8(char32_t code, Text& out) {
-  const int trailing = int{code >= 0x80} + int{code >= 0x800} + int{code >= 0x10000};
-  const unsigned lead = trailing == 0 ? 0 : 0xff80U >> trailing;
-  out.push_back(static_cast<Text::value_type>(lead | code >> (6 * trailing)));
-  for (int i = trailing - 1; i >= 0; --i)
-    out.push_back(static_cast<Text::value_type>(0x80 | ((code >> (6 * i)) & 0x3f)));
-}
-
-// Decodes a whole file. It also recognises UTF-16 without a mark, if the text starts in ASCII.
+// The same for a whole file. Zeros that are half of all bytes only pad ASCII, and are skipped.
 SecretBytes DecodeText(ByteView file);
+
+// For formats that are ASCII: skips every byte but printable ASCII and white space.
+SecretBytes AsciiOf(SecretBytes text);
 
 // Reads the standard and the URL alphabet, skips white space, and needs no padding.
 std::optional<SecretBytes> DecodeBase64(std::string_view text);

@@ -72,6 +72,8 @@ absl::StatusOr<Settings> Settings::Load(const std::filesystem::path& path) {
   RNSIGN_ASSIGN(const SecretBytes file, ReadSmallFile(path));
   const std::string text =
       absl::StrReplaceAll(AsText(DecodeText(file)), {{"\r\n", "\n"}, {"\r", "\n"}, {"\x1a", ""}});
+  if (absl::StrContains(text, '\0'))
+    return Invalid(Quote(path.string()), " has zero bytes: save it as UTF-8");
   size_t number = 0;
   for (const std::string_view line : absl::StrSplit(text, '\n')) {
     ++number;

@@ -16,8 +16,10 @@ namespace {
 using namespace std::string_view_literals;
 using Objects = std::vector<ArmoredObject>;
 
-constexpr std::string_view kBegin = "-BEGIN ";
-constexpr std::string_view kEnd = "-END ";
+constexpr std::string_view kBegin = "BEGIN ";
+constexpr std::string_view kEnd = "END ";
+constexpr size_t kNowhere = std::string_view::npos;
+constexpr std::string_view kNoBegin = "it is truncated: the BEGIN line is missing";
 
 absl::StatusOr<SecretBytes> TakeWholeSequence(ByteView bytes) {
   const auto length = DeclaredLength(bytes);
@@ -40,122 +42,123 @@ Objects SplitDer(ByteView bytes) {
   return objects;
 }
 
-// Undoes what JSON, shells, mail and word processors do to PEM. Escaped line ends become spaces,
-// so that line numbers stay true.
-SecretBytes Normalize(std::string_view text) {
-  using Rule = std::pair<std::string_view, std::string_view>;
-  static constexpr std::array<Rule, 18> kRules = {{
-      {"\0"sv, ""},  // Of UTF-16 that was appended to another encoding.
+bool IsDigit(char c) {
+  return absl::ascii_isalnum(c) || c == '+' || c == '/' || c == '-' || c == '_';
+}
 
-      {"\r\n", "\n"},
-      {"\r", "\n"},
-      {R"(\\)", R"(\)"},
-      {R"(\n)", " "},
-      {R"(\r)", " "},
-      {R"(\t)", " "},
-      {R"(\/)", "/"},
-      {R"(\u003d)", "="},
-      {R"(\u002b)", "+"},
-      {"\"", " "},
-      {"'", " "},
-      {"\xc2\xa0", " "},
-      {"\xef\xbb\xbf", ""},
-      {"\xe2\x80\x8b", ""},
-      {"\xe2\x80\x93", "-"},
-      {"\xe2\x80\x94", "-"},
-      {"\x1a", ""},
-  }};
-  static constexpr auto kStartsRule = [] {
-    std::array<bool, 256> starts{};
-    for (const Rule& rule : kRules) starts[static_cast<uint8_t>(rule.first[0])] = true;
-    return starts;
-  }();
-  SecretBytes out(text.size());
-  auto end = out.begin();
-  while (!text.empty()) {
-    const auto* rule = !kStartsRule[static_cast<uint8_t>(text[0])]
-                           ? kRules.end()
-                           : std::ranges::find_if(kRules, [&](const Rule& candidate) {
-                               return absl::StartsWithIgnoreCase(text, candidate.first);
-                             });
-    if (rule == kRules.end()) {
-      *end++ = text[0];
-      text.remove_prefix(1);
-    } else if (rule->first == R"(\\)") {  // Escaped twice: drop one backslash and look again.
-      text.remove_prefix(1);
-    } else {
-      end = std::ranges::copy(rule->second, end).out;
-      text.remove_prefix(rule->first.size());
+// The one rule for reading base64: skip what cannot be a digit. An escape such as \n is skipped
+// whole, and JSON's escapes for '+' and '/' are those digits.
+SecretBytes DecodeDigits(std::string_view text) {
+  SecretBytes digits(text.size());
+  auto end = digits.begin();
+  for (size_t i = 0; i < text.size(); ++i) {
+    char c = text[i];
+    if (c == '\\' && i + 1 < text.size() && absl::ascii_isalpha(text[i + 1])) {
+      c = absl::StartsWithIgnoreCase(text.substr(i), "\\u002b") ? '+' : ' ';
+      i += absl::ascii_tolower(text[i + 1]) == 'u' ? 5 : 1;
     }
+    if (IsDigit(c)) *end++ = c;
   }
-  out.erase(end, out.end());
-  return out;
+  return DecodeBase64(AsText({digits.begin(), end})).value_or(SecretBytes());
 }
 
-// Takes "`name` value" off the front of a PEM body.
-std::string_view TakeHeader(std::string_view name, std::string_view& body) {
-  body = absl::StripLeadingAsciiWhitespace(body);
-  if (!absl::ConsumePrefix(&body, name)) return {};
-  body = absl::StripLeadingAsciiWhitespace(body);
-  const std::string_view value = body.substr(0, body.find_first_of(" \t\n"));
-  body.remove_prefix(value.size());
-  return value;
+std::string_view TakeWhile(std::string_view& text, bool (*belongs)(char)) {
+  const std::string_view taken(text.begin(), std::ranges::find_if_not(text, belongs));
+  text.remove_prefix(taken.size());
+  return taken;
 }
 
-// `block` runs from after "BEGIN " to the next BEGIN line or the end of the text.
-ArmoredObject ReadPemBlock(std::string_view block, size_t line) {
-  const std::string_view label = block.substr(0, block.find_first_of("-\n"));
-  ArmoredObject object{.label = std::string(label), .line = line, .der = SecretBytes()};
-  std::string_view body = block.substr(label.size());
-  const size_t end = body.find(kEnd);
-  if (end == std::string_view::npos) {
-    object.der = Invalid("it is truncated: the END line is missing");
-    return object;
-  }
-  body = body.substr(0, end);
-  while (body.starts_with('-')) body.remove_prefix(1);
-  while (body.ends_with('-')) body.remove_suffix(1);
+std::string_view TakeLabel(std::string_view& text) {
+  return absl::StripAsciiWhitespace(
+      TakeWhile(text, [](char c) { return absl::ascii_isalnum(c) || c == ' ' || c == '#'; }));
+}
 
-  TakeHeader("Proc-Type:", body);
-  object.dek_info = TakeHeader("DEK-Info:", body);
-  auto bytes = DecodeBase64(body);
-  if (!bytes || bytes->empty()) {
+// A hyphen, or the end of an en or em dash in UTF-8 or UTF-16, as word processors write them.
+bool EndsInDash(std::string_view text) {
+  return (!text.empty() && absl::StrContains("-\x93\x94\x13\x14", text.back())) ||
+         text.ends_with("\x13 ") || text.ends_with("\x14 ");
+}
+
+size_t FindAfterDash(std::string_view text, std::string_view word, size_t from = 0) {
+  size_t at = text.find(word, from);
+  while (at != kNowhere && !EndsInDash(text.substr(0, at))) at = text.find(word, at + 1);
+  return at;
+}
+
+// Whether `word` is at that place on a line that begins or ends one of our objects, and not in
+// prose such as "BACK-END servers" or "-----END OF MESSAGE-----".
+bool IsBoundary(std::string_view text, size_t at, std::string_view word) {
+  std::string_view rest = text.substr(at);
+  if (!absl::ConsumePrefix(&rest, word) || !EndsInDash(text.substr(0, at))) return false;
+  if (at > 1 && absl::ascii_isalnum(text[at - 2])) return false;
+  const std::string label = absl::AsciiStrToUpper(TakeLabel(rest));
+  const auto is_in_label = [&](std::string_view part) { return absl::StrContains(label, part); };
+  return (word == kBegin && rest.empty()) ||
+         std::ranges::any_of(std::array{"CERT", "KEY", "PKCS"}, is_in_label);
+}
+
+// `block` runs from after "BEGIN " up to "END ", if it `has_end`.
+ArmoredObject ReadBlock(std::string_view block, bool has_end) {
+  ArmoredObject object{.label = std::string(TakeLabel(block)),
+                       .der = Invalid("it is truncated: the END line is missing")};
+  if (!has_end) return object;
+  const auto is_filler = [](char c) { return !absl::ascii_isalnum(c) && c != '\\'; };
+  TakeWhile(block, is_filler);
+  while (EndsInDash(block)) block.remove_suffix(1);
+  if (const size_t header = block.find("DEK-Info:"); header != kNowhere) {
+    block.remove_prefix(block.find(':', header));
+    TakeWhile(block, is_filler);
+    object.dek_info = TakeWhile(block, [](char c) { return IsDigit(c) || c == ','; });
+  }
+  SecretBytes bytes = DecodeDigits(block);
+  if (bytes.empty()) {
     object.der = Invalid("it is damaged or truncated: its body is not base64");
   } else {
-    object.der = object.dek_info.empty() ? TakeWholeSequence(*bytes) : *std::move(bytes);
+    object.der = object.dek_info.empty() ? TakeWholeSequence(bytes) : std::move(bytes);
   }
   return object;
 }
 
-// Text around PEM blocks is ignored, unless it is what is left of another object.
-void NoteRemains(std::string_view gap, size_t line, Objects& objects) {
-  size_t at = std::string_view::npos;
-  for (const std::string_view sign : {kEnd, "\nMII"sv, "\x30\x81"sv, "\x30\x82"sv})
-    at = std::min(at, gap.find(sign));
-  if (at == std::string_view::npos) return;
-  objects.push_back({.line = line + std::ranges::count(gap.substr(0, at + 1), '\n'),
-                     .der = Invalid("it is truncated: the BEGIN line is missing")});
+// Text around blocks is ignored, unless it is what is left of another object: its END line, its
+// first line of base64, or its DER.
+size_t FindRemains(std::string_view text) {
+  for (size_t at = 1; at < text.size(); ++at) {
+    std::string_view rest = text.substr(at);
+    const bool is_der = text[at - 1] == '0' && (rest[0] == '\x81' || rest[0] == '\x82') &&
+                        absl::StrContains(rest.substr(1, 3), '0');
+    if (is_der || IsBoundary(text, at, kEnd)) return at;
+    const bool starts_line = text[at - 1] == '\n' || text[at - 1] == '\r';
+    if (starts_line && rest.starts_with("MII") && TakeWhile(rest, IsDigit).size() > 16) return at;
+  }
+  return kNowhere;
 }
 
 Objects ReadPem(std::string_view text) {
   Objects objects;
-  size_t line = 1;
-  const auto take = [&](size_t count) {
-    const std::string_view taken = text.substr(0, count);
-    line += std::ranges::count(taken, '\n');
-    text.remove_prefix(taken.size());
-    return taken;
+  size_t line = 1, counted = 0;
+  const auto add = [&](ArmoredObject object, size_t at) {
+    object.line = line += CountLines(text.substr(counted, at - counted));
+    counted = at;
+    objects.push_back(std::move(object));
   };
-  if (!absl::StrContains(text, kBegin)) return objects;
-  while (true) {
-    const size_t gap_line = line;
-    NoteRemains(take(text.find(kBegin)), gap_line, objects);
-    if (!absl::ConsumePrefix(&text, kBegin)) return objects;
-    const std::string_view block = text.substr(0, text.find(kBegin));
-    objects.push_back(ReadPemBlock(block, line));
-    const size_t end = block.find(kEnd);
-    take(end == std::string_view::npos ? block.size() : end + kEnd.size());
+  size_t gap = 0;  // Where the text after the last block starts.
+  const auto note_remains = [&](size_t end) {
+    const size_t at = FindRemains(text.substr(gap, end - gap));
+    if (at != kNowhere) add({.der = Invalid(kNoBegin)}, gap + at);
+  };
+  for (size_t at = FindAfterDash(text, kBegin), next = 0; at != kNowhere; at = next) {
+    next = FindAfterDash(text, kBegin, at + 1);
+    const size_t start = at + kBegin.size();
+    const std::string_view block = text.substr(start, next - start);
+    const size_t end = FindAfterDash(block, kEnd);
+    ArmoredObject object = ReadBlock(block.substr(0, end), end != kNowhere);
+    if (!IsBoundary(text, at, kBegin) && !(object.der.ok() && LooksLikeDer(*object.der))) continue;
+    note_remains(at);
+    add(std::move(object), at);
+    gap = start + std::min(end, block.size());
   }
+  if (!objects.empty()) note_remains(text.size());
+  return objects;
 }
 
 }  // namespace
@@ -177,26 +180,37 @@ bool LooksLikeDer(ByteView bytes) {
   return length && (bytes[1] >= 0x80 || *length == bytes.size());
 }
 
+size_t StartOfLastBlock(std::string_view text) {
+  constexpr size_t kDash = 3;  // At its longest.
+  for (size_t at = text.rfind(kBegin); at != kNowhere && at > kDash;
+       at = text.rfind(kBegin, at - 1)) {
+    if (IsBoundary(text, at, kBegin)) return at - kDash;
+  }
+  return 0;
+}
+
+size_t CountLines(std::string_view text) {
+  const size_t feeds = std::ranges::count(text, '\n');
+  return feeds != 0 ? feeds : std::ranges::count(text, '\r');
+}
+
 absl::StatusOr<Objects> Unarmor(ByteView file) {
   // The second round is for a whole file in base64, as Kubernetes and CI variables hold one.
-  SecretBytes unwrapped;
+  SecretBytes bytes(file.begin(), file.end());
   for (int round = 0; round < 2; ++round) {
-    if (LooksLikeDer(file)) return SplitDer(file);
-    const SecretBytes normalized = Normalize(AsText(DecodeText(file)));
-    const std::string_view text = absl::StripAsciiWhitespace(AsText(normalized));
-    if (text.empty() && round == 0) return Invalid("the file is empty");
-    Objects objects = ReadPem(AsText(normalized));
-    // What was appended to UTF-16 in another encoding shows only if the file is not decoded.
-    if (absl::StrContains(AsText(file), '\0') && absl::StrContains(AsText(file), kBegin))
-      objects = ReadPem(AsText(Normalize(AsText(file))));
-    if (!objects.empty()) return objects;
-    if (absl::StrContains(text, kEnd)) return Invalid("it is truncated: the BEGIN line is missing");
-    auto decoded = DecodeBase64(text);
-    if (!decoded) break;
-    unwrapped = *std::move(decoded);
-    file = unwrapped;
+    if (LooksLikeDer(bytes)) return SplitDer(bytes);
+    std::erase(bytes, 0);  // Of UTF-16, that leaves the ASCII.
+    const std::string_view text = AsText(bytes);
+    if (Objects objects = ReadPem(text); !objects.empty()) return objects;
+    for (size_t at = 0; at < text.size(); ++at) {
+      if (IsBoundary(text, at, kEnd)) return Invalid(kNoBegin);
+    }
+    bytes = DecodeDigits(text);
   }
-  return Invalid("the file is not PEM, DER or base64");
+  const SecretBytes ascii = AsciiOf({file.begin(), file.end()});
+  return Invalid(std::ranges::all_of(ascii, absl::ascii_isspace)
+                     ? "the file is empty"
+                     : "the file is not PEM, DER or base64");
 }
 
 }  // namespace rnsign

@@ -27,6 +27,10 @@ bool LooksLikeDer(ByteView bytes);
 // length, which some PKCS#12 writers use, counts as all of `bytes`.
 std::optional<size_t> DeclaredLength(ByteView bytes);
 
+// Where PEM text with no zero bytes can be cut so that its last block stays whole; 0 if nowhere.
+size_t StartOfLastBlock(std::string_view text);
+size_t CountLines(std::string_view text);
+
 // Gives: at least one object, in file order. The remains of an object count as a damaged one, so
 // that nothing is passed over in silence.
 absl::StatusOr<std::vector<ArmoredObject>> Unarmor(ByteView file);

@@ -30,7 +30,7 @@ absl::Status CheckStrength(size_t bits, const KeyFileOptions& options) {
 absl::StatusOr<Keys> DecodeKeys(ByteView file, const KeyFileOptions& options) {
   constexpr size_t kMaxObjects = 256;
   WipeGmpMemoryOnFree();
-  const SecretBytes text = DecodeText(file);
+  const SecretBytes text = AsciiOf(DecodeText(file));
   const SecretBytes unwrapped = DecodeBase64(AsText(text)).value_or(text);
   RNSIGN_ASSIGN(Keys keys, DecodeJwk(AsText(unwrapped)));
   if (!keys.empty()) return keys;

@@ -63,17 +63,33 @@ class Stages {
   const Tally& tally() const { return tally_; }
 
   // Passes over the entries of earlier runs, and gives what is left of their last group.
-  absl::StatusOr<Entries> Skip(Sources& sources, size_t count, const std::string& last_sha256) {
+  absl::StatusOr<Entries> Skip(Sources& sources, size_t count, Bookmark left) {
+    const auto is_past = [&](const Entry& entry) {
+      if (left.objects > 0) return true;
+      if (!entry.sha256.empty()) left.unreadable_after = 0;
+      return left.unreadable_after > 0;
+    };
+    const absl::Status mismatch =
+        absl::FailedPreconditionError("the manifest does not match the inputs");
     Entries entries;
-    while (index_ < count) {
+    while (left.objects + left.unreadable_after > 0) {
       RNSIGN_ASSIGN(const std::vector<Part> parts, sources.Next());
+      if (parts.empty() && left.objects > 0) return mismatch;
+      if (parts.empty()) return Entries();
       entries = Decode(parts);
-      const std::span done = std::span(entries).first(std::min(entries.size(), count - index_));
-      for (Entry& entry : done) Number(entry);
-      if (done.empty() || (index_ == count && done.back().sha256 != last_sha256))
-        return absl::FailedPreconditionError("the manifest does not match the inputs");
-      entries.erase(entries.begin(), entries.begin() + std::ssize(done));
+      auto entry = entries.begin();
+      for (; entry != entries.end() && is_past(*entry); ++entry) {
+        Number(*entry);
+        if (left.objects == 0) {
+          --left.unreadable_after;
+        } else if (!entry->sha256.empty() && --left.objects == 0 &&
+                   entry->sha256 != left.last_sha256) {
+          return mismatch;
+        }
+      }
+      entries.erase(entries.begin(), entry);
     }
+    index_ = count;
     return entries;
   }
 
@@ -216,8 +232,8 @@ absl::StatusOr<JobSummary> RunWith(const RequestValidator& validator, Client& cl
   }
 
   Stages stages(options, validator, options.dry_run ? nullptr : &*ledger, client, signing, key);
-  RNSIGN_ASSIGN(Entries first,
-                stages.Skip(sources, summary.earlier.total(), ledger ? ledger->last_sha256() : ""));
+  RNSIGN_ASSIGN(Entries first, stages.Skip(sources, summary.earlier.total(),
+                                           ledger ? ledger->bookmark() : Bookmark()));
   if (!options.dry_run) RNSIGN_TRY(ledger->StartWriting());
   if (absl::Status status = stages.Run(sources, std::move(first)); !status.ok()) {
     if (options.dry_run || absl::IsFailedPrecondition(status)) return status;

@@ -73,6 +73,7 @@ absl::Status Ledger::Replay() {
   // That job issued nothing, so nothing is lost if this one takes its place.
   manifest_bytes_ = 0;
   past_ = {};
+  bookmark_ = {};
   return absl::OkStatus();
 }
 
@@ -81,7 +82,8 @@ absl::Status Ledger::ReplayEntry(std::string_view line, std::string_view differe
   if (!entry.ok() || entry->index != past_.total() + 1)
     return Invalid("the manifest ", manifest_->name(), " is damaged at line ", past_.total() + 2);
   ++past_[entry->outcome];
-  last_sha256_ = entry->sha256;
+  ++bookmark_.unreadable_after;
+  if (!entry->sha256.empty()) bookmark_ = {bookmark_.objects + 1, entry->sha256};
   if (entry->outcome != Outcome::kIssued) return absl::OkStatus();
   if (!difference.empty()) return OtherJob(difference);
   RNSIGN_ASSIGN(const auto record, output_->Peek(entry->file, entry->output_bytes));

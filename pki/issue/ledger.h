@@ -24,6 +24,14 @@ struct Tally {
   std::array<size_t, 3> counts{};
 };
 
+// How far into the inputs earlier runs got. It counts objects apart from unreadable entries,
+// because releases differ in what text they take for the remains of an object.
+struct Bookmark {
+  size_t objects = 0;
+  std::string last_sha256;      // Of the last of those.
+  size_t unreadable_after = 0;  // Entries that follow it.
+};
+
 class Ledger {
  public:
   // If the DER is the entry's certificate from an earlier run, makes the entry say so.
@@ -35,8 +43,7 @@ class Ledger {
   // Checks that what is there is this job's, and whole. Changes nothing.
   absl::Status Recover();
   const Tally& past() const { return past_; }
-  // Of the last request that an earlier run dealt with.
-  const std::string& last_sha256() const { return last_sha256_; }
+  const Bookmark& bookmark() const { return bookmark_; }
 
   absl::Status StartWriting();
   // Needs: entries in order, each with its manifest line.
@@ -62,7 +69,7 @@ class Ledger {
   std::optional<File> manifest_;
   size_t manifest_bytes_ = 0;  // Of its whole lines, if they are this job's.
   Tally past_;
-  std::string last_sha256_;
+  Bookmark bookmark_;
   std::string pending_lines_;
   std::chrono::steady_clock::time_point next_commit_;
 };

@@ -36,20 +36,7 @@ size_t EndOfWholeDer(std::string_view bytes) {
   return end;
 }
 
-// Just before the last BEGIN, leaving it a dash, which a word processor may have made three bytes.
-size_t EndOfWholePem(std::string_view text) {
-  constexpr size_t kDash = 3;
-  for (size_t at = text.rfind("BEGIN "); at != text.npos && at > kDash;
-       at = text.rfind("BEGIN ", at - 1)) {
-    if (absl::StrContains("-\x93\x94", text[at - 1])) return at - kDash;
-  }
-  return 0;
-}
-
-size_t CountLines(std::string_view text) {
-  const size_t feeds = std::ranges::count(text, '\n');
-  return feeds != 0 ? feeds : std::ranges::count(text, '\r');
-}
+std::string Fingerprint(Hasher hasher) { return absl::BytesToHexString(AsText(hasher.Finish())); }
 
 absl::Status CopyAll(File& from, File& to) {
   std::vector<uint8_t> buffer(kPartBytes);
@@ -145,14 +132,10 @@ absl::StatusOr<Sources> Sources::Open(const std::vector<std::string>& paths,
   if (sources.sources_.empty())
     return Invalid("there are no files to read, apart from the job's own output");
   while (sources.next_ < sources.sources_.size()) sources.NextPart();
-  sources.total_bytes_ = sources.bytes_read_;
-  sources.fingerprint_ = sources.Rewind();
+  sources.total_bytes_ = std::exchange(sources.bytes_read_, 0);
+  sources.fingerprint_ = Fingerprint(std::exchange(sources.hasher_, Hasher(Hash::kSha256)));
+  sources.next_ = 0;
   return sources;
-}
-
-std::string Sources::Rewind() {
-  next_ = bytes_read_ = 0;
-  return absl::BytesToHexString(AsText(hasher_.Finish()));
 }
 
 absl::StatusOr<std::vector<Part>> Sources::Next() {
@@ -164,7 +147,7 @@ absl::StatusOr<std::vector<Part>> Sources::Next() {
     if (part.starts_source || !part.bytes.ok() || !part.bytes->empty())
       parts.push_back(std::move(part));
   }
-  if (parts.empty() && Rewind() != fingerprint_)
+  if (parts.empty() && Fingerprint(hasher_) != fingerprint_)
     return absl::FailedPreconditionError("the inputs changed while the job was reading them");
   return parts;
 }
@@ -205,14 +188,10 @@ absl::StatusOr<std::string> Sources::ReadPart(const Source& source) {
 
   std::string bytes = std::exchange(cursor_.held, {}) + fresh;
   cursor_.is_text |= !LooksLikeDer(AsBytes(bytes));
-  // That leaves the ASCII of UTF-16, which is all that PEM needs.
-  if (cursor_.is_text && absl::StrContains(bytes, '\0')) {
-    std::erase(bytes, '\0');
-    if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) bytes.erase(0, 2);
-  }
+  if (cursor_.is_text) std::erase(bytes, '\0');  // Of UTF-16, that leaves the ASCII.
   // Where nothing ends, there is no request of a legal size. The first such part goes whole, and is
   // reported for those that follow it.
-  const size_t end = cursor_.is_text ? EndOfWholePem(bytes) : EndOfWholeDer(bytes);
+  const size_t end = cursor_.is_text ? StartOfLastBlock(bytes) : EndOfWholeDer(bytes);
   if (std::exchange(cursor_.is_in_junk, end == 0) && end == 0 &&
       !absl::StrContains(bytes, "BEGIN ")) {
     if (cursor_.is_text) cursor_.lines += CountLines(bytes);

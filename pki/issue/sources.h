@@ -58,7 +58,6 @@ class Sources {
 
   Part NextPart();
   absl::StatusOr<std::string> ReadPart(const Source& source);
-  std::string Rewind();
 
   std::deque<Source> sources_;
   std::string fingerprint_;

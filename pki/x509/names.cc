@@ -23,15 +23,12 @@ bool IsMadeOf(std::string_view text, std::string_view punctuation) {
       text, [&](char c) { return absl::ascii_isalnum(c) || absl::StrContains(punctuation, c); });
 }
 
-std::string Widen(std::string_view content, size_t unit_bytes) {
-  std::string text;
-  for (; content.size() >= unit_bytes; content.remove_prefix(unit_bytes)) {
-    char32_t code = 0;
-    for (const uint8_t byte : content.substr(0, unit_bytes)) code = code << 8 | byte;
-    AppendUtf8(code <= 0x10ffff ? code : 0, text);
-  }
-  if (!content.empty()) text.push_back('\0');  // Half a unit, which is no text.
-  return text;
+// What is not in that encoding becomes a zero byte, which is no text.
+std::string ToUtf8(const char* encoding, std::string_view content) {
+  std::vector<uint8_t> text(2 * content.size() + 1);
+  MutableByteView room = text;
+  const bool broken = Recode(encoding, content, "UTF-8", room) != 0;
+  return std::string(AsText(text).substr(0, text.size() - room.size() + size_t{broken}));
 }
 
 absl::StatusOr<std::string> ReadValue(const der::Element& value) {
@@ -51,11 +48,11 @@ absl::StatusOr<std::string> ReadValue(const der::Element& value) {
     case der::kIa5String:
       return made_of(std::ranges::all_of(content, absl::ascii_isascii), "an IA5String");
     case der::kTeletexString:  // In practice it holds Latin-1.
-      return Widen(content, 1);
+      return ToUtf8("ISO-8859-1", content);
     case der::kBmpString:
-      return Widen(content, 2);
+      return ToUtf8("UCS-2BE", content);
     case der::kUniversalString:
-      return Widen(content, 4);
+      return ToUtf8("UTF-32BE", content);
     case der::kBitString:  // A unique identifier.
       if (content.starts_with('\0')) return "#" + absl::BytesToHexString(value.whole);
       [[fallthrough]];
