@@ -9,7 +9,9 @@ dependencies:
   - nginx=1
   - prometheus=2
   - pip:
+      - build
       - cryptography
+      - editables
       - google-cloud-kms
       - grpcio-health-checking
       - grpcio-tools
