@@ -2,4 +2,4 @@ rnsign_program(rnsign-bench
   arithmetic.cc certificates.cc contenders.cc copy_server.cc engines.cc gpu_list.cc gpu_use.cc
   kernels.cc main.cc methods.cc open_loop.cc report.cc service.cc target.cc workload.cc
   summary/figures.cc summary/page.cc summary/shapes.cc summary/steps.cc
-  LINK rnsign::issue rnsign::server CLI11::CLI11)
+  LINK rnsign::client rnsign::pki rnsign::program rnsign::server)

@@ -5,9 +5,9 @@
 #include "bench/contenders.h"
 #include "bench/summary/page.h"
 #include "core/file.h"
-#include "core/log.h"
 #include "program/completions.h"
 #include "program/flags.h"
+#include "program/logging.h"
 
 namespace rnsign::bench {
 namespace {

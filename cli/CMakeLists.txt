@@ -1,5 +1,4 @@
-rnsign_library(cli
-  digests.cc engines.cc issue.cc jwt.cc key_source.cc keys.cc
-  line_reader.cc line_signer.cc progress.cc sign.cc verify.cc
-  LINK rnsign::issue indicators::indicators)
-rnsign_program(rnsign main.cc LINK rnsign::cli CLI11::CLI11)
+rnsign_program(rnsign main.cc
+  completions.cc engines.cc issue.cc jwt.cc keygen.cc keys.cc pubkey.cc sign.cc verify.cc
+  inputs.cc key_source.cc line_reader.cc line_signer.cc progress.cc
+  LINK rnsign::client rnsign::pki rnsign::program indicators::indicators)

@@ -2,9 +2,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
-#include "signer/platform.h"
 
 namespace rnsign::cli {
+namespace {
 
 absl::Status PrintEngines(bool json) {
   std::string table = absl::StrFormat("%-20s %s\n", "ENGINE", "AVAILABLE");
@@ -15,6 +15,14 @@ absl::Status PrintEngines(bool json) {
     list.push_back({{"name", name}, {"available", engine.ok()}, {"reason", reason}});
   }
   return Print(json ? list.dump(2) + "\n" : table);
+}
+
+}  // namespace
+
+Action DefineEngines(CLI::App& command) {
+  SetHelp(command, "List the engines, and why any cannot run here", "  rnsign engines --json");
+  const auto* json = command.add_flag("--json", "Print JSON");
+  return [=] { return PrintEngines(json->as<bool>()); };
 }
 
 }  // namespace rnsign::cli

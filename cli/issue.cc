@@ -1,10 +1,13 @@
 #include <absl/strings/str_format.h>
+#include <unistd.h>
 
 #include <iostream>
 
-#include "cli/commands.h"
+#include "cli/key_source.h"
 #include "cli/progress.h"
 #include "core/log.h"
+#include "core/text.h"
+#include "pki/issue/job.h"
 #include "signer/platform.h"
 
 namespace rnsign::cli {
@@ -14,6 +17,13 @@ using issue::Outcome;
 
 // A fleet's requests tend to share a quirk, and the manifest has them all.
 constexpr size_t kMaxWarningsShown = 20;
+
+struct IssueFlags {
+  issue::JobOptions job;
+  std::string profile = "server-client";
+  std::string profile_file;
+  size_t days = 0;  // 0 means the profile's.
+};
 
 std::string Place(const issue::Entry& entry) {
   return absl::StrCat(entry.source == "-" ? "standard input" : Quote(entry.source), " #",
@@ -42,13 +52,12 @@ void PrintSummary(const issue::JobOptions& job, const issue::JobSummary& summary
   std::cerr << text << '\n';
 }
 
-}  // namespace
-
 absl::Status Issue(const KeySource& source, IssueFlags flags) {
   issue::JobOptions& job = flags.job;
   RNSIGN_ASSIGN(job.profile, issue::FindProfile(flags.profile, flags.profile_file));
   if (flags.days != 0) job.profile.days = flags.days;
-  job.threads = source.signer.threads != 0 ? source.signer.threads : AvailableCores();
+  job.threads =
+      source.signer_options.threads != 0 ? source.signer_options.threads : AvailableCores();
   job.spot_check = !source.server.empty();
 
   Progress progress("requests", 0);
@@ -63,7 +72,7 @@ absl::Status Issue(const KeySource& source, IssueFlags flags) {
     return job.dry_run ? Print(entry.manifest_line) : absl::OkStatus();
   };
   const Time start = Clock().Now();
-  return WithSigner(source, [&](Client& client, const SignOptions& options) {
+  return source.WithSigner([&](Client& client, const SignOptions& options) {
     const auto summary = issue::RunJob(client, options, job);
     progress.Erase();
     RNSIGN_TRY(summary.status());
@@ -73,6 +82,52 @@ absl::Status Issue(const KeySource& source, IssueFlags flags) {
     return Invalid(refused, " of ", summary->earlier.total() + summary->now.total(),
                    " requests were refused");
   });
+}
+
+}  // namespace
+
+Action DefineIssue(CLI::App& command) {
+  SetHelp(
+      command, "Issue certificates in bulk; run it again to finish a job that was stopped",
+      "  rnsign issue --key ca.key --ca-cert ca.crt --out fleet.pem requests/\n"
+      "  rnsign issue --server 127.0.0.1:50051 --key ca --ca-cert ca.crt --out-dir certs *.csr\n"
+      "  rnsign issue --key new.key --ca-cert new.crt --renew --old-ca-cert old.crt --out "
+      "new.pem old.pem");
+  const auto source = std::make_shared<KeySource>();
+  const auto flags = std::make_shared<IssueFlags>();
+  source->AddSignerFlags(command);
+  AddAlgorithmFlag(command, source->options.algorithm);
+  issue::JobOptions& job = flags->job;
+  const auto add_path = [&](const char* flag, auto& target, const char* help) {
+    return command.add_option(flag, target, help)->type_name("FILE");
+  };
+  command.add_option("CSR", job.inputs, "Files, folders, or - for standard input")->type_name("");
+  add_path("--ca-cert", job.ca_certificate, "The CA's certificate, and any above it")->required();
+  auto* out = add_path("--out", job.output, "Write all certificates here, in order");
+  auto* out_dir =
+      add_path("--out-dir", job.output, "Write a file for each")->type_name("DIR")->excludes(out);
+  add_path("--manifest", job.manifest, "Default: the output's name with .manifest.jsonl");
+  command.add_flag("--chain", job.chain, "Follow each certificate with those of --ca-cert");
+  command
+      .add_option("--profile", flags->profile,
+                  "server, client, server-client, or one of the file's")
+      ->capture_default_str()
+      ->type_name("NAME");
+  add_path("--profile-file", flags->profile_file, "More profiles, in TOML")->needs("--profile");
+  command.add_option("--days", flags->days, "Default: the profile's, which is 365 unless it says")
+      ->check(CLI::Range(size_t{1}, issue::kMaxDays).description(""))
+      ->type_name("N");
+  auto* renew = command.add_flag("--renew", "The inputs are certificates, to issue again");
+  renew->needs(
+      add_path("--old-ca-cert", job.old_ca_certificate, "The CA that issued them")->needs(renew));
+  command.add_flag("--dry-run", job.dry_run, "Print what would happen; sign and write nothing");
+  command.parse_complete_callback([&job, out_dir] {
+    job.folder = out_dir->count() > 0;
+    if (job.output.empty() && !job.dry_run) throw CLI::RequiredError("--out or --out-dir");
+    if (job.inputs.empty() && isatty(STDIN_FILENO) != 0) throw CLI::RequiredError("CSR");
+    if (job.inputs.empty()) job.inputs = {"-"};
+  });
+  return [=] { return Issue(*source, *flags); };
 }
 
 }  // namespace rnsign::cli

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "cli/commands.h"
+#include "cli/key_source.h"
 #include "cli/line_signer.h"
 #include "core/json.h"
 #include "core/keys/public_jwk.h"
@@ -89,10 +89,8 @@ class ClaimLines final : public LineForm {
   size_t waiting_bytes_ = 0;
 };
 
-}  // namespace
-
 absl::Status MakeTokens(const KeySource& source) {
-  return WithSigner(source, [](Client& client, const SignOptions& options) -> absl::Status {
+  return source.WithSigner([](Client& client, const SignOptions& options) -> absl::Status {
     RNSIGN_ASSIGN(const PublicKeyInfo info, client.GetPublicKey(options.key, options.key_version));
     RNSIGN_ASSIGN(const PublicKey key,
                   ParsePublicKey(AsBytes(info.pem), {.allow_weak_keys = true}));
@@ -101,6 +99,19 @@ absl::Status MakeTokens(const KeySource& source) {
     ClaimLines form(signer.Input(), key, options.algorithm);
     return signer.Run(form);
   });
+}
+
+}  // namespace
+
+Action DefineJwt(CLI::App& command) {
+  SetHelp(command, "Turn JSON Lines of claims into tokens",
+          R"(  echo '{"sub": "billing"}' | rnsign jwt --key key.pem
+  rnsign jwt --server 127.0.0.1:50051 --key tokens --alg PS256 < claims > tokens)");
+  const auto source = std::make_shared<KeySource>();
+  source->AddSignerFlags(command);
+  AddAlgorithmFlag(command, source->options.algorithm);
+  source->AddUrgentFlag(command);
+  return [=] { return MakeTokens(*source); };
 }
 
 }  // namespace rnsign::cli

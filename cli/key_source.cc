@@ -1,5 +1,5 @@
-// From the flags that name a key to something that signs with it.
-#include "cli/commands.h"
+#include "cli/key_source.h"
+
 #include "core/log.h"
 #include "core/text.h"
 #include "signer/signer.h"
@@ -14,27 +14,99 @@ const std::shared_ptr<Signer>* abandoned_signer = nullptr;
 
 bool GpuIsStillStarting() { return abandoned_signer != nullptr; }
 
-absl::Status WithSigner(const KeySource& source,
-                        absl::FunctionRef<absl::Status(Client&, const SignOptions&)> use) {
-  SignOptions options = source.options;
-  if (!source.server.empty()) {
-    RNSIGN_ASSIGN(const auto client, Client::Connect(source.server, source.client));
-    // A wrong address or name fails here, at once, and is not retried.
-    RNSIGN_ASSIGN(const PublicKeyInfo key, client->GetPublicKey(options.key, options.key_version));
-    options.key_version = key.key_version;
-    return use(*client, options);
+CLI::Option* KeySource::AddLocationFlags(CLI::App& command) {
+  AddKeyFileFlags(command, key_file);
+  auto* remote =
+      command.add_option("--server", server, "HOST:PORT, several with commas, or unix:PATH")
+          ->type_name("ADDR");
+  for (const char* local : {"--passphrase-file", "--engine", "--latency-engine",
+                            "--small-batch-engine", "--threads", "--gpus", "--tensor-shapes"}) {
+    if (CLI::Option* option = command.get_option_no_throw(local)) remote->excludes(option);
   }
 
-  RNSIGN_ASSIGN(PrivateKey key, LoadPrivateKey(options.key, source.key_file));
-  RNSIGN_TRY(key.public_key().Allows(options.algorithm));
-  SignerOptions setup = source.signer;
+  const auto add = [&](const char* flag, std::string& target, const char* help) {
+    return command.add_option(flag, target, help)
+        ->needs("--server")
+        ->type_name("FILE")
+        ->each([this](const std::string&) { use_tls = true; });
+  };
+  command.add_flag("--tls", use_tls, "Use TLS; the other --tls flags imply it")->needs("--server");
+  add("--tls-ca", tls.authority, "The servers' CA (default: the system's)");
+  auto* certificate = add("--tls-cert", tls.certificate, "This caller's certificate");
+  certificate->needs(add("--tls-key", tls.key, "Its key")->needs(certificate));
+  add("--tls-server-name", client_options.tls_server_name, "The name in the servers' certificates")
+      ->type_name("NAME");
+  return command.add_option("--key", options.key, "A key file or, with --server, a key's name")
+      ->type_name("KEY");
+}
+
+void KeySource::AddKeyFlags(CLI::App& command) {
+  AddLocationFlags(command)->required();
+  command.add_option("--key-version", options.key_version, "Default: the active one")
+      ->needs("--server")
+      ->type_name("N");
+}
+
+void KeySource::AddSignerFlags(CLI::App& command) {
+  AddEngineFlags(command, signer_options);
+  AddKeyFlags(command);
+  const auto set_retry = [this](double seconds) {
+    client_options.retry_for = std::chrono::ceil<std::chrono::milliseconds>(Seconds(seconds));
+  };
+  command
+      .add_option_function<double>("--retry-for", set_retry,
+                                   "Wait this long for a lost or busy server (default: 30)")
+      ->check(CLI::Range(0.0, 86'400.0).description(""))
+      ->needs("--server")
+      ->type_name("SECONDS");
+  command.add_flag("-v,--verbose", "Say which engines are used");
+}
+
+void KeySource::AddUrgentFlag(CLI::App& command) {
+  command.add_flag_callback(
+      "--urgent", [this] { options.priority = Priority::kLatency; }, "Go ahead of bulk work");
+}
+
+absl::StatusOr<std::unique_ptr<Client>> KeySource::Connect() const {
+  ClientOptions setup = client_options;
+  if (use_tls) setup.tls = tls;
+  return Client::Connect(server, setup);
+}
+
+absl::StatusOr<PublicKeyInfo> KeySource::AskServer() const {
+  RNSIGN_ASSIGN(const auto client, Connect());
+  return client->GetPublicKey(options.key, options.key_version);
+}
+
+absl::StatusOr<PublicKey> KeySource::FetchPublicKey() const {
+  RNSIGN_ASSIGN(const KeyFileOptions opening, key_file.Load());
+  if (server.empty()) return LoadPublicKey(options.key, opening);
+  RNSIGN_ASSIGN(const PublicKeyInfo key, AskServer());
+  return ParsePublicKey(AsBytes(key.pem), {.allow_weak_keys = true});  // The operator chose.
+}
+
+absl::Status KeySource::WithSigner(
+    absl::FunctionRef<absl::Status(Client&, const SignOptions&)> use) const {
+  SignOptions signing = options;
+  if (!server.empty()) {
+    RNSIGN_ASSIGN(const auto client, Connect());
+    // A wrong address or name fails here, at once, and is not retried.
+    RNSIGN_ASSIGN(const PublicKeyInfo key, client->GetPublicKey(signing.key, signing.key_version));
+    signing.key_version = key.key_version;
+    return use(*client, signing);
+  }
+
+  RNSIGN_ASSIGN(const KeyFileOptions opening, key_file.Load());
+  RNSIGN_ASSIGN(PrivateKey key, LoadPrivateKey(signing.key, opening));
+  RNSIGN_TRY(key.public_key().Allows(signing.algorithm));
+  SignerOptions setup = signer_options;
   setup.measure_at_load = false;
   RNSIGN_ASSIGN(const std::shared_ptr<Signer> signer, Signer::Create(setup));
-  options.key = std::filesystem::path(options.key).filename();
-  if (!IsPrintable(options.key)) options.key = "key";
-  RNSIGN_TRY(signer->AddKey(options.key, 1, std::move(key)));
+  signing.key = std::filesystem::path(signing.key).filename();
+  if (!IsPrintable(signing.key)) signing.key = "key";
+  RNSIGN_TRY(signer->AddKey(signing.key, 1, std::move(key)));
 
-  const absl::Status status = use(*Client::InProcess(signer), options);
+  const absl::Status status = use(*Client::InProcess(signer), signing);
   for (const EngineReport& engine : signer->Engines()) {
     if (engine.signatures > 0)
       Log(Severity::kInfo, engine.Label(), " made ", engine.signatures, " signatures");

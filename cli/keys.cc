@@ -1,10 +1,8 @@
-// The commands that make and show keys.
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 #include <nlohmann/json.hpp>
 
-#include "cli/commands.h"
-#include "core/keys/public_jwk.h"
+#include "cli/key_source.h"
 #include "signer/key_folder.h"
 #include "signer/key_ring.h"
 
@@ -13,58 +11,19 @@ namespace {
 
 absl::StatusOr<std::vector<KeyInfo>> FindKeys(const KeySource& source, const std::string& folder) {
   if (!source.server.empty()) {
-    RNSIGN_ASSIGN(const auto client, Client::Connect(source.server, source.client));
+    RNSIGN_ASSIGN(const auto client, source.Connect());
     return client->ListKeys();
   }
+  RNSIGN_ASSIGN(const KeyFileOptions options, source.key_file.Load());
   std::vector<NamedKey> keys;
   if (folder.empty()) {
-    RNSIGN_ASSIGN(PrivateKey key, LoadPrivateKey(source.options.key, source.key_file));
+    RNSIGN_ASSIGN(PrivateKey key, LoadPrivateKey(source.options.key, options));
     keys.push_back({std::filesystem::path(source.options.key).stem(), 1, std::move(key)});
   } else {
-    RNSIGN_ASSIGN(keys, LoadKeyFolder(folder, source.key_file));
+    RNSIGN_ASSIGN(keys, LoadKeyFolder(folder, options));
   }
   RNSIGN_ASSIGN(const KeyRing ring, KeyRing::Create(std::move(keys), {}));
   return ring.List();
-}
-
-absl::StatusOr<PublicKeyInfo> AskServer(const KeySource& source) {
-  RNSIGN_ASSIGN(const auto client, Client::Connect(source.server, source.client));
-  return client->GetPublicKey(source.options.key, source.options.key_version);
-}
-
-}  // namespace
-
-absl::StatusOr<PublicKey> FetchPublicKey(const KeySource& source) {
-  if (source.server.empty()) return LoadPublicKey(source.options.key, source.key_file);
-  RNSIGN_ASSIGN(const PublicKeyInfo key, AskServer(source));
-  return ParsePublicKey(AsBytes(key.pem),
-                        {.allow_weak_keys = true});  // The server's operator chose.
-}
-
-absl::Status GenerateKey(const std::string& path, size_t bits, const KeyFileOptions& options) {
-  // Only to fail before the wait: creating the file is what guards against a race.
-  if (std::error_code ignored; exists(std::filesystem::symlink_status(path, ignored))) {
-    return absl::AlreadyExistsError(
-        absl::StrCat(Quote(path), " already exists, and will not be overwritten"));
-  }
-  RNSIGN_ASSIGN(const SecretBytes pem, GenerateKeyFile(bits, options));
-  return CreateSecretFile(path, pem);
-}
-
-absl::Status PrintPublicKey(const KeySource& source) {
-  RNSIGN_ASSIGN(const PublicKey key, FetchPublicKey(source));
-  return Print(key.Pem());
-}
-
-absl::Status PrintJwks(const KeySource& source, std::optional<Algorithm> algorithm) {
-  if (!source.server.empty()) {
-    RNSIGN_ASSIGN(const PublicKeyInfo key, AskServer(source));
-    return Print(key.jwks + "\n");
-  }
-  RNSIGN_ASSIGN(const PublicKey key, FetchPublicKey(source));
-  if (algorithm) RNSIGN_TRY(key.Allows(*algorithm));
-  return Print(JwkSet({{PublicJwk(key, algorithm ? std::vector{*algorithm} : key.algorithms())}}) +
-               "\n");
 }
 
 absl::Status PrintKeys(const KeySource& source, const std::string& folder, bool json) {
@@ -88,6 +47,26 @@ absl::Status PrintKeys(const KeySource& source, const std::string& folder, bool 
                     {"purpose", NameOf(key.purpose)}});
   }
   return Print(json ? list.dump(2) + "\n" : table);
+}
+
+}  // namespace
+
+Action DefineKeys(CLI::App& command) {
+  SetHelp(command, "List the keys of a server, a folder or a file",
+          "  rnsign keys --server 127.0.0.1:50051\n"
+          "  rnsign keys --keys keys --json");
+  const auto source = std::make_shared<KeySource>();
+  const auto folder = std::make_shared<std::string>();
+  source->AddLocationFlags(command)->excludes("--server")->description("A key file");
+  command.add_option("--keys", *folder, "A key folder, as rnsignd reads it")
+      ->excludes("--server", "--key")
+      ->type_name("DIR");
+  auto* json = command.add_flag("--json", "Print JSON");
+  command.parse_complete_callback([=] {
+    if (source->server.empty() && source->options.key.empty() && folder->empty())
+      throw CLI::RequiredError("--server, --keys or --key");
+  });
+  return [=] { return PrintKeys(*source, *folder, json->as<bool>()); };
 }
 
 }  // namespace rnsign::cli

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "cli/commands.h"
-
 namespace rnsign::cli {
 
 LineSigner::LineSigner(Client& client, const SignOptions& options)
@@ -70,7 +68,7 @@ absl::Status LineSigner::Emit(const absl::StatusOr<ByteView>& signature) {
 }
 
 absl::Status LineSigner::WriteOutput() {
-  written_ = Print(output_);
+  written_ = File::StandardOutput().Write(AsBytes(output_));
   output_.clear();
   return written_;
 }

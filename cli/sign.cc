@@ -1,4 +1,5 @@
-#include "cli/commands.h"
+#include "cli/inputs.h"
+#include "cli/key_source.h"
 #include "cli/line_signer.h"
 
 namespace rnsign::cli {
@@ -45,15 +46,29 @@ class MessageLines final : public LineForm {
   LineDigester lines_;
 };
 
-}  // namespace
-
 absl::Status Sign(const KeySource& source, const Inputs& inputs) {
-  return WithSigner(source, [&](Client& client, const SignOptions& options) {
+  return source.WithSigner([&](Client& client, const SignOptions& options) {
     if (!inputs.lines) return SignFiles(client, options, inputs.files);
     LineSigner signer(client, options);
-    MessageLines form(LineDigester(signer.Input(), inputs.format, options.algorithm));
+    MessageLines form(LineDigester(signer.Input(), inputs.format(), options.algorithm));
     return signer.Run(form);
   });
+}
+
+}  // namespace
+
+Action DefineSign(CLI::App& command) {
+  SetHelp(command, "Sign files, or lines of standard input",
+          "  rnsign sign --key key.pem a.txt b.txt      # writes a.txt.sig and b.txt.sig\n"
+          "  rnsign sign --key key.pem --alg PS256 --lines < messages > signatures\n"
+          "  rnsign sign --server 127.0.0.1:50051 --key tokens --lines --digest < digests");
+  const auto source = std::make_shared<KeySource>();
+  const auto inputs = std::make_shared<Inputs>();
+  source->AddSignerFlags(command);
+  AddAlgorithmFlag(command, source->options.algorithm);
+  inputs->AddFlags(command);
+  source->AddUrgentFlag(command);
+  return [=] { return Sign(*source, *inputs); };
 }
 
 }  // namespace rnsign::cli

@@ -1,4 +1,5 @@
-#include "cli/commands.h"
+#include "cli/inputs.h"
+#include "cli/key_source.h"
 #include "cli/progress.h"
 
 namespace rnsign::cli {
@@ -18,7 +19,7 @@ absl::Status VerifyFile(const PublicKey& key, Algorithm algorithm, const std::st
   RNSIGN_ASSIGN(const auto digest, DigestOfFile(file, algorithm));
   RNSIGN_ASSIGN(SecretBytes signature, ReadSmallFile(signature_file));
   if (signature.size() > key.bytes())
-    signature = DecodeBase64(AsText(DecodeText(signature))).value_or(signature);
+    signature = DecodeBase64(AsText(AsciiOf(signature))).value_or(signature);
   return Annotate(Judge(key, algorithm, digest, signature), Quote(file));
 }
 
@@ -65,14 +66,30 @@ absl::Status VerifyLines(const PublicKey& key, Algorithm algorithm, LineFormat f
   return Print(absl::StrCat(progress.count(), " verified\n"));
 }
 
-}  // namespace
-
 absl::Status Verify(const KeySource& source, const Inputs& inputs, const std::string& signatures) {
   const Algorithm algorithm = source.options.algorithm;
-  RNSIGN_ASSIGN(const PublicKey key, FetchPublicKey(source));
+  RNSIGN_ASSIGN(const PublicKey key, source.FetchPublicKey());
   RNSIGN_TRY(key.Allows(algorithm));
-  return inputs.lines ? VerifyLines(key, algorithm, inputs.format, signatures)
+  return inputs.lines ? VerifyLines(key, algorithm, inputs.format(), signatures)
                       : VerifyFiles(key, algorithm, inputs.files, signatures);
+}
+
+}  // namespace
+
+Action DefineVerify(CLI::App& command) {
+  SetHelp(command, "Verify signatures, with OpenSSL",
+          "  rnsign verify --key public.pem a.txt       # reads a.txt.sig\n"
+          "  rnsign verify --key public.pem --lines --signatures signatures < messages");
+  const auto source = std::make_shared<KeySource>();
+  const auto inputs = std::make_shared<Inputs>();
+  const auto signatures = std::make_shared<std::string>();
+  source->AddKeyFlags(command);
+  AddAlgorithmFlag(command, source->options.algorithm);
+  inputs->AddFlags(command);
+  command.get_option("--lines")->needs(
+      command.add_option("--signatures,--signature", *signatures, "Default for a file: FILE.sig")
+          ->type_name("FILE"));
+  return [=] { return Verify(*source, *inputs, *signatures); };
 }
 
 }  // namespace rnsign::cli

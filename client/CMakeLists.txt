@@ -1,2 +1,3 @@
-rnsign_library(client channel.cc client.cc pipeline.cc remote_client.cc
-  LINK rnsign::proto rnsign::signer rnsign::tls)
+rnsign_library(pipeline client.cc pipeline.cc LINK rnsign::base)
+rnsign_library(remote channel.cc remote_client.cc LINK rnsign::pipeline rnsign::proto rnsign::tls)
+rnsign_library(client local_client.cc LINK rnsign::remote rnsign::signer)

@@ -110,10 +110,9 @@ absl::Status Pipeline::DeliverOldest() {
   in_flight_.pop_front();
   RNSIGN_ASSIGN(const SignedBatch reply, Await(batch));
   if (!batch.digests.empty()) Adapt(batch, reply);
-  if (expected_key_ && reply.size() > 0 && reply.errors.empty() &&
-      !expected_key_->Verifies(options_.algorithm,
-                               ByteView(batch.digests).first(hasher_.digest_bytes()),
-                               reply.signature(0))) {
+  if (verifies_ && reply.size() > 0 && reply.errors.empty() &&
+      !verifies_(options_.algorithm, ByteView(batch.digests).first(hasher_.digest_bytes()),
+                 reply.signature(0))) {
     return absl::InternalError(
         "a signature does not match the public key; do all replicas have the same key files?");
   }

@@ -5,11 +5,14 @@
 #include <deque>
 #include <functional>
 #include <future>
-#include <optional>
 
 #include "client/client.h"
 #include "core/hash.h"
+
+// Only `SpotCheckWith` needs it, and a program on rnsign::remote may have no GMP.
+#if __has_include(<gmpxx.h>)
 #include "core/keys/public_key.h"
+#endif
 
 namespace rnsign {
 
@@ -27,8 +30,12 @@ class Pipeline {
   // Cancels what is in flight.
   ~Pipeline();
 
-  // Verifies one signature of each batch, so that a server with another key is found out.
-  void SpotCheckWith(PublicKey key) { expected_key_ = std::move(key); }
+  // Verifies one signature of each batch under a `PublicKey`, so that a server with another key is
+  // found out.
+  template <class Key>
+  void SpotCheckWith(Key key) {
+    verifies_ = std::bind_front(&Key::Verifies, std::move(key));
+  }
 
   // These three wait while too much is in flight.
   absl::Status AddMessage(ByteView message);
@@ -68,7 +75,7 @@ class Pipeline {
   SignOptions options_;
   Sink sink_;
   Hasher hasher_;
-  std::optional<PublicKey> expected_key_;
+  std::function<bool(Algorithm, ByteView digest, ByteView signature)> verifies_;
   absl::Status status_;
   Batch open_;
   std::deque<Batch> in_flight_;

@@ -7,7 +7,7 @@
 
 #include "client/channel.h"
 #include "core/hash.h"
-#include "core/keys/public_key.h"
+#include "core/key_size.h"
 #include "core/status.h"
 #include "core/text.h"
 #include "rnsign/v1/signer.grpc.pb.h"

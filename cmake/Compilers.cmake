@@ -1,8 +1,10 @@
 # Languages, flags, and the helpers that apply them.
 
-if(NOT CMAKE_BUILD_TYPE)
+# Nothing here reaches a parent project. One with no build type still gets optimised arithmetic.
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
+add_compile_options($<$<CONFIG:>:-O3>)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -10,8 +12,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Most of the time for a file goes to the headers that it shares with its neighbours, so files are
 # compiled, and linted, in groups.
-set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile several files as one")
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 # Abseil's ABI depends on NDEBUG, so it is set in every configuration. RNSIGN_CHECK replaces assert.
@@ -63,4 +67,9 @@ function(rnsign_program name)
   target_link_libraries(${name} PRIVATE ${arg_LINK})
   target_compile_definitions(${name} PRIVATE RNSIGN_VERSION="${PROJECT_VERSION}")
   rnsign_configure(${name})
+endfunction()
+
+# Other people's code, which does little of the work and would take long to optimise.
+function(rnsign_generated_code target)
+  target_compile_options(${target} PRIVATE -w -O0)
 endfunction()

@@ -20,7 +20,8 @@ install(DIRECTORY proto/rnsign DESTINATION proto COMPONENT programs)
 include(CMakePackageConfigHelpers)
 configure_file(cmake/rnsignConfig.cmake.in rnsignConfig.cmake @ONLY)
 write_basic_package_version_file(rnsignConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(TARGETS rnsign_core rnsign_cpu rnsign_cuda rnsign_signer rnsign_proto rnsign_tls rnsign_client
+install(TARGETS rnsign_base rnsign_core rnsign_cpu rnsign_cuda rnsign_signer
+  rnsign_proto rnsign_tls rnsign_pipeline rnsign_remote rnsign_client
   EXPORT rnsignTargets ARCHIVE DESTINATION lib COMPONENT development INCLUDES DESTINATION include/rnsign)
 install(EXPORT rnsignTargets NAMESPACE rnsign:: DESTINATION lib/cmake/rnsign COMPONENT development)
 install(FILES cmake/FindGMP.cmake

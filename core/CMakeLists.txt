@@ -1,7 +1,10 @@
+# What needs no big numbers, and so is all that rnsign::remote takes from here.
+rnsign_library(base file.cc hash.cc log.cc secret.cc text.cc keys/armor.cc
+  LINK absl::cleanup absl::status absl::statusor absl::strings absl::str_format Iconv::Iconv
+       OpenSSL::Crypto spdlog::spdlog Threads::Threads)
+target_compile_definitions(rnsign_base PRIVATE OPENSSL_SUPPRESS_DEPRECATED)
+
 rnsign_library(core
-  keys/armor.cc big_int.cc keys/der_key.cc file.cc hash.cc keys/jwk.cc keys/key_file.cc log.cc padding.cc keys/private_key.cc
-  keys/public_jwk.cc keys/public_key.cc rns/base.cc secret.cc test_keys.cc text.cc
-  LINK absl::cleanup absl::log_globals absl::log_initialize absl::log_sink_registry
-       absl::status absl::statusor absl::strings absl::str_format GMP::GMP
-       nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog Threads::Threads)
-set_source_files_properties(hash.cc PROPERTIES COMPILE_DEFINITIONS OPENSSL_SUPPRESS_DEPRECATED)
+  big_int.cc harden.cc padding.cc test_keys.cc rns/base.cc
+  keys/der_key.cc keys/jwk.cc keys/key_file.cc keys/private_key.cc keys/public_jwk.cc keys/public_key.cc
+  LINK rnsign::base GMP::GMP nlohmann_json::nlohmann_json)

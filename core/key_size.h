@@ -10,6 +10,11 @@
 
 namespace rnsign {
 
+inline constexpr size_t kMinModulusBits = 1023;
+// Some generators leave a "2048-bit" modulus one bit short.
+inline constexpr size_t kMinStrongModulusBits = 2047;
+inline constexpr size_t kMaxModulusBits = 8192;
+
 // A two-prime key has the smallest size whose half holds each prime. Any other key is irregular.
 enum class KeySize : uint8_t { k1024, k2048, k3072, k4096, kIrregular };
 

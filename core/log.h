@@ -7,10 +7,15 @@
 #include <cstdint>
 #include <string_view>
 
+namespace spdlog {
+class logger;
+}
+
 namespace rnsign {
 
 enum class Severity : uint8_t { kInfo, kWarning, kError };
 
+spdlog::logger& Logger();
 void WriteLog(Severity severity, std::string_view message);
 
 // Users' text must go through `Quote`.
@@ -18,14 +23,5 @@ template <class... Parts>
 void Log(Severity severity, const Parts&... parts) {
   WriteLog(severity, absl::StrCat(parts...));
 }
-
-// For command-line tools: warnings and errors only unless `verbose`, and no time stamps.
-void UseTerseLog(std::string_view program, bool verbose);
-// An object a line, with `time`, `level` and `message`.
-void UseJsonLog();
-
-// Makes gRPC's and Protobuf's warnings and errors lines of this log, as information: any peer can
-// cause them. Call it once, from `main`.
-void AdoptLibraryLogs();
 
 }  // namespace rnsign

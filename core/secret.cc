@@ -1,13 +1,7 @@
 #include "core/secret.h"
 
-#include <gmp.h>
-#include <malloc.h>
-#include <openssl/crypto.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 
-#include <algorithm>
 #include <array>
 #include <cstring>
 #include <memory_resource>
@@ -15,7 +9,6 @@
 #include <new>
 
 #include "core/bytes.h"
-#include "core/status.h"
 
 namespace rnsign {
 namespace {
@@ -47,19 +40,6 @@ struct SecretHeap {
 SecretHeap& Heap() {
   static auto* const heap = new SecretHeap;
   return *heap;
-}
-
-void WipeAndFree(void* block) {
-  if (block != nullptr) Wipe(block, malloc_usable_size(block));
-  std::free(block);
-}
-
-void* MoveAndWipe(void* block, size_t bytes) {
-  void* moved = std::malloc(bytes);
-  if (moved == nullptr || block == nullptr) return moved;
-  std::memcpy(moved, block, std::min(bytes, malloc_usable_size(block)));
-  WipeAndFree(block);
-  return moved;
 }
 
 // The last thing that was copied stays in the vector registers, and a signal or the dynamic linker
@@ -98,31 +78,6 @@ void FreeSecret(void* data, size_t bytes) {
   Wipe(data, bytes);
   const std::scoped_lock lock(Heap().mutex);
   Heap().pool.deallocate(data, RoundUp(bytes, kCacheLine), kCacheLine);
-}
-
-void WipeGmpMemoryOnFree() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    const auto reallocate = [](void* block, size_t /*old_bytes*/, size_t bytes) {
-      void* moved = MoveAndWipe(block, bytes);
-      RNSIGN_CHECK(moved != nullptr);
-      return moved;
-    };
-    mp_set_memory_functions(nullptr, reallocate, [](void* block, size_t) { WipeAndFree(block); });
-  });
-}
-
-void HardenProcess() {
-  const rlimit no_core{.rlim_cur = 0, .rlim_max = 0};
-  setrlimit(RLIMIT_CORE, &no_core);
-  prctl(PR_SET_DUMPABLE, 0);
-  WipeGmpMemoryOnFree();
-  CRYPTO_set_mem_functions(
-      [](size_t bytes, const char*, int) { return std::malloc(bytes); },
-      [](void* block, size_t bytes, const char*, int) { return MoveAndWipe(block, bytes); },
-      [](void* block, const char*, int) { WipeAndFree(block); });
-  // At exit, gRPC's threads may still be using it.
-  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
 }
 
 }  // namespace rnsign

@@ -56,7 +56,7 @@ class GuardedDevice {
   std::chrono::milliseconds time_limit_;
   std::mutex turnstile_;      // Lets a thread that frees get in between overlapping launches.
   std::shared_mutex in_use_;  // Shared by launches; exclusive while freeing.
-  std::mutex chain_mutex_;
+  Mutex chain_mutex_;
   Mutex mutex_;
   absl::Status health_ RNSIGN_GUARDED_BY(mutex_);
 };

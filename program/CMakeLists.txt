@@ -1,1 +1,16 @@
-rnsign_library(settings settings.cc LINK rnsign::core tomlplusplus::tomlplusplus)
+rnsign_library(settings settings.cc LINK rnsign::base tomlplusplus::tomlplusplus)
+
+# CLI11's own functions are compiled once, here, and not in every file that has flags.
+find_path(RNSIGN_CLI11_SOURCES App_inl.hpp PATH_SUFFIXES CLI/impl)
+file(GLOB cli11 ${RNSIGN_CLI11_SOURCES}/*_inl.hpp)
+list(TRANSFORM cli11 REPLACE ".+" "#include <\\0>\n")
+string(JOIN "" cli11 ${cli11})
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/cli11.cc CONTENT "${cli11}")
+rnsign_library(cli11 ${PROJECT_BINARY_DIR}/generated/cli11.cc LINK CLI11::CLI11)
+target_compile_definitions(rnsign_cli11 PUBLIC CLI11_COMPILE)
+rnsign_generated_code(rnsign_cli11)
+
+rnsign_library(program completions.cc flags.cc logging.cc
+  LINK rnsign::cli11 rnsign::signer absl::log_globals absl::log_initialize absl::log_sink_registry)
+target_compile_options(rnsign_program PRIVATE -O0)
+target_compile_options(rnsign_settings PRIVATE -O0)

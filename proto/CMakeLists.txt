@@ -5,11 +5,10 @@ file(MAKE_DIRECTORY ${generated})
 function(rnsign_protos name service)
   rnsign_library(${name} ${service} ${ARGN} LINK gRPC::grpc++ protobuf::libprotobuf)
   target_include_directories(rnsign_${name} SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
-  target_compile_options(rnsign_${name} PRIVATE -w $<$<CONFIG:Release>:-O1>)
-  set_target_properties(rnsign_${name} PROPERTIES UNITY_BUILD OFF)
+  rnsign_generated_code(rnsign_${name})
   set(common TARGET rnsign_${name} IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR} PROTOC_OUT_DIR ${generated})
   protobuf_generate(${common})
-  protobuf_generate(${common} PROTOS ${CMAKE_CURRENT_SOURCE_DIR}/${service}
+  protobuf_generate(${common} PROTOS ${service}
     LANGUAGE grpc GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc
     PLUGIN "protoc-gen-grpc=\$<TARGET_FILE:gRPC::grpc_cpp_plugin>")
 endfunction()
@@ -17,5 +16,7 @@ endfunction()
 rnsign_protos(proto rnsign/v1/signer.proto)
 # For the server alone: a client may link the originals, and Protobuf allows no name twice.
 rnsign_protos(foreign_proto google/cloud/kms/v1/service.proto grpc/health/v1/health.proto)
+# Generated messages use the same names for their internals.
+set_source_files_properties(${generated}/grpc/health/v1/health.pb.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-rnsign_library(tls tls.cc LINK rnsign::core gRPC::grpc++)
+rnsign_library(tls tls.cc LINK rnsign::base gRPC::grpc++)

@@ -1,6 +1,12 @@
+rnsign_library(policy policy/access.cc policy/audit_log.cc policy/gate.cc policy/metrics.cc
+  LINK rnsign::signer prometheus-cpp::pull)
+
 rnsign_library(server
-  policy/access.cc policy/audit_log.cc config.cc daemon.cc policy/gate.cc kms/names.cc listen_address.cc policy/metrics.cc grpc/open_calls.cc grpc/wire.cc
-  kms/messages.cc grpc/messages.cc server.cc services.cc grpc/stream_call.cc
-  LINK rnsign::proto rnsign::foreign_proto rnsign::settings rnsign::signer rnsign::tls
-    absl::crc32c CLI11::CLI11 gRPC::grpc++_reflection prometheus-cpp::pull)
-rnsign_program(rnsignd main.cc LINK rnsign::server)
+  config.cc daemon.cc listen_address.cc server.cc
+  grpc/messages.cc grpc/open_calls.cc grpc/service.cc grpc/stream_call.cc grpc/wire.cc
+  kms/messages.cc kms/names.cc kms/service.cc
+  LINK rnsign::policy rnsign::proto rnsign::foreign_proto rnsign::settings rnsign::tls
+    absl::crc32c gRPC::grpc++_reflection)
+
+rnsign_program(rnsignd main.cc LINK rnsign::server rnsign::program)
+target_compile_options(rnsignd PRIVATE -O0)

@@ -1,7 +1,7 @@
 // All that rnsignd can be told, and the TOML file that tells it.
 #pragma once
 
-#include "program/flags.h"
+#include "program/signer_settings.h"
 #include "server/server.h"
 
 namespace rnsign::server {
@@ -14,7 +14,7 @@ inline std::vector<std::string> GpuLossChoices() { return {kContinue, kFailLiven
 struct Config {
   // A reload applies these.
   std::string key_folder;
-  KeyFileFlags key_files;
+  KeyFileSettings key_files;
   KeyPolicies policies;
   std::vector<Grant> grants;
 

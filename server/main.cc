@@ -1,8 +1,8 @@
 // rnsignd: its flags.
 #include <iostream>
 
-#include "core/log.h"
 #include "program/completions.h"
+#include "program/logging.h"
 #include "server/daemon.h"
 
 namespace rnsign::server {
@@ -44,7 +44,7 @@ class Flags {
         "When a GPU needs a new process: continue (default), fail-liveness or exit")
         ->check(CLI::IsMember(GpuLossChoices()).description(""));
     AddEngineFlags(app, config.signer);
-    config.key_files.AddTo(app);
+    AddKeyFileFlags(app, config.key_files);
     AddCompletionsFlag(app);
     app.get_formatter()->enable_footer_formatting(false);
     app.footer(

@@ -15,8 +15,8 @@
 #include "proto/tls.h"
 #include "server/gpu_loss.h"
 #include "server/grpc/wire.h"
+#include "server/kms/service.h"
 #include "server/listen_address.h"
-#include "server/services.h"
 
 namespace rnsign::server {
 
@@ -120,7 +120,7 @@ class Server::Parts final : public prometheus::Collectable,
         tls_(std::move(tls)),
         audit_(std::move(audit)),
         gate_(signer, *metrics_, audit_.get()),
-        services_(MakeServices({gate_, open_calls_})) {}
+        services_{MakeSignerService({gate_, open_calls_}), MakeKmsService({gate_, open_calls_})} {}
 
   absl::Status Start() {
     EnableHealthAndReflection();

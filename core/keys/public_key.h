@@ -7,14 +7,11 @@
 
 #include "core/algorithm.h"
 #include "core/big_int.h"
+#include "core/key_size.h"
 #include "core/openssl.h"
 
 namespace rnsign {
 
-inline constexpr size_t kMinModulusBits = 1023;
-// Some generators leave a "2048-bit" modulus one bit short.
-inline constexpr size_t kMinStrongModulusBits = 2047;
-inline constexpr size_t kMaxModulusBits = 8192;
 inline constexpr uint64_t kMaxPublicExponent = uint64_t{1} << 33;
 
 class PublicKey {

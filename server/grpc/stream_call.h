@@ -39,10 +39,9 @@ class StreamCall final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   grpc::ByteBuffer request_;                 // gRPC's while `reading_`.
   size_t bytes_being_written_ = 0;           // Fixed while `writing_`.
 
-  std::mutex mutex_;  // `OpenCalls` and the gate are never called under it.
+  Mutex mutex_;  // `OpenCalls` and the gate are never called under it.
   std::map<uint64_t, Signer::Ticket> signing_ RNSIGN_GUARDED_BY(mutex_);
-  std::deque<grpc::ByteBuffer> replies_
-      RNSIGN_GUARDED_BY(mutex_);  // The front is gRPC's while `writing_`.
+  std::deque<grpc::ByteBuffer> replies_ RNSIGN_GUARDED_BY(mutex_);  // Front: gRPC's if `writing_`.
   uint64_t batches_read_ RNSIGN_GUARDED_BY(mutex_) = 0;
   bool reading_ RNSIGN_GUARDED_BY(mutex_) = false;
   bool writing_ RNSIGN_GUARDED_BY(mutex_) = false;

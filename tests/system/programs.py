@@ -81,15 +81,20 @@ def put(path, contents):
     return draft.replace(path)
 
 
-def build_against_the_package(project):
-    """Installs the C++ package here, and builds a CMake project against it in build/."""
+def configure(project, *flags):
+    """Configures a CMake project in build/, with the compilers and libraries that built rnsign."""
     text = (BUILD / "CMakeCache.txt").read_text()
     cache = dict(re.findall(r"^(\w+):\w+=(.*)$", text, re.MULTILINE))
-    run("cmake", "--install", BUILD, "--component", "development", "--prefix", "installed")
     inherited = ("CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER", "CMAKE_CXX_FLAGS")
     settings = [f"-D{name}={cache[name]}" for name in inherited]
     prefixes = f"-DCMAKE_PREFIX_PATH={Path.cwd()}/installed;{cache.get('CMAKE_PREFIX_PATH', '')}"
-    run("cmake", "-S", project, "-B", "build", "-G", "Ninja", prefixes, *settings)
+    run("cmake", "-S", project, "-B", "build", "-G", "Ninja", prefixes, *settings, *flags)
+
+
+def build_against_the_package(project):
+    """Installs the C++ package here, and builds a CMake project against it in build/."""
+    run("cmake", "--install", BUILD, "--component", "development", "--prefix", "installed")
+    configure(project)
     run("cmake", "--build", "build")
 
 

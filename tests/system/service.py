@@ -13,9 +13,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, padding
 from grpc_health.v1 import health_pb2, health_pb2_grpc
-from pki import NOW, PEM, key_pem, load_key, name_of
 from programs import DATA, Daemon, put
 from signer_pb2_grpc import SignerStub
+
+from pki import NOW, PEM, key_pem, load_key, name_of
 
 Code = grpc.StatusCode
 FIRST, SECOND = DATA / "keys/pkcs1.pem", DATA / "ca/rsa2048-ca.key"

@@ -11,10 +11,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
-from pki import load_key
 from programs import put, until
 from service import FIRST, LARGE, SECOND, THIRD, Code, batch, channel, health, pb, serve, verifier
 from signer_pb2_grpc import SignerStub
+
+from pki import load_key
 
 SECONDS = float(os.environ.get("RNSIGN_SOAK_SECONDS", "600"))
 FIXED = {"medium": THIRD, "large": LARGE}

@@ -4,7 +4,6 @@ import hashlib
 import random
 
 import pytest
-from pki import load_key
 from programs import VECTORS, run
 from service import (
     FIRST,
@@ -20,6 +19,8 @@ from service import (
     stub,
     verifier,
 )
+
+from pki import load_key
 
 BLIND = '[keys.b]\npurpose = "blind"'
 KEYS = {"b": FIRST, "k": SECOND}

@@ -13,6 +13,9 @@ from pathlib import Path
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from pkilint.bin import lint_pkix_cert
+from programs import DATA, Daemon, put, run
+
 from pki import (
     CA,
     CA_CERT,
@@ -28,8 +31,6 @@ from pki import (
     make_ca,
     request,
 )
-from pkilint.bin import lint_pkix_cert
-from programs import DATA, Daemon, put, run
 
 with (DATA / "expected-requests.tsv").open() as table:
     EXPECTED = list(csv.DictReader(table, delimiter="\t"))

@@ -7,7 +7,6 @@ from cryptography.hazmat.primitives import serialization
 from google.api_core import exceptions
 from google.cloud import kms
 from google.cloud.kms_v1.services.key_management_service import transports
-from pki import PEM, load_key
 from service import (
     FIRST,
     LARGE,
@@ -20,6 +19,8 @@ from service import (
     serve,
     verifier,
 )
+
+from pki import PEM, load_key
 
 RING = "projects/p/locations/global/keyRings/r"
 DIGEST = hashlib.sha256(b"hello").digest()

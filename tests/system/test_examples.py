@@ -8,9 +8,10 @@ import sys
 
 import jwt
 import pytest
-from pki import load_key
 from programs import ROOT, build_against_the_package, run
 from service import FIRST, serve, verifier
+
+from pki import load_key
 
 EXAMPLES = ROOT / "examples"
 

@@ -5,9 +5,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from pki import CA, request
 from programs import BUILD, DATA, put, run, start, until
 from service import FIRST
+
+from pki import CA, request
 
 SIGN = ("rnsign", "sign", "--lines", "--threads", 1)
 STARTED = Path("cuda-started")

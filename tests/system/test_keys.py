@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy
 import pytest
-from pki import key_pem, load_key
 from programs import SANITIZED, put, run, until
 from service import (
     FIRST,
@@ -26,6 +25,8 @@ from service import (
     verifier,
     verify_numbers,
 )
+
+from pki import key_pem, load_key
 
 
 def test_a_rotation_under_load_fails_no_call():

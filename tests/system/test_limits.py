@@ -5,9 +5,10 @@ import resource
 from pathlib import Path
 
 import pytest
-from pki import CA, certificates, request
 from programs import SANITIZED, put, run
 from service import FIRST
+
+from pki import CA, certificates, request
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="a sanitizer needs more memory than the cap")
 IN_PROCESS = ("--threads", 1, "--gpus", "none")

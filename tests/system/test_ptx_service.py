@@ -3,9 +3,10 @@
 import re
 
 from modelled import KEYS, ModelledDaemon, made_by, needs_ptxrun
-from pki import CA_CERT, CA_KEY, PEM, certificates
 from programs import DATA, put, run
 from service import batch, stub, verify_numbers
+
+from pki import CA_CERT, CA_KEY, PEM, certificates
 
 pytestmark = needs_ptxrun
 

@@ -10,7 +10,6 @@ from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding, utils
-from pki import NOW, load_key, name_of
 from programs import free_address, put
 from service import (
     FIRST,
@@ -24,6 +23,8 @@ from service import (
     verifier,
     verify_numbers,
 )
+
+from pki import NOW, load_key, name_of
 
 ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"]
 

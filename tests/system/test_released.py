@@ -8,9 +8,10 @@ from pathlib import Path
 import jwt
 import pytest
 import signer_pb2 as pb
-from pki import CA_CERT, PEM, certificates, issue, load_key
 from programs import ROOT, Daemon, build_against_the_package, put, run
 from service import FIRST, SERVER_TLS, Authority, one, serve, stub, verifier
+
+from pki import CA_CERT, PEM, certificates, issue, load_key
 
 RELEASES = sorted(path for path in (ROOT / "tests/released").iterdir() if path.is_dir())
 SIGN_WITH_STUBS = """

@@ -8,8 +8,9 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from pki import CA, CA_CERT, CA_KEY, certificates, entries, issue, make_ca, request
 from programs import SANITIZED, Daemon, put, start, stop_all, until
+
+from pki import CA, CA_CERT, CA_KEY, certificates, entries, issue, make_ca, request
 
 HOSTS = [f"h{number}.example.com" for number in range(4000)]
 

@@ -6,9 +6,10 @@ import json
 
 import jwt
 import pytest
-from pki import load_key
 from programs import VECTORS, put, run
 from service import FIRST, SECOND, json_lines, serve
+
+from pki import load_key
 
 
 def tokens(text, *flags, status=0):

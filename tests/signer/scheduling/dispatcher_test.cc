@@ -207,7 +207,7 @@ TEST_CASE_METHOD(Machine, "An engine gets no work under a key until it has its t
   for (const EngineInstance& instance : instances) key->SetTables(instance.index(), nullptr);
   Push(100);
   CHECK(Next() == "wait");
-  REQUIRE_OK(instances[0].AddKeys({&key, 1}).status());
+  REQUIRE_OK(instances[0].LoadKeys({&key, 1}).status());
   CHECK(Next() == "slow:1");
 }
 

@@ -1,8 +1,19 @@
-#include "cli/digests.h"
+#include "cli/inputs.h"
 
 #include <absl/strings/ascii.h>
 
 namespace rnsign::cli {
+
+void Inputs::AddFlags(CLI::App& command) {
+  auto* named = command.add_option("FILE", files, "Files, or - for standard input")->type_name("");
+  auto* by_line =
+      command.add_flag("--lines", lines, "A message per line of standard input")->excludes(named);
+  command.add_flag("--hex", hex, "The lines are hex")->needs(by_line);
+  command.add_flag("--digest", digest, "The lines are hex digests")->needs(by_line);
+  command.parse_complete_callback([this] {
+    if (!lines && files.empty()) throw CLI::RequiredError("FILE or --lines");
+  });
+}
 
 LineDigester::LineDigester(LineReader reader, LineFormat format, Algorithm algorithm)
     : reader_(std::move(reader)),

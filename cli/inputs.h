@@ -1,15 +1,27 @@
-// Turns the things that the CLI signs and verifies into digests.
+// What sign and verify read, and its digests.
 #pragma once
 
 #include <optional>
 #include <string>
 
+#include "cli/commands.h"
 #include "cli/line_reader.h"
 #include "core/hash.h"
 
 namespace rnsign::cli {
 
 enum class LineFormat : uint8_t { kText, kHexMessage, kHexDigest };
+
+// Files, or the lines of standard input.
+struct Inputs {
+  void AddFlags(CLI::App& command);
+  LineFormat format() const {
+    return digest ? LineFormat::kHexDigest : hex ? LineFormat::kHexMessage : LineFormat::kText;
+  }
+
+  std::vector<std::string> files;
+  bool lines = false, hex = false, digest = false;
+};
 
 class LineDigester {
  public:

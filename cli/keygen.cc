@@ -1,0 +1,42 @@
+#include "cli/commands.h"
+#include "core/text.h"
+
+namespace rnsign::cli {
+namespace {
+
+struct KeygenFlags {
+  std::string path;
+  size_t bits = 2048;
+  KeyFileSettings key_file;
+};
+
+absl::Status GenerateKey(const KeygenFlags& flags) {
+  const auto& [path, bits, key_file] = flags;
+  RNSIGN_ASSIGN(const KeyFileOptions options, key_file.Load());
+  // Only to fail before the wait: creating the file is what guards against a race.
+  if (std::error_code ignored; exists(std::filesystem::symlink_status(path, ignored))) {
+    return absl::AlreadyExistsError(
+        absl::StrCat(Quote(path), " already exists, and will not be overwritten"));
+  }
+  RNSIGN_ASSIGN(const SecretBytes pem, GenerateKeyFile(bits, options));
+  return CreateSecretFile(path, pem);
+}
+
+}  // namespace
+
+Action DefineKeygen(CLI::App& command) {
+  SetHelp(command, "Make a key file; never overwrites one",
+          "  rnsign keygen key.pem\n"
+          "  rnsign keygen --bits 3072 --passphrase-file secret keys/ca.pem");
+  const auto flags = std::make_shared<KeygenFlags>();
+  command.add_option("FILE,-o,--out", flags->path, "Where to write it, with mode 0600")
+      ->required()
+      ->type_name("FILE");
+  command.add_option("--bits", flags->bits, "The length of the modulus")
+      ->capture_default_str()
+      ->type_name("N");
+  AddKeyFileFlags(command, flags->key_file);
+  return [=] { return GenerateKey(*flags); };
+}
+
+}  // namespace rnsign::cli

@@ -1,0 +1,54 @@
+#include "program/logging.h"
+
+#include <absl/log/globals.h>
+#include <absl/log/initialize.h>
+#include <absl/log/log_sink.h>
+#include <absl/log/log_sink_registry.h>
+#include <spdlog/logger.h>
+#include <spdlog/pattern_formatter.h>
+
+#include "core/json.h"
+#include "core/text.h"
+
+namespace rnsign {
+namespace {
+
+class JsonMessage final : public spdlog::custom_flag_formatter {
+  void format(const spdlog::details::log_msg& entry, const std::tm& /*time*/,
+              spdlog::memory_buf_t& out) override {
+    out.append(ToJsonText(nlohmann::json(std::string(entry.payload.begin(), entry.payload.end()))));
+  }
+  std::unique_ptr<custom_flag_formatter> clone() const override {
+    return std::make_unique<JsonMessage>();
+  }
+};
+
+class LibrarySink final : public absl::LogSink {
+  void Send(const absl::LogEntry& entry) override {
+    if (entry.log_severity() < absl::LogSeverity::kWarning) return;
+    Log(entry.log_severity() == absl::LogSeverity::kFatal ? Severity::kError : Severity::kInfo,
+        "gRPC: ", Quote(entry.text_message()));
+  }
+};
+
+}  // namespace
+
+void UseTerseLog(std::string_view program, bool verbose) {
+  Logger().set_pattern(absl::StrCat(program, ": %l: %v"));
+  Logger().set_level(verbose ? spdlog::level::info : spdlog::level::warn);
+}
+
+void UseJsonLog() {
+  auto formatter = std::make_unique<spdlog::pattern_formatter>(spdlog::pattern_time_type::utc);
+  formatter->add_flag<JsonMessage>('*').set_pattern(
+      R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":%*})");
+  Logger().set_formatter(std::move(formatter));
+}
+
+void AdoptLibraryLogs() {
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfinity);
+  absl::AddLogSink(new LibrarySink);
+}
+
+}  // namespace rnsign

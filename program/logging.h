@@ -1,0 +1,17 @@
+// How the programs set up the log.
+#pragma once
+
+#include "core/log.h"
+
+namespace rnsign {
+
+// For command-line tools: warnings and errors only unless `verbose`, and no time stamps.
+void UseTerseLog(std::string_view program, bool verbose);
+// An object a line, with `time`, `level` and `message`.
+void UseJsonLog();
+
+// Makes gRPC's and Protobuf's warnings and errors lines of this log, as information: any peer can
+// cause them. Call it once, from `main`.
+void AdoptLibraryLogs();
+
+}  // namespace rnsign

@@ -1,0 +1,76 @@
+"""The ways in which other projects take rnsign in: pip, find_package and add_subdirectory."""
+
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from programs import ROOT, build_against_the_package, configure, put, run
+from service import FIRST, serve, verifier
+
+SIGN = "import sys, rnsign; print(rnsign.Client(sys.argv[1]).sign('k', b'hello').hex())"
+OFFLINE = ("--no-build-isolation", "--no-deps", "--no-index")
+PROJECT = "cmake_minimum_required(VERSION 3.25)\nproject(parent LANGUAGES C CXX)\n"
+
+
+@pytest.fixture
+def package():
+    for folder in ("client/python", "proto"):
+        shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("*.binpb", "dist"))
+    shutil.copy(ROOT / ".gitignore", ".")
+    return Path("client/python")
+
+
+def sign_with_what_is_in(folder):
+    program = f"import site; site.addsitedir({folder!r}); {SIGN}"
+    verifier(FIRST)(bytes.fromhex(run(sys.executable, "-Ic", program, serve().address).out))
+
+
+def test_pip_installs_in_place(package):
+    run("pip", "install", *OFFLINE, "--target", "site", "--editable", package)
+    assert not Path("site/rnsign").exists()
+    sign_with_what_is_in("site")
+
+
+def test_a_wheel_is_built_from_the_source_distribution(package):
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", "dist", package)
+    (wheel,) = Path("dist").glob("*.whl")
+    run("pip", "install", *OFFLINE, "--target", "site", wheel)
+    sign_with_what_is_in("site")
+
+
+def test_the_remote_client_needs_no_engines_gmp_or_cuda():
+    put("project/sign.cc", ROOT / "examples/cpp/sign.cc")
+    put(
+        "project/CMakeLists.txt",
+        f"""{PROJECT}
+        set(CMAKE_DISABLE_FIND_PACKAGE_GMP ON)
+        set(CMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit ON)
+        find_package(rnsign REQUIRED COMPONENTS remote)
+        add_executable(sign sign.cc)
+        target_link_libraries(sign PRIVATE rnsign::remote)""",
+    )
+    build_against_the_package("project")
+    linked = " ".join(re.findall(r"LINK_LIBRARIES = .*", Path("build/build.ninja").read_text()))
+    assert "librnsign_remote.a" in linked
+    assert not re.search(r"libgmp|libcuda|librnsign_(core|cpu|cuda|signer)", linked)
+    verifier(FIRST)(bytes.fromhex(run("build/sign", serve().address, "k").out))
+
+
+def test_add_subdirectory_leaves_its_parent_alone():
+    put("project/sign.cc", ROOT / "examples/cpp/sign.cc")
+    put(
+        "project/CMakeLists.txt",
+        f"""{PROJECT}
+        add_subdirectory("{ROOT}" rnsign)
+        add_executable(sign sign.cc)
+        target_link_libraries(sign PRIVATE rnsign::client rnsign::signer rnsign::remote)""",
+    )
+    configure("project", "-DRNSIGN_CUDA=OFF", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+    assert "\nCMAKE_BUILD_TYPE:STRING=\n" in Path("build/CMakeCache.txt").read_text()
+    entries = json.loads(Path("build/compile_commands.json").read_text())
+    commands = {Path(entry["file"]).name: entry["command"] for entry in entries}
+    assert "-O3" not in commands["sign.cc"]  # In a unity build it would not be listed.
+    assert "-O3" in commands["mulx.cc"]
