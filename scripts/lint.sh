@@ -19,6 +19,9 @@ fi
 echo "clang-format"
 sources '*.h' '*.cc' '*.cu' '*.proto' | xargs -0 clang-format --dry-run --Werror
 
+echo "layers"
+scripts/check-layers.sh
+
 echo "shellcheck"
 sources '*.sh' dev .ci/run | xargs -0 shellcheck
 
