@@ -122,8 +122,8 @@ absl::Status Run(const char* listen, const char* config_file) {
 
 int main(int argc, char** argv) {
   rnsign::HardenProcess();
-  if (argc != 5) return rnsign::kExitUsage;
+  if (argc != 5) return 2;
   const absl::Status status = rnsign::testing::Run(argv[2], argv[4]);
   if (!status.ok()) rnsign::Log(rnsign::Severity::kError, status.message());
-  return status.ok() ? 0 : rnsign::kExitFailure;
+  return status.ok() ? 0 : 1;
 }
