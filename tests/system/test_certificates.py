@@ -167,7 +167,7 @@ policies = ["1.3.6.1.4.1.32473.1"]
 """
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 def test_a_profile_file_decides(encoding):
     put("profiles.toml", PROFILE.replace("\n", "\r\n").encode(encoding))
     requests = [
@@ -184,6 +184,17 @@ def test_a_profile_file_decides(encoding):
     assert (leaf.not_valid_after_utc - leaf.not_valid_before_utc).days in (29, 30)
     for text in ("ca.crl", "ca.crt", "32473.1", "clientAuth"):
         assert text in str(leaf.extensions)
+
+
+def test_text_in_no_known_encoding_is_not_misread():
+    put("profiles.toml", (PROFILE + "# 中文").encode("utf-16-le"))
+    done = issue("--profile-file", "profiles.toml", "--profile", "mesh", "--out", "o", status=1)
+    assert "profiles.toml' has zero bytes: save it as UTF-8" in done.err
+
+
+def test_a_comment_above_a_request_is_only_text():
+    issue("--out", "out.pem", stdin=b"# BACK-END servers\n" + request("a.example.com"))
+    assert statuses() == ["issued"]
 
 
 def test_a_misspelt_setting_names_its_line():

@@ -110,7 +110,7 @@ def test_stalled_readers_are_dropped_and_memory_stays_bounded():
     [
         (b"\x1a\x00" * 2_000_000, Code.INVALID_ARGUMENT, "2000000 items"),
         (b"\x7a\x00" * 2_000_000, Code.INVALID_ARGUMENT, "256 fields"),
-        (b"\x7b" * 2_000_000, Code.INVALID_ARGUMENT, "not a valid"),
+        (b"\x7b" * 2_000_000, Code.INVALID_ARGUMENT, "256 fields"),
         (b"\x1a\xff\xff\xff\xff\x07", Code.INVALID_ARGUMENT, "not a valid"),
         (b"\x0a\x01\xff", Code.INVALID_ARGUMENT, "not a valid"),
         (b"\0" * (5 << 20), Code.RESOURCE_EXHAUSTED, "4194304"),

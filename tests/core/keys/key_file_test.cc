@@ -178,9 +178,17 @@ TEST_CASE("Unusual keys come with a warning", "[core]") {
 
 TEST_CASE("A passphrase file is read as editors save it", "[core]") {
   const TempFolder folder;
-  WriteFile(folder / "p", GENERATE(as<std::string>(), " a b ", " a b \n",
-                                   "\xef\xbb\xbf a b \r\nmore", ToUtf16(" a b \r\n", false)));
+  WriteFile(folder / "p",
+            GENERATE(as<std::string>(), " a b ", " a b \n", "\xef\xbb\xbf a b \r\nmore",
+                     ToUtf16(" a b \r\n", false), ToUtf16(" a b ", true).substr(2)));
   REQUIRE(AsText(Must(LoadPassphrase(folder / "p"))) == " a b ");
+}
+
+TEST_CASE("A binary passphrase keeps every byte", "[core]") {
+  const TempFolder folder;
+  const std::string passphrase("\x81\0\xc3z\xfe", 5);
+  WriteFile(folder / "p", passphrase);
+  REQUIRE(AsText(Must(LoadPassphrase(folder / "p"))) == passphrase);
 }
 
 TEST_CASE("A damaged PEM block does not hide the next", "[core]") {
