@@ -19,25 +19,19 @@ def is_ours(engine: str) -> bool:
 
 def best_rates(rows: list[Row], bits: int) -> dict[str, float]:
     """Of each engine, at its best batch size."""
-    ascending = sorted(
-        (row for row in rows if row["bits"] == bits), key=lambda row: row["per_second"]
-    )
-    return {row["engine"]: row["per_second"] for row in ascending}
+    ascending = sorted(rows, key=lambda row: row["per_second"])
+    return {row["engine"]: row["per_second"] for row in ascending if row["bits"] == bits}
 
 
 def draw_engines(figure: Figure, rows: list[Row]) -> None:
     sizes = sorted({row["bits"] for row in rows})
     first = best_rates(rows, sizes[0])
     names = sorted(first, key=first.__getitem__)
-    for axes, bits in zip(
-        figure.subplots(1, len(sizes), sharey=True, squeeze=False)[0], sizes, strict=True
-    ):
+    colors = [OURS if is_ours(name) else PEERS for name in names]
+    panels = figure.subplots(1, len(sizes), sharey=True, squeeze=False)[0]
+    for axes, bits in zip(panels, sizes, strict=True):
         rates = best_rates(rows, bits)
-        bars = axes.barh(
-            names,
-            [rates.get(name, 0) for name in names],
-            color=[OURS if is_ours(name) else PEERS for name in names],
-        )
+        bars = axes.barh(names, [rates.get(name, 0) for name in names], color=colors)
         axes.bar_label(bars, fmt="{:,.0f}", padding=3, fontsize=9)
         axes.set(title=f"RSA-{bits}", xticks=[], xlim=(0, 1.25 * max(rates.values())))
         axes.spines[["top", "right", "bottom"]].set_visible(False)
@@ -46,14 +40,8 @@ def draw_engines(figure: Figure, rows: list[Row]) -> None:
 def crossover(rows: list[Row]) -> int | None:
     """The least batch at which a GPU engine beats the best rate of one core."""
     cpu = max(row["per_second"] for row in rows if row["engine"].startswith("cpu-"))
-    return min(
-        (
-            row["batch"]
-            for row in rows
-            if row["engine"].startswith("gpu-") and row["per_second"] > cpu
-        ),
-        default=None,
-    )
+    gpu = [row for row in rows if row["engine"].startswith("gpu-")]
+    return min((row["batch"] for row in gpu if row["per_second"] > cpu), default=None)
 
 
 def finish_plot(axes: Axes) -> None:
@@ -96,22 +84,10 @@ def draw_load(figure: Figure, rows: list[Row]) -> None:
     ]:
         for quantile, style in [("p99", "--"), ("p50", "-")]:
             latencies = [row[f"{prefix}{quantile}_ms"] for row in rows]
-            axes.plot(
-                loads,
-                latencies,
-                style,
-                marker="o",
-                markersize=4,
-                color=color,
-                label=f"{label}, {quantile}",
-            )
-    axes.set(
-        xscale="log",
-        yscale="log",
-        xticks=loads,
-        xlabel="Offered load, as a multiple of capacity",
-        ylabel="Latency, ms",
-    )
+            name = f"{label}, {quantile}"
+            axes.plot(loads, latencies, style, marker="o", markersize=4, color=color, label=name)
+    axes.set(xscale="log", yscale="log", xticks=loads)
+    axes.set(xlabel="Offered load, as a multiple of capacity", ylabel="Latency, ms")
     finish_plot(axes)
 
 
@@ -119,15 +95,12 @@ def draw(folder: Path) -> None:
     reports = {path.stem: json.loads(path.read_text()) for path in folder.glob("*.json")}
     gpu: list[Row] = reports.get("gpu", {}).get("results", [])
     unit = "one core or one GPU stream" if gpu else "one core"
+    none: list[Row] = []
+    cores = reports["load"]["cores"]
     for name, title, plot, more in [
         ("engines", f"Signatures a second on {unit}", draw_engines, gpu),
         ("batches", f"RSA-2048 by batch size, on {unit}", draw_batches, gpu),
-        (
-            "load",
-            f"RSA-2048 through gRPC, on {reports['load']['cores']} cores with the client",
-            draw_load,
-            list[Row](),
-        ),
+        ("load", f"RSA-2048 through gRPC, on {cores} cores with the client", draw_load, none),
     ]:
         figure = Figure(figsize=(9, 4.2), layout="constrained")
         figure.suptitle(f"{title} ({reports[name]['cpu']})")

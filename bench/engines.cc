@@ -23,17 +23,17 @@ absl::StatusOr<std::vector<Series>> LineUp(const EngineBenchmark& benchmark, Key
   std::vector<Series> all = {{OpenSslContender(size), 1}};
   if (OpenSslCanUseIfma()) all.push_back({OpenSslWithoutIfmaContender(size), 1});
   all.push_back({GmpContender(size), 1});
-  for (const auto& [name, engine, gpu] : offers) {
-    const bool named = std::ranges::count(benchmark.engines, name) > 0;
-    const auto capacity = engine.ok() ? (*engine)->CapacityFor(size) : engine.status();
-    if (named) RNSIGN_TRY(Annotate(capacity.status(), name));
+  for (const EngineOffer& offer : offers) {
+    const bool named = std::ranges::count(benchmark.engines, offer.name) > 0;
+    const auto capacity = offer.CapacityFor(size);
+    if (named) RNSIGN_TRY(Annotate(capacity.status(), offer.name));
     if (!capacity.ok() || (!named && !benchmark.engines.empty())) continue;
 
     std::vector<size_t> batches = benchmark.batches;
     if (batches.empty()) batches = {1, 16};
     if (benchmark.batches.empty() && capacity->wave > 16)
       batches.insert(batches.end(), {capacity->wave, 8 * capacity->wave});
-    const Contender contender = EngineContender(name, *engine, size);
+    const Contender contender = EngineContender(offer.name, *offer.engine, size);
     for (const size_t batch : batches) all.push_back({contender, batch});
   }
   return all;

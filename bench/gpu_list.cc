@@ -7,10 +7,6 @@
 namespace rnsign::bench {
 namespace {
 
-absl::StatusOr<Capacity> CapacityOf(const EngineOffer& offer, KeySize size) {
-  return offer.engine.ok() ? (*offer.engine)->CapacityFor(size) : offer.engine.status();
-}
-
 // An error of the device itself leaves open whether the kernels fit it.
 Row Listed(std::string_view engine, KeySize size, const Row& shape, const Row& is_default,
            const absl::Status& status) {
@@ -42,7 +38,7 @@ absl::StatusOr<std::vector<Row>> Run(const GpuList& /*list*/) {
   std::vector<std::string_view> defaults;
   for (const EngineOffer& offer : cuda::OfferEngines({0})) {
     for (const KeySize size : kRegularKeySizes) {
-      const auto capacity = CapacityOf(offer, size);
+      const auto capacity = offer.CapacityFor(size);
       rows.push_back(Listed(offer.name, size, nullptr, nullptr, capacity.status()));
       if (capacity.ok()) defaults.push_back(capacity->shape);
     }
@@ -55,7 +51,7 @@ absl::StatusOr<std::vector<Row>> Run(const GpuList& /*list*/) {
     const std::vector<EngineOffer> offers = cuda::OfferEngines({0}, names);
     const EngineOffer& tensor = *std::ranges::find(offers, cuda::kTensorName, &EngineOffer::name);
     for (const cuda::TensorShape& shape : group)
-      loaded[shape.name] = CapacityOf(tensor, shape.size).status();
+      loaded[shape.name] = tensor.CapacityFor(shape.size).status();
   }
   for (const cuda::TensorShape& shape : cuda::TensorShapes()) {
     rows.push_back(Listed(cuda::kTensorName, shape.size, shape.name,

@@ -107,8 +107,7 @@ absl::StatusOr<std::vector<Row>> Run(const KernelBenchmark& benchmark) {
     const bool named = std::ranges::count(benchmark.engines, offer.name) > 0;
     if (!named && !(benchmark.engines.empty() && offer.gpu)) continue;
     for (const KeySize size : benchmark.sizes) {
-      const auto capacity =
-          offer.engine.ok() ? (*offer.engine)->CapacityFor(size) : offer.engine.status();
+      const auto capacity = offer.CapacityFor(size);
       const std::string what = absl::StrCat(offer.name, " at RSA-", ModulusBits(size));
       refusal.Update(Annotate(capacity.status(), what));
       // Only an engine that does not fit, and was not asked for, is passed over.

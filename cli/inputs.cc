@@ -5,7 +5,7 @@
 namespace rnsign::cli {
 
 void Inputs::AddFlags(CLI::App& command) {
-  auto* named = command.add_option("FILE", files, "Files, or - for standard input")->type_name("");
+  auto* named = AddOption(command, "FILE", "", files, "Files, or - for standard input");
   auto* by_line =
       command.add_flag("--lines", lines, "A message per line of standard input")->excludes(named);
   command.add_flag("--hex", hex, "The lines are hex")->needs(by_line);

@@ -67,8 +67,8 @@ absl::Status Issue(const KeySource& source, IssueFlags flags) {
       if (++warnings <= kMaxWarningsShown) progress.Warn(absl::StrCat(Place(entry), ": ", warning));
     }
     progress.SetFraction(entry.fraction_read);
-    entry.outcome == Outcome::kRefused ? progress.Failed(Invalid(Place(entry), ": ", entry.reason))
-                                       : progress.Succeeded();
+    progress.Step(entry.outcome == Outcome::kRefused ? Invalid(Place(entry), ": ", entry.reason)
+                                                     : absl::OkStatus());
     return job.dry_run ? Print(entry.manifest_line) : absl::OkStatus();
   };
   const Time start = Clock().Now();
@@ -96,27 +96,23 @@ Action DefineIssue(CLI::App& command) {
   const auto source = std::make_shared<KeySource>();
   const auto flags = std::make_shared<IssueFlags>();
   source->AddSignerFlags(command);
-  AddAlgorithmFlag(command, source->options.algorithm);
   issue::JobOptions& job = flags->job;
   const auto add_path = [&](const char* flag, auto& target, const char* help) {
-    return command.add_option(flag, target, help)->type_name("FILE");
+    return AddOption(command, flag, "FILE", target, help);
   };
-  command.add_option("CSR", job.inputs, "Files, folders, or - for standard input")->type_name("");
+  AddOption(command, "CSR", "", job.inputs, "Files, folders, or - for standard input");
   add_path("--ca-cert", job.ca_certificate, "The CA's certificate, and any above it")->required();
   auto* out = add_path("--out", job.output, "Write all certificates here, in order");
   auto* out_dir =
       add_path("--out-dir", job.output, "Write a file for each")->type_name("DIR")->excludes(out);
   add_path("--manifest", job.manifest, "Default: the output's name with .manifest.jsonl");
   command.add_flag("--chain", job.chain, "Follow each certificate with those of --ca-cert");
-  command
-      .add_option("--profile", flags->profile,
-                  "server, client, server-client, or one of the file's")
-      ->capture_default_str()
-      ->type_name("NAME");
+  AddOption(command, "--profile", "NAME", flags->profile,
+            "server, client, server-client, or one of the file's")
+      ->capture_default_str();
   add_path("--profile-file", flags->profile_file, "More profiles, in TOML")->needs("--profile");
-  command.add_option("--days", flags->days, "Default: the profile's, which is 365 unless it says")
-      ->check(CLI::Range(size_t{1}, issue::kMaxDays).description(""))
-      ->type_name("N");
+  AddNumber(command, "--days", flags->days, 1, issue::kMaxDays,
+            "Default: the profile's, which is 365 unless it says");
   auto* renew = command.add_flag("--renew", "The inputs are certificates, to issue again");
   renew->needs(
       add_path("--old-ca-cert", job.old_ca_certificate, "The CA that issued them")->needs(renew));

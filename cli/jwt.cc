@@ -109,7 +109,6 @@ Action DefineJwt(CLI::App& command) {
   rnsign jwt --server 127.0.0.1:50051 --key tokens --alg PS256 < claims > tokens)");
   const auto source = std::make_shared<KeySource>();
   source->AddSignerFlags(command);
-  AddAlgorithmFlag(command, source->options.algorithm);
   source->AddUrgentFlag(command);
   return [=] { return MakeTokens(*source); };
 }

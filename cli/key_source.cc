@@ -16,18 +16,16 @@ bool GpuIsStillStarting() { return abandoned_signer != nullptr; }
 
 CLI::Option* KeySource::AddLocationFlags(CLI::App& command) {
   AddKeyFileFlags(command, key_file);
-  auto* remote =
-      command.add_option("--server", server, "HOST:PORT, several with commas, or unix:PATH")
-          ->type_name("ADDR");
+  auto* remote = AddOption(command, "--server", "ADDR", server,
+                           "HOST:PORT, several with commas, or unix:PATH");
   for (const char* local : {"--passphrase-file", "--engine", "--latency-engine",
                             "--small-batch-engine", "--threads", "--gpus", "--tensor-shapes"}) {
     if (CLI::Option* option = command.get_option_no_throw(local)) remote->excludes(option);
   }
 
   const auto add = [&](const char* flag, std::string& target, const char* help) {
-    return command.add_option(flag, target, help)
+    return AddOption(command, flag, "FILE", target, help)
         ->needs("--server")
-        ->type_name("FILE")
         ->each([this](const std::string&) { use_tls = true; });
   };
   command.add_flag("--tls", use_tls, "Use TLS; the other --tls flags imply it")->needs("--server");
@@ -36,15 +34,14 @@ CLI::Option* KeySource::AddLocationFlags(CLI::App& command) {
   certificate->needs(add("--tls-key", tls.key, "Its key")->needs(certificate));
   add("--tls-server-name", client_options.tls_server_name, "The name in the servers' certificates")
       ->type_name("NAME");
-  return command.add_option("--key", options.key, "A key file or, with --server, a key's name")
-      ->type_name("KEY");
+  return AddOption(command, "--key", "KEY", options.key,
+                   "A key file or, with --server, a key's name");
 }
 
 void KeySource::AddKeyFlags(CLI::App& command) {
   AddLocationFlags(command)->required();
-  command.add_option("--key-version", options.key_version, "Default: the active one")
-      ->needs("--server")
-      ->type_name("N");
+  AddOption(command, "--key-version", "N", options.key_version, "Default: the active one")
+      ->needs("--server");
 }
 
 void KeySource::AddSignerFlags(CLI::App& command) {
@@ -60,6 +57,7 @@ void KeySource::AddSignerFlags(CLI::App& command) {
       ->needs("--server")
       ->type_name("SECONDS");
   command.add_flag("-v,--verbose", "Say which engines are used");
+  AddAlgorithmFlag(command, options.algorithm);
 }
 
 void KeySource::AddUrgentFlag(CLI::App& command) {

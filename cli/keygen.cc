@@ -29,12 +29,10 @@ Action DefineKeygen(CLI::App& command) {
           "  rnsign keygen key.pem\n"
           "  rnsign keygen --bits 3072 --passphrase-file secret keys/ca.pem");
   const auto flags = std::make_shared<KeygenFlags>();
-  command.add_option("FILE,-o,--out", flags->path, "Where to write it, with mode 0600")
-      ->required()
-      ->type_name("FILE");
-  command.add_option("--bits", flags->bits, "The length of the modulus")
-      ->capture_default_str()
-      ->type_name("N");
+  AddOption(command, "FILE,-o,--out", "FILE", flags->path, "Where to write it, with mode 0600")
+      ->required();
+  AddOption(command, "--bits", "N", flags->bits, "The length of the modulus")
+      ->capture_default_str();
   AddKeyFileFlags(command, flags->key_file);
   return [=] { return GenerateKey(*flags); };
 }

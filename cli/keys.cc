@@ -58,9 +58,8 @@ Action DefineKeys(CLI::App& command) {
   const auto source = std::make_shared<KeySource>();
   const auto folder = std::make_shared<std::string>();
   source->AddLocationFlags(command)->excludes("--server")->description("A key file");
-  command.add_option("--keys", *folder, "A key folder, as rnsignd reads it")
-      ->excludes("--server", "--key")
-      ->type_name("DIR");
+  AddOption(command, "--keys", "DIR", *folder, "A key folder, as rnsignd reads it")
+      ->excludes("--server", "--key");
   auto* json = command.add_flag("--json", "Print JSON");
   command.parse_complete_callback([=] {
     if (source->server.empty() && source->options.key.empty() && folder->empty())

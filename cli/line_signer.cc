@@ -62,8 +62,8 @@ absl::Status LineSigner::Emit(const absl::StatusOr<ByteView>& signature) {
   ++lines_;
   form_->Write(signature.ok() ? std::optional(*signature) : std::nullopt, output_);
   output_.push_back('\n');
-  signature.ok() ? progress_.Succeeded()
-                 : progress_.Failed(Annotate(signature.status(), absl::StrCat("line ", lines_)));
+  progress_.Step(signature.ok() ? absl::OkStatus()
+                                : Annotate(signature.status(), absl::StrCat("line ", lines_)));
   return output_.size() < kChunkBytes ? absl::OkStatus() : WriteOutput();
 }
 

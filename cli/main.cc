@@ -11,15 +11,13 @@ namespace {
 
 int Main(int argc, char** argv) {
   CLI::App app("Makes RSA signatures in bulk, in this process or through rnsignd.", "rnsign");
-  app.set_version_flag("--version", "rnsign " RNSIGN_VERSION);
   app.require_subcommand(1);
-  app.get_formatter()->enable_footer_formatting(false);
-  app.footer(
-      "Examples:\n"
-      "  rnsign keygen key.pem\n"
-      "  rnsign sign --key key.pem report.pdf\n"
-      "  rnsign verify --key key.pem report.pdf\n"
-      "Exit status: 0 if all succeeded, 1 if anything failed, 2 for wrong usage.");
+  SetVersionAndFooter(app,
+                      "Examples:\n"
+                      "  rnsign keygen key.pem\n"
+                      "  rnsign sign --key key.pem report.pdf\n"
+                      "  rnsign verify --key key.pem report.pdf\n"
+                      "Exit status: 0 if all succeeded, 1 if anything failed, 2 for wrong usage.");
   std::map<const CLI::App*, Action> actions;
   for (const auto& [name, define] : {std::pair("sign", &DefineSign),
                                      {"verify", DefineVerify},
@@ -39,9 +37,7 @@ int Main(int argc, char** argv) {
   const CLI::Option* verbose = command->get_option_no_throw("--verbose");
   UseTerseLog("rnsign", verbose != nullptr && verbose->as<bool>());
   AdoptLibraryLogs();
-  const absl::Status status = actions.at(command)();
-  if (!status.ok()) Log(Severity::kError, status.message());
-  return status.ok() ? 0 : kExitFailure;
+  return ExitStatus(actions.at(command)());
 }
 
 }  // namespace

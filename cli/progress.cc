@@ -41,15 +41,6 @@ Progress::Progress(std::string noun, std::optional<size_t> total)
 
 Progress::~Progress() { Erase(); }
 
-void Progress::Succeeded() { Step(); }
-
-void Progress::Failed(const absl::Status& error) {
-  Erase();
-  Log(Severity::kError, error.message());
-  ++failures_;
-  Step();
-}
-
 void Progress::Warn(std::string_view message) {
   Erase();
   Log(Severity::kWarning, message);
@@ -68,7 +59,12 @@ absl::Status Progress::Summary() const {
   return Invalid(failures_, " of ", count_, " ", noun_, " failed");
 }
 
-void Progress::Step() {
+void Progress::Step(const absl::Status& outcome) {
+  if (!outcome.ok()) {
+    Erase();
+    Log(Severity::kError, outcome.message());
+    ++failures_;
+  }
   ++count_;
   if (!bar_) return;
   const auto now = std::chrono::steady_clock::now();

@@ -25,8 +25,8 @@ class Progress {
 
   size_t count() const { return count_; }
 
-  void Succeeded();
-  void Failed(const absl::Status& error);
+  // One more item is done. An error is logged.
+  void Step(const absl::Status& outcome);
   void Warn(std::string_view message);
   // For a command that knows better than the count how far it is.
   void SetFraction(double fraction) { fraction_ = fraction; }
@@ -38,7 +38,6 @@ class Progress {
  private:
   struct Bar;
 
-  void Step();
   std::optional<double> Fraction() const;
 
   std::string noun_;

@@ -14,7 +14,7 @@ absl::Status SignFiles(Client& client, const SignOptions& options,
     absl::Status status = signature.status();
     if (status.ok())
       status = file == "-" ? Print(AsText(*signature)) : ReplaceFile(file + ".sig", *signature);
-    status.ok() ? progress.Succeeded() : progress.Failed(status);
+    progress.Step(status);
     return absl::OkStatus();
   });
   for (const std::string& file : files) {
@@ -65,7 +65,6 @@ Action DefineSign(CLI::App& command) {
   const auto source = std::make_shared<KeySource>();
   const auto inputs = std::make_shared<Inputs>();
   source->AddSignerFlags(command);
-  AddAlgorithmFlag(command, source->options.algorithm);
   inputs->AddFlags(command);
   source->AddUrgentFlag(command);
   return [=] { return Sign(*source, *inputs); };

@@ -27,9 +27,8 @@ absl::Status VerifyFiles(const PublicKey& key, Algorithm algorithm,
                          const std::vector<std::string>& files, const std::string& signatures) {
   Progress progress("files", files.size());
   for (const std::string& file : files) {
-    const absl::Status status =
-        VerifyFile(key, algorithm, file, signatures.empty() ? file + ".sig" : signatures);
-    status.ok() ? progress.Succeeded() : progress.Failed(status);
+    progress.Step(
+        VerifyFile(key, algorithm, file, signatures.empty() ? file + ".sig" : signatures));
   }
   return progress.Summary().ok() ? Print(absl::StrCat(files.size(), " verified\n"))
                                  : progress.Summary();
@@ -56,11 +55,9 @@ absl::Status VerifyLines(const PublicKey& key, Algorithm algorithm, LineFormat f
     if (!has_message && !has_signature) break;
     if (!has_message && signature.empty()) continue;
     const std::string line = absl::StrCat("line ", progress.count() + 1);
-    if (has_message != has_signature) {
+    if (has_message != has_signature)
       return Invalid(line, has_message ? " has no signature" : " has a signature and no message");
-    }
-    const absl::Status status = VerifyLine(key, algorithm, lines.digest(), signature);
-    status.ok() ? progress.Succeeded() : progress.Failed(Annotate(status, line));
+    progress.Step(Annotate(VerifyLine(key, algorithm, lines.digest(), signature), line));
   }
   RNSIGN_TRY(progress.Summary());
   return Print(absl::StrCat(progress.count(), " verified\n"));
@@ -86,9 +83,8 @@ Action DefineVerify(CLI::App& command) {
   source->AddKeyFlags(command);
   AddAlgorithmFlag(command, source->options.algorithm);
   inputs->AddFlags(command);
-  command.get_option("--lines")->needs(
-      command.add_option("--signatures,--signature", *signatures, "Default for a file: FILE.sig")
-          ->type_name("FILE"));
+  command.get_option("--lines")->needs(AddOption(command, "--signatures,--signature", "FILE",
+                                                 *signatures, "Default for a file: FILE.sig"));
   return [=] { return Verify(*source, *inputs, *signatures); };
 }
 

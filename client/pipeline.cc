@@ -37,9 +37,8 @@ absl::Status Pipeline::AddMessage(ByteView message) {
 
 absl::Status Pipeline::AddDigest(ByteView digest) {
   RNSIGN_TRY(status_);
-  if (absl::Status fits = CheckDigestLength(options_.algorithm, digest.size()); !fits.ok()) {
+  if (absl::Status fits = CheckDigestLength(options_.algorithm, digest.size()); !fits.ok())
     return AddFailure(std::move(fits));
-  }
   open_.digests.insert(open_.digests.end(), digest.begin(), digest.end());
   return Added();
 }

@@ -65,7 +65,6 @@ function(rnsign_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LINK)
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE ${arg_LINK})
-  target_compile_definitions(${name} PRIVATE RNSIGN_VERSION="${PROJECT_VERSION}")
   rnsign_configure(${name})
 endfunction()
 

@@ -3,7 +3,6 @@
 
 #include <absl/functional/function_ref.h>
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -80,6 +79,10 @@ class Engine {
 
 // One of the engines that a processor offers, or the reason why it does not.
 struct EngineOffer {
+  absl::StatusOr<Capacity> CapacityFor(KeySize size) const {
+    return engine.ok() ? (*engine)->CapacityFor(size) : engine.status();
+  }
+
   std::string name;
   absl::StatusOr<std::shared_ptr<Engine>> engine;
   std::optional<int> gpu;  // Its CUDA device number.

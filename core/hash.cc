@@ -7,55 +7,31 @@ namespace rnsign {
 Hasher::Hasher(Hash hash) : hash_(hash) { Start(); }
 
 void Hasher::Start() {
-  switch (hash_) {
-    case Hash::kSha1:
-      SHA1_Init(&sha1_);
-      break;
-    case Hash::kSha224:
-      SHA224_Init(&sha256_);
-      break;
-    case Hash::kSha256:
-      SHA256_Init(&sha256_);
-      break;
-    case Hash::kSha384:
-      SHA384_Init(&sha512_);
-      break;
-    case Hash::kSha512:
-      SHA512_Init(&sha512_);
-      break;
-  }
+  if (hash_ == Hash::kSha1) SHA1_Init(&sha1_);
+  if (hash_ == Hash::kSha224) SHA224_Init(&sha256_);
+  if (hash_ == Hash::kSha256) SHA256_Init(&sha256_);
+  if (hash_ == Hash::kSha384) SHA384_Init(&sha512_);
+  if (hash_ == Hash::kSha512) SHA512_Init(&sha512_);
 }
 
 Hasher& Hasher::Update(ByteView bytes) {
-  switch (hash_) {
-    case Hash::kSha1:
-      SHA1_Update(&sha1_, bytes.data(), bytes.size());
-      break;
-    case Hash::kSha224:
-    case Hash::kSha256:
-      SHA256_Update(&sha256_, bytes.data(), bytes.size());
-      break;
-    case Hash::kSha384:
-    case Hash::kSha512:
-      SHA512_Update(&sha512_, bytes.data(), bytes.size());
-      break;
+  if (hash_ == Hash::kSha1) {
+    SHA1_Update(&sha1_, bytes.data(), bytes.size());
+  } else if (hash_ <= Hash::kSha256) {
+    SHA256_Update(&sha256_, bytes.data(), bytes.size());
+  } else {
+    SHA512_Update(&sha512_, bytes.data(), bytes.size());
   }
   return *this;
 }
 
 ByteView Hasher::Finish() {
-  switch (hash_) {
-    case Hash::kSha1:
-      SHA1_Final(digest_.data(), &sha1_);
-      break;
-    case Hash::kSha224:
-    case Hash::kSha256:
-      SHA256_Final(digest_.data(), &sha256_);
-      break;
-    case Hash::kSha384:
-    case Hash::kSha512:
-      SHA512_Final(digest_.data(), &sha512_);
-      break;
+  if (hash_ == Hash::kSha1) {
+    SHA1_Final(digest_.data(), &sha1_);
+  } else if (hash_ <= Hash::kSha256) {
+    SHA256_Final(digest_.data(), &sha256_);
+  } else {
+    SHA512_Final(digest_.data(), &sha512_);
   }
   Start();
   return {digest_.data(), digest_bytes()};

@@ -92,34 +92,18 @@ SecretBytes AsciiOf(SecretBytes text) {
 }
 
 std::optional<SecretBytes> DecodeBase64(std::string_view text) {
-  // Each character's standard digit: a space for white space, and 0 if it has none.
-  static constexpr auto kDigitOf = [] {
-    std::array<uint8_t, 256> digit_of{};
-    for (const auto& [first, last] : {std::pair('A', 'Z'), {'a', 'z'}, {'/', '9'}, {'=', '='}}) {
-      for (uint8_t c = first; c <= last; ++c) digit_of[c] = c;
-    }
-    for (const uint8_t c : std::string_view(" \t\n\v\f\r")) digit_of[c] = ' ';
-    digit_of['+'] = digit_of['-'] = '+';
-    digit_of['_'] = '/';
-    return digit_of;
-  }();
-  SecretBytes digits(text.size() + 3);
-  auto end = digits.begin();
-  for (const uint8_t c : text) {
-    *end = kDigitOf[c];
-    end += kDigitOf[c] == ' ' ? 0 : 1;
-  }
-  digits.erase(end, digits.end());
+  SecretBytes digits(text.begin(), text.end());
+  std::erase_if(digits, absl::ascii_isspace);
+  for (uint8_t& c : digits) c = c == '-' ? '+' : c == '_' ? '/' : c;
   while (!digits.empty() && digits.back() == '=') digits.pop_back();
-  if (digits.size() % 4 == 1 || absl::StrContains(AsText(digits), '\0') ||
-      absl::StrContains(AsText(digits), '=')) {
-    return std::nullopt;
-  }
+  if (digits.size() % 4 == 1 || absl::StrContains(AsText(digits), '=')) return std::nullopt;
 
   const size_t length = digits.size() * 3 / 4;
   digits.resize(RoundUp(digits.size(), 4), 'A');
   SecretBytes bytes(digits.size() / 4 * 3);
-  if (length != 0) EVP_DecodeBlock(bytes.data(), digits.data(), static_cast<int>(digits.size()));
+  if (EVP_DecodeBlock(bytes.data(), digits.data(), static_cast<int>(digits.size())) !=
+      std::ssize(bytes))
+    return std::nullopt;
   bytes.resize(length);
   return bytes;
 }

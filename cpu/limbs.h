@@ -2,7 +2,6 @@
 // addresses. An output may be the same array as an input, unless a comment says otherwise.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 

@@ -4,9 +4,6 @@
 
 #include <immintrin.h>
 
-#include <algorithm>
-#include <cstring>
-
 #include "core/rns/tables.h"
 #include "cpu/limbs.h"
 

@@ -4,7 +4,6 @@
 #include <absl/functional/function_ref.h>
 
 #include <chrono>
-#include <functional>
 #include <memory>
 #include <shared_mutex>
 

@@ -1,8 +1,6 @@
 // A GPU engine, as the code that launches it sees it: kernels, their shapes and their tables.
 #pragma once
 
-#include <array>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -1,7 +1,6 @@
 #include "cuda/tensor_bases.h"
 
 #include <algorithm>
-#include <array>
 
 #include "core/secret.h"
 #include "cuda/layout.h"

@@ -12,5 +12,6 @@ rnsign_generated_code(rnsign_cli11)
 
 rnsign_library(program completions.cc flags.cc logging.cc
   LINK rnsign::cli11 rnsign::signer absl::log_globals absl::log_initialize absl::log_sink_registry)
+target_compile_definitions(rnsign_program PUBLIC RNSIGN_VERSION="${PROJECT_VERSION}")
 target_compile_options(rnsign_program PRIVATE -O0)
 target_compile_options(rnsign_settings PRIVATE -O0)

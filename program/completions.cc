@@ -85,8 +85,6 @@ std::string ForFish(const CLI::App& app) {
 
 }  // namespace
 
-CLI::Validator ShellName() { return CLI::IsMember({"bash", "zsh", "fish"}).description(""); }
-
 std::string Completions(const CLI::App& app, std::string_view shell) {
   if (shell == "fish") return ForFish(app);
   return (shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "") + ForBash(app);

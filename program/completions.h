@@ -5,7 +5,7 @@
 
 namespace rnsign {
 
-CLI::Validator ShellName();
+inline CLI::Validator ShellName() { return OneOf({"bash", "zsh", "fish"}); }
 std::string Completions(const CLI::App& app, std::string_view shell);
 // For a program where a subcommand would not fit.
 void AddCompletionsFlag(CLI::App& app);

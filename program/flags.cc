@@ -1,36 +1,40 @@
 #include "program/flags.h"
 
+#include "core/log.h"
+
 namespace rnsign {
+
+CLI::Validator OneOf(const std::vector<std::string>& choices) {
+  return CLI::IsMember(choices).description("");
+}
+
+void SetVersionAndFooter(CLI::App& app, const std::string& footer) {
+  app.set_version_flag("--version", app.get_name() + " " RNSIGN_VERSION);
+  app.footer(footer)->get_formatter()->enable_footer_formatting(false);
+}
 
 void AddEngineFlags(CLI::App& app, SignerOptions& options) {
   const auto add = [&](const char* flag, std::string& target, const std::string& help) {
-    app.add_option(flag, target, help)
-        ->check(CLI::IsMember(EngineChoices()).description(""))
-        ->type_name("NAME");
+    AddOption(app, flag, "NAME", target, help)->check(OneOf(EngineChoices()));
+  };
+  const auto add_list = [&](const char* flag, auto parse, auto& target, const char* help) {
+    const auto set = [=, &target](const std::string& text) {
+      if (const absl::Status status = parse(text, target = {}); !status.ok())
+        throw CLI::ValidationError(flag, std::string(status.message()));
+    };
+    return app.add_option_function<std::string>(flag, set, help);
   };
   add("--engine", options.engine, "The engine for all work (default: auto; see `rnsign engines`)");
   add("--latency-engine", options.latency_engine, "The engine for urgent calls alone");
   add("--small-batch-engine", options.small_batch_engine,
       absl::StrCat("The engine for calls of up to ", kSmallBatchItems, " items alone"));
-  const auto set_gpus = [&options](const std::string& text) {
-    if (const absl::Status status = ParseGpus(text, options.gpus); !status.ok())
-      throw CLI::ValidationError("--gpus", std::string(status.message()));
-  };
-  app.add_option_function<std::string>("--gpus", set_gpus,
-                                       "all (default), none, or numbers such as 0,2")
+  add_list("--gpus", ParseGpus, options.gpus, "all (default), none, or numbers such as 0,2")
       ->type_name("LIST");
-  const auto set_shapes = [&options](const std::string& text) {
-    options.tensor_shapes.clear();
-    if (const absl::Status status = AddTensorShapes(text, options.tensor_shapes); !status.ok())
-      throw CLI::ValidationError("--tensor-shapes", std::string(status.message()));
-  };
-  app.add_option_function<std::string>(
-         "--tensor-shapes", set_shapes,
-         "Kernel shapes for gpu-tensor, at most one for each key size")
+  add_list("--tensor-shapes", AddTensorShapes, options.tensor_shapes,
+           "Kernel shapes for gpu-tensor, at most one for each key size")
       ->type_name("NAME,NAME");
-  app.add_option("--threads", options.threads, "CPU threads that sign (default: one per core)")
-      ->check(CLI::Range(size_t{1}, kMaxThreads).description(""))
-      ->type_name("N");
+  AddNumber(app, "--threads", options.threads, 1, kMaxThreads,
+            "CPU threads that sign (default: one per core)");
 }
 
 void AddAlgorithmFlag(CLI::App& app, Algorithm& target) {
@@ -44,9 +48,8 @@ void AddAlgorithmFlag(CLI::App& app, Algorithm& target) {
 }
 
 void AddKeyFileFlags(CLI::App& app, KeyFileSettings& settings) {
-  app.add_option("--passphrase-file", settings.passphrase_file,
-                 "Its first line is the key's passphrase")
-      ->type_name("FILE");
+  AddOption(app, "--passphrase-file", "FILE", settings.passphrase_file,
+            "Its first line is the key's passphrase");
   app.add_flag("--allow-weak-keys", settings.allow_weak_keys, "Accept keys of 1023 to 2046 bits");
 }
 
@@ -57,6 +60,11 @@ std::optional<int> ParseFlags(CLI::App& app, int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitUsage;
   }
+}
+
+int ExitStatus(const absl::Status& status) {
+  if (!status.ok()) Log(Severity::kError, status.message());
+  return status.ok() ? 0 : kExitFailure;
 }
 
 }  // namespace rnsign

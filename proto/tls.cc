@@ -39,17 +39,8 @@ absl::StatusOr<std::vector<Certificate>> ReadCertificates(const std::string& pat
   return ReadObjects<Certificate>(path, d2i_X509, "certificate");
 }
 
-template <class Write>
-std::string WrittenBy(Write write) {
-  const Owned<BIO, BIO_free> memory(BIO_new(BIO_s_mem()));
-  write(memory.get());
-  char* text = nullptr;
-  const auto length = BIO_get_mem_data(memory.get(), &text);
-  return {text, text + length};
-}
-
 std::string ToPem(const std::vector<Certificate>& certificates) {
-  return WrittenBy([&](BIO* out) {
+  return WrittenBy<std::string>([&](BIO* out) {
     for (const Certificate& each : certificates) PEM_write_bio_X509(out, each.get());
   });
 }
@@ -63,7 +54,7 @@ absl::StatusOr<std::string> ReadKeyOf(const X509& certificate, const TlsFiles& f
   if (!matches)
     return Invalid(Quote(files.key), " is not the key of the first certificate in ",
                    Quote(files.certificate));
-  return WrittenBy(
+  return WrittenBy<std::string>(
       [&](BIO* out) { PEM_write_bio_PrivateKey(out, key, nullptr, nullptr, 0, nullptr, nullptr); });
 }
 

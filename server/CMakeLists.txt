@@ -4,7 +4,7 @@ rnsign_library(policy policy/access.cc policy/audit_log.cc policy/gate.cc policy
 rnsign_library(server
   config.cc daemon.cc listen_address.cc server.cc
   grpc/messages.cc grpc/open_calls.cc grpc/service.cc grpc/stream_call.cc grpc/wire.cc
-  kms/messages.cc kms/names.cc kms/service.cc
+  kms/names.cc kms/service.cc
   LINK rnsign::policy rnsign::proto rnsign::foreign_proto rnsign::settings rnsign::tls
     absl::crc32c gRPC::grpc++_reflection)
 

@@ -13,44 +13,51 @@ class Flags {
  public:
   explicit Flags(Config base = {}) : config(std::move(base)) {
     ServerOptions& server = config.server;
-    app.set_version_flag("--version", "rnsignd " RNSIGN_VERSION);
-    Add("--keys", config.key_folder, "DIR", "The key folder: NAME.pem, or NAME/VERSION.pem");
-    Add("--config", config_file, "FILE",
-        "Settings, key policies and grants, in TOML; flags override it");
+    SetVersionAndFooter(
+        app,
+        "Examples:\n  rnsign keygen keys/tokens.pem\n  rnsignd --keys keys\n  rnsignd --config "
+        "rnsignd.toml --check-config\n"
+        "SIGHUP reloads keys and grants. SIGTERM finishes open calls, and stops.");
+    AddOption(app, "--keys", "DIR", config.key_folder,
+              "The key folder: NAME.pem, or NAME/VERSION.pem");
+    AddOption(app, "--config", "FILE", config_file,
+              "Settings, key policies and grants, in TOML; flags override it");
     CLI::Option* check = app.add_flag("--check-config", check_only,
                                       "Load the settings, keys and certificates, and exit");
     app.add_flag("--skip-engines", skip_engines,
                  "With --check-config: do not try the named engines, GPUs and shapes")
         ->needs(check);
-    Add("--listen", server.listen, "ADDR", "HOST:PORT or unix:PATH")->capture_default_str();
-    Add("--metrics-listen", server.metrics_listen, "ADDR", "Serve Prometheus metrics here");
-    Add("--health-listen", server.health_listen, "ADDR", "Also serve health here, without TLS");
-    Add("--tls-cert", server.tls.certificate, "FILE", "The server's certificate chain");
-    Add("--tls-key", server.tls.key, "FILE", "Its key");
-    Add("--tls-client-ca", server.tls.authority, "FILE",
-        "Require client certificates from these CAs");
+    AddOption(app, "--listen", "ADDR", server.listen, "HOST:PORT or unix:PATH")
+        ->capture_default_str();
+    AddOption(app, "--metrics-listen", "ADDR", server.metrics_listen,
+              "Serve Prometheus metrics here");
+    AddOption(app, "--health-listen", "ADDR", server.health_listen,
+              "Also serve health here, without TLS");
+    AddOption(app, "--tls-cert", "FILE", server.tls.certificate, "The server's certificate chain");
+    AddOption(app, "--tls-key", "FILE", server.tls.key, "Its key");
+    AddOption(app, "--tls-client-ca", "FILE", server.tls.authority,
+              "Require client certificates from these CAs");
     app.add_flag("--insecure", server.insecure,
                  "Listen beyond loopback without client certificates and grants");
-    Add("--audit-log", server.audit_log, "FILE", "Append a line of JSON for each request to sign");
-    Add("--log-format", config.log_format, "FORMAT", "text (default) or json")
-        ->check(CLI::IsMember({"text", "json"}).description(""));
-    AddNumber("--grace-seconds", server.grace_seconds, 0, kMaxSeconds,
-              "How long open calls may take after SIGTERM");
-    AddNumber("--max-age-seconds", server.max_age_seconds, 0, kMaxSeconds,
-              "When connections and streams are renewed; 0 for never");
-    AddNumber("--max-queue", config.signer.max_queue, 1, kMaxQueue,
-              "Refuse calls beyond this many signatures");
-    Add("--on-gpu-loss", server.on_gpu_loss, "ACTION",
-        "When a GPU needs a new process: continue (default), fail-liveness or exit")
-        ->check(CLI::IsMember(GpuLossChoices()).description(""));
+    AddOption(app, "--audit-log", "FILE", server.audit_log,
+              "Append a line of JSON for each request to sign");
+    AddOption(app, "--log-format", "FORMAT", config.log_format, "text (default) or json")
+        ->check(OneOf({"text", "json"}));
+    AddNumber(app, "--grace-seconds", server.grace_seconds, 0, kMaxSeconds,
+              "How long open calls may take after SIGTERM")
+        ->capture_default_str();
+    AddNumber(app, "--max-age-seconds", server.max_age_seconds, 0, kMaxSeconds,
+              "When connections and streams are renewed; 0 for never")
+        ->capture_default_str();
+    AddNumber(app, "--max-queue", config.signer.max_queue, 1, kMaxQueue,
+              "Refuse calls beyond this many signatures")
+        ->capture_default_str();
+    AddOption(app, "--on-gpu-loss", "ACTION", server.on_gpu_loss,
+              "When a GPU needs a new process: continue (default), fail-liveness or exit")
+        ->check(OneOf(GpuLossChoices()));
     AddEngineFlags(app, config.signer);
     AddKeyFileFlags(app, config.key_files);
     AddCompletionsFlag(app);
-    app.get_formatter()->enable_footer_formatting(false);
-    app.footer(
-        "Examples:\n  rnsign keygen keys/tokens.pem\n  rnsignd --keys keys\n  rnsignd --config "
-        "rnsignd.toml --check-config\n"
-        "SIGHUP reloads keys and grants. SIGTERM finishes open calls, and stops.");
   }
 
   CLI::App app{"Serves RSA signatures over gRPC.", "rnsignd"};
@@ -58,18 +65,6 @@ class Flags {
   std::string config_file;
   bool check_only = false;
   bool skip_engines = false;
-
- private:
-  CLI::Option* Add(const char* flag, std::string& target, const char* type, const char* help) {
-    return app.add_option(flag, target, help)->type_name(type);
-  }
-
-  void AddNumber(const char* flag, size_t& target, size_t least, size_t most, const char* help) {
-    app.add_option(flag, target, help)
-        ->check(CLI::Range(least, most).description(""))
-        ->capture_default_str()
-        ->type_name("N");
-  }
 };
 
 Config WithoutEngineChoices(Config config) {
@@ -102,9 +97,8 @@ int Main(int argc, char** argv) {
     status = flags.check_only ? Check(flags.skip_engines ? WithoutEngineChoices(*config) : *config)
                               : Serve(*config, read);
   }
-  if (!status.ok()) Log(Severity::kError, status.message());
   if (status.ok() && flags.check_only) std::cout << "the configuration is valid\n";
-  return status.ok() ? 0 : kExitFailure;
+  return ExitStatus(status);
 }
 
 }  // namespace

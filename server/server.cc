@@ -194,19 +194,18 @@ class Server::Parts final : public prometheus::Collectable,
   void FailLiveness() {
     is_live_ = false;
     Log(Severity::kError, "liveness is now NOT_SERVING, because a GPU needs a restart");
-    for (const Listener* listener : {&main_, &health_}) {
-      if (listener->server)
-        listener->server->GetHealthCheckService()->SetServingStatus(kLiveness, false);
-    }
+    SetStatus(kLiveness, false);
   }
 
   void SetHealth(bool serving) {
     is_serving_ = serving;
-    for (const Listener* listener : {&main_, &health_}) {
-      if (!listener->server) continue;
-      grpc::HealthCheckServiceInterface& health = *listener->server->GetHealthCheckService();
-      health.SetServingStatus("", serving);
-      for (const NamedService& each : services_) health.SetServingStatus(each.name, serving);
+    SetStatus("", serving);
+    for (const NamedService& each : services_) SetStatus(each.name, serving);
+  }
+
+  void SetStatus(const char* service, bool serving) {
+    for (const Listener* each : {&main_, &health_}) {
+      if (each->server) each->server->GetHealthCheckService()->SetServingStatus(service, serving);
     }
   }
 

@@ -1,7 +1,6 @@
 // Carries out an assignment on its engine, and reports what went wrong.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "signer/scheduling/dispatcher.h"

@@ -84,10 +84,9 @@ class Scheduler {
   Dispatcher dispatcher_ RNSIGN_GUARDED_BY(mutex_);
   Backlog backlog_ RNSIGN_GUARDED_BY(mutex_);
   std::deque<std::deque<Worker>> workers_ RNSIGN_GUARDED_BY(mutex_);  // By processor and slot.
-  std::map<std::pair<Time, uint64_t>, std::shared_ptr<Job>> live_
-      RNSIGN_GUARDED_BY(mutex_);  // By deadline and ticket.
-  uint64_t next_ticket_ RNSIGN_GUARDED_BY(mutex_) =
-      1;  // A job that was never accepted keeps ticket 0.
+  // By deadline and ticket.
+  std::map<std::pair<Time, uint64_t>, std::shared_ptr<Job>> live_ RNSIGN_GUARDED_BY(mutex_);
+  uint64_t next_ticket_ RNSIGN_GUARDED_BY(mutex_) = 1;  // A job never accepted keeps ticket 0.
   bool stopping_ RNSIGN_GUARDED_BY(mutex_) = false;
   Time alarm_ RNSIGN_GUARDED_BY(mutex_) = kNever;  // When `watcher_` will next wake by itself.
   std::condition_variable alarm_moved_;

@@ -2,7 +2,6 @@
 
 #include <absl/strings/str_format.h>
 
-#include <algorithm>
 #include <array>
 
 namespace rnsign::bench {

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 
 #include "core/text.h"
 
@@ -23,9 +22,8 @@ constexpr std::string_view kNoBegin = "it is truncated: the BEGIN line is missin
 
 absl::StatusOr<SecretBytes> TakeWholeSequence(ByteView bytes) {
   const auto length = DeclaredLength(bytes);
-  if (length && *length > bytes.size()) {
+  if (length && *length > bytes.size())
     return Invalid("it is truncated: ", bytes.size(), " of its ", *length, " bytes are there");
-  }
   return SecretBytes(bytes.begin(),
                      bytes.begin() + static_cast<ptrdiff_t>(length.value_or(bytes.size())));
 }

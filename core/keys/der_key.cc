@@ -1,7 +1,5 @@
 #include <absl/cleanup/cleanup.h>
-#include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
-#include <absl/strings/str_split.h>
 #include <openssl/core_names.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -130,9 +128,8 @@ absl::StatusOr<Keys> FromEncryptedPem(std::string_view dek_info, SecretBytes bod
   TryLoadingOldCiphers();
   std::string headers = absl::StrCat("Proc-Type: 4,ENCRYPTED\nDEK-Info: ", dek_info, "\n");
   EVP_CIPHER_INFO cipher;
-  if (PEM_get_EVP_CIPHER_INFO(headers.data(), &cipher) != 1) {
+  if (PEM_get_EVP_CIPHER_INFO(headers.data(), &cipher) != 1)
     return Invalid("its DEK-Info header is malformed or names an unknown cipher");
-  }
   const auto supply = [](char* buffer, int capacity, int /*writing*/, void* context) {
     const auto& given = *static_cast<const Passphrase*>(context);
     const int size = std::min(given.size(), capacity);
@@ -160,13 +157,11 @@ absl::StatusOr<Keys> DecodeDerKey(const ArmoredObject& object, const SecretBytes
   const Passphrase phrase(passphrase);
 
   if (!object.dek_info.empty()) return FromEncryptedPem(object.dek_info, der, phrase);
-  if (const auto encrypted = Parse<d2i_X509_SIG, X509_SIG_free>(der)) {
+  if (const auto encrypted = Parse<d2i_X509_SIG, X509_SIG_free>(der))
     return FromEncryptedPkcs8(*encrypted, phrase);
-  }
   if (const auto bundle = Parse<d2i_PKCS12, PKCS12_free>(der)) return FromPkcs12(*bundle, phrase);
-  if (const auto certificate = Parse<d2i_X509, X509_free>(der)) {
+  if (const auto certificate = Parse<d2i_X509, X509_free>(der))
     return FromPublic(X509_get0_pubkey(certificate.get()), /*from_certificate=*/true);
-  }
   if (const auto key = Parse<d2i_PUBKEY, EVP_PKEY_free>(der)) return FromPublic(key.get());
   if (const auto key = Parse<DecodePkcs1PublicKey, EVP_PKEY_free>(der))
     return FromPublic(key.get());

@@ -61,9 +61,8 @@ absl::StatusOr<KeyMaterial> ChooseKey(ByteView file, const KeyFileOptions& optio
     return IsPrivate(key) == IsPrivate(chosen) && !key.from_certificate &&
            key.public_key.modulus() != chosen.public_key.modulus();
   };
-  if (std::ranges::any_of(keys, is_rival)) {
+  if (std::ranges::any_of(keys, is_rival))
     return Invalid("it holds several different keys; put each in a file of its own");
-  }
   return std::move(keys.front());
 }
 
@@ -116,9 +115,8 @@ absl::StatusOr<SecretBytes> LoadPassphrase(const std::filesystem::path& path) {
 
 absl::StatusOr<SecretBytes> GenerateKeyFile(size_t bits, const KeyFileOptions& options) {
   constexpr int kPbkdf2Rounds = 600'000;
-  if (bits < 1024 || bits > kMaxModulusBits || bits % 8 != 0) {
+  if (bits < 1024 || bits > kMaxModulusBits || bits % 8 != 0)
     return Invalid("the key size must be a multiple of 8 from 2048 to ", kMaxModulusBits, " bits");
-  }
   RNSIGN_TRY(CheckStrength(bits, options));
   if (options.passphrase && options.passphrase->empty()) return Invalid("the passphrase is empty");
 
@@ -126,19 +124,15 @@ absl::StatusOr<SecretBytes> GenerateKeyFile(size_t bits, const KeyFileOptions& o
   const EvpKey key(EVP_RSA_gen(bits));
   if (!key) return absl::InternalError("OpenSSL could not generate a key");
   const Owned<PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free> info(EVP_PKEY2PKCS8(key.get()));
-  const Owned<BIO, BIO_free> memory(BIO_new(BIO_s_secmem()));
-  if (options.passphrase) {
+  return WrittenBy<SecretBytes>([&](BIO* out) {
+    if (!options.passphrase)
+      return RNSIGN_CHECK(PEM_write_bio_PKCS8_PRIV_KEY_INFO(out, info.get()) == 1);
     const std::string_view phrase = AsText(*options.passphrase);
     const Owned<X509_SIG, X509_SIG_free> encrypted(
         PKCS8_encrypt(-1, EVP_aes_256_cbc(), phrase.data(), static_cast<int>(phrase.size()),
                       nullptr, 0, kPbkdf2Rounds, info.get()));
-    RNSIGN_CHECK(PEM_write_bio_PKCS8(memory.get(), encrypted.get()) == 1);
-  } else {
-    RNSIGN_CHECK(PEM_write_bio_PKCS8_PRIV_KEY_INFO(memory.get(), info.get()) == 1);
-  }
-  char* text = nullptr;
-  const auto length = BIO_get_mem_data(memory.get(), &text);
-  return SecretBytes(text, text + length);
+    RNSIGN_CHECK(PEM_write_bio_PKCS8(out, encrypted.get()) == 1);
+  });
 }
 
 }  // namespace rnsign

@@ -62,13 +62,11 @@ absl::Status CheckPrimes(const PublicKey& key, const std::vector<BigInt>& primes
     if (prime > key.modulus() || gcd(product, prime) != 1) return Inconsistent("a prime is wrong");
     product *= prime;
   }
-  if (primes.size() < 2 || product != key.modulus()) {
+  if (primes.size() < 2 || product != key.modulus())
     return Inconsistent("the primes do not multiply to the modulus");
-  }
   for (const BigInt& prime : primes) {
-    if (BitLength(prime) < kMinPrimeBits) {
+    if (BitLength(prime) < kMinPrimeBits)
       return Invalid("the key is unsafe: it has a factor of under ", kMinPrimeBits, " bits");
-    }
     if (!LooksPrime(prime)) return Inconsistent("a factor is not prime");
     if (gcd(prime - 1, BigInt(key.exponent())) != 1) return Inconsistent("e has no inverse");
   }
@@ -84,9 +82,8 @@ absl::Status CheckDerivedNumbers(const PublicKey& key, const PrivateNumbers& num
       return d * key.exponent() % (primes[i] - 1) == 1;
     };
     if (numbers.d != 0 && !inverts_e(numbers.d)) return Inconsistent("d does not invert e");
-    if (i < numbers.exponents.size() && !inverts_e(numbers.exponents[i])) {
+    if (i < numbers.exponents.size() && !inverts_e(numbers.exponents[i]))
       return Inconsistent("a CRT exponent does not belong to its prime");
-    }
     if (i == 0 || i > numbers.coefficients.size()) continue;
     const BigInt& coefficient = numbers.coefficients[i - 1];
     const BigInt one = i == 1 ? BigInt(coefficient * primes[1] % primes[0])

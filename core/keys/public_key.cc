@@ -17,16 +17,14 @@ namespace {
 
 absl::Status CheckNumbers(const BigInt& modulus, const BigInt& exponent) {
   const size_t bits = BitLength(modulus);
-  if (bits < kMinModulusBits) {
+  if (bits < kMinModulusBits)
     return Invalid("its modulus has only ", bits, " bits; use a key of 2048 bits or more");
-  }
   if (bits > kMaxModulusBits) {
     return Invalid("its modulus has ", bits, " bits; the limit is ", kMaxModulusBits);
   }
   if (modulus % 2 == 0) return Invalid("the key is inconsistent: its modulus is even");
-  if (exponent < 3 || exponent > kMaxPublicExponent || exponent % 2 == 0) {
+  if (exponent < 3 || exponent > kMaxPublicExponent || exponent % 2 == 0)
     return Invalid("its public exponent must be odd and between 3 and 2^33");
-  }
   return absl::OkStatus();
 }
 
@@ -105,9 +103,8 @@ absl::StatusOr<PublicKey> PublicKey::FromOpenSsl(const EVP_PKEY& key) {
       result.algorithms_.push_back(info.algorithm);
     }
   }
-  if (result.algorithms_.empty()) {
+  if (result.algorithms_.empty())
     return Invalid("its PSS parameters allow none of PS256, PS384 and PS512");
-  }
   return result;
 }
 
@@ -119,11 +116,8 @@ absl::Status PublicKey::Allows(Algorithm algorithm) const {
 }
 
 std::string PublicKey::Pem() const {
-  const Owned<BIO, BIO_free> memory(BIO_new(BIO_s_mem()));
-  RNSIGN_CHECK(PEM_write_bio_PUBKEY(memory.get(), key_.get()) == 1);
-  char* text = nullptr;
-  const size_t length = BIO_get_mem_data(memory.get(), &text);
-  return {text, length};
+  return WrittenBy<std::string>(
+      [&](BIO* out) { RNSIGN_CHECK(PEM_write_bio_PUBKEY(out, key_.get()) == 1); });
 }
 
 bool PublicKey::Recovers(ByteView signature, ByteView input) const {

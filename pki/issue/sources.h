@@ -3,7 +3,6 @@
 
 #include <deque>
 #include <filesystem>
-#include <optional>
 
 #include "core/file.h"
 #include "core/hash.h"

@@ -71,8 +71,7 @@ class OpenCalls {
 
   mutable Mutex mutex_;
   std::condition_variable emptied_;
-  std::list<Entry> sending_
-      RNSIGN_GUARDED_BY(mutex_);  // The one that has waited longest for its reader comes first.
+  std::list<Entry> sending_ RNSIGN_GUARDED_BY(mutex_);  // Longest wait for its reader first.
   std::list<Entry> others_ RNSIGN_GUARDED_BY(mutex_);
   std::map<uint64_t, size_t> streams_by_caller_ RNSIGN_GUARDED_BY(mutex_);  // None is 0.
   size_t streams_ RNSIGN_GUARDED_BY(mutex_) = 0;

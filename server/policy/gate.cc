@@ -1,7 +1,5 @@
 #include "server/policy/gate.h"
 
-#include <ranges>
-
 namespace rnsign::server {
 namespace {
 

@@ -125,8 +125,7 @@ std::vector<EngineInstance*> Provisioner::WantedFor(
 std::vector<Provisioner::KeyBatch> Provisioner::FindMissing(
     std::span<EngineInstance* const> instances, Keys keys) const {
   std::vector<KeyBatch> batches;
-  std::map<std::pair<EngineInstance*, KeySize>, size_t>
-      open;  // The batches that have room, by index.
+  std::map<std::pair<EngineInstance*, KeySize>, size_t> open;  // Indices of batches with room.
   for (const std::shared_ptr<SigningKey>& key : keys) {
     for (EngineInstance* instance : WantedFor(*key, instances)) {
       if (key->HasTables(instance->index())) continue;

@@ -47,8 +47,7 @@ class Quarantine {
   const std::function<void()> on_change_;
   Mutex mutex_;
   std::multimap<Time, Retest> retests_ RNSIGN_GUARDED_BY(mutex_);
-  std::set<std::optional<int>> lost_gpus_
-      RNSIGN_GUARDED_BY(mutex_);  // Those whose need of a restart has been logged.
+  std::set<std::optional<int>> lost_gpus_ RNSIGN_GUARDED_BY(mutex_);  // Those logged as lost.
   std::condition_variable_any changed_;
   std::jthread thread_;
 };

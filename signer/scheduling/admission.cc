@@ -1,7 +1,6 @@
 #include "signer/scheduling/admission.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "signer/options.h"
 

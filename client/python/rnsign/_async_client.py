@@ -8,31 +8,17 @@ from typing import Any
 import grpc
 
 from . import _protocol as protocol
-from ._channel import Tls, open_channel
+from ._channel import Connection
 from ._pipeline import Pipeline
 from ._protocol import Algorithm, Error, Key, Method, PublicKey
 
 Messages = Iterable[bytes] | AsyncIterable[bytes]
 
 
-class AsyncClient:
+class AsyncClient(Connection):
     """As `Client`, for asyncio. Make it in the event loop that will use it."""
 
-    def __init__(
-        self,
-        address: str | Sequence[str],
-        *,
-        tls: Tls | None = None,
-        timeout: float = 300,
-        retry_for: float = 30,
-    ) -> None:
-        self._channel = open_channel(grpc.aio, address, tls)
-        self._retry_for = retry_for
-        self._sign = Method(self._channel, "Sign", timeout)
-        self._sign_batch = Method(self._channel, "SignBatch", timeout)
-        self._blind_sign = Method(self._channel, "BlindSign", timeout)
-        self._get_public_key = Method(self._channel, "GetPublicKey", timeout)
-        self._list_keys = Method(self._channel, "ListKeys", timeout)
+    _api = grpc.aio
 
     async def __aenter__(self) -> "AsyncClient":
         return self

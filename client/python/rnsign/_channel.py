@@ -11,7 +11,7 @@ from typing import Any
 
 import grpc
 
-from ._protocol import SERVICE, Error
+from ._protocol import SERVICE, Error, Method
 
 File = str | PathLike[str]
 
@@ -68,7 +68,7 @@ def _list_target(addresses: Sequence[str]) -> str:
     )
 
 
-def open_channel(api: Any, address: str | Sequence[str], tls: Tls | None) -> Any:
+def _open_channel(api: Any, address: str | Sequence[str], tls: Tls | None) -> Any:
     """`api` is `grpc` or `grpc.aio`."""
     if isinstance(address, str):
         address = [address] if address.startswith("unix:") else address.split(",")
@@ -107,3 +107,23 @@ def open_channel(api: Any, address: str | Sequence[str], tls: Tls | None) -> Any
     if tls.server_name:
         options["grpc.default_authority"] = tls.server_name
     return api.secure_channel(target, tls.credentials(), list(options.items()))
+
+
+class Connection:
+    _api: Any
+
+    def __init__(
+        self,
+        address: str | Sequence[str],
+        *,
+        tls: Tls | None = None,
+        timeout: float = 300,
+        retry_for: float = 30,
+    ) -> None:
+        self._channel = _open_channel(self._api, address, tls)
+        self._retry_for = retry_for
+        self._sign = Method(self._channel, "Sign", timeout)
+        self._sign_batch = Method(self._channel, "SignBatch", timeout)
+        self._blind_sign = Method(self._channel, "BlindSign", timeout)
+        self._get_public_key = Method(self._channel, "GetPublicKey", timeout)
+        self._list_keys = Method(self._channel, "ListKeys", timeout)

@@ -8,13 +8,13 @@ from typing import Any
 import grpc
 
 from . import _protocol as protocol
-from ._channel import Tls, open_channel
+from ._channel import Connection
 from ._pipeline import Pipeline
 from ._protocol import Algorithm, Error, Key, Method, PublicKey
 from ._remote_key import RemoteKey
 
 
-class Client:
+class Client(Connection):
     """A connection to one server, or to its replicas in turn. Safe to use from many threads.
 
     `address` is "HOST:PORT", "unix:PATH" or a list of "HOST:PORT". `timeout` is for each call, and
@@ -22,21 +22,7 @@ class Client:
     Version 0 of a key means the active one.
     """
 
-    def __init__(
-        self,
-        address: str | Sequence[str],
-        *,
-        tls: Tls | None = None,
-        timeout: float = 300,
-        retry_for: float = 30,
-    ) -> None:
-        self._channel = open_channel(grpc, address, tls)
-        self._retry_for = retry_for
-        self._sign = Method(self._channel, "Sign", timeout)
-        self._sign_batch = Method(self._channel, "SignBatch", timeout)
-        self._blind_sign = Method(self._channel, "BlindSign", timeout)
-        self._get_public_key = Method(self._channel, "GetPublicKey", timeout)
-        self._list_keys = Method(self._channel, "ListKeys", timeout)
+    _api = grpc
 
     def __enter__(self) -> "Client":
         return self

@@ -37,12 +37,8 @@ class Pipeline:
         retry_for: float,
     ) -> None:
         self._fields = call_fields(key, version, False) | {"algorithm": algorithm_number(algorithm)}
-        self._start, self._algorithm, self._prehashed, self._retry_for = (
-            start,
-            algorithm,
-            prehashed,
-            retry_for,
-        )
+        self._start, self._retry_for = start, retry_for
+        self._algorithm, self._prehashed = algorithm, prehashed
         self._window, self._delivered = 2, 0
         self.batch_size = _LEAST_BATCH
         self.in_flight: deque[Batch] = deque()
