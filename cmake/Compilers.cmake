@@ -67,8 +67,3 @@ function(rnsign_program name)
   target_link_libraries(${name} PRIVATE ${arg_LINK})
   rnsign_configure(${name})
 endfunction()
-
-# Other people's code, which does little of the work and would take long to optimise.
-function(rnsign_generated_code target)
-  target_compile_options(${target} PRIVATE -w -O0)
-endfunction()

@@ -4,8 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-
-#include "core/status.h"
+#include <cstdlib>
 
 namespace rnsign {
 
@@ -33,8 +32,8 @@ auto VisitKeySize(KeySize size, const Visitor& visit) {
   if (size == KeySize::k1024) return visit.template operator()<KeySize::k1024>();
   if (size == KeySize::k2048) return visit.template operator()<KeySize::k2048>();
   if (size == KeySize::k3072) return visit.template operator()<KeySize::k3072>();
-  RNSIGN_CHECK(size == KeySize::k4096);
-  return visit.template operator()<KeySize::k4096>();
+  if (size == KeySize::k4096) return visit.template operator()<KeySize::k4096>();
+  std::abort();
 }
 
 }  // namespace rnsign

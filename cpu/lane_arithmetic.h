@@ -12,15 +12,8 @@ template <class Lanes>
 class LaneArithmetic {
  public:
   static constexpr LaneMultiplier Multiplier(uint32_t window_bits) {
-    return {sizeof(Vector) / sizeof(uint64_t),
-            Lanes::kDigitBits,
-            kTile,
-            window_bits,
-            Multiply,
-            Square,
-            Reduce,
-            Store,
-            Select};
+    constexpr size_t kLanes = sizeof(Vector) / sizeof(uint64_t), kBits = Lanes::kDigitBits;
+    return {kLanes, kBits, kTile, window_bits, Multiply, Square, Reduce, Store, Select};
   }
 
  private:

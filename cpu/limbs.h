@@ -2,12 +2,13 @@
 // addresses. An output may be the same array as an input, unless a comment says otherwise.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
 #include "core/bytes.h"
 #include "core/constant_time.h"
-#include "core/keys/public_key.h"
+#include "core/key_size.h"
 
 namespace rnsign::cpu {
 

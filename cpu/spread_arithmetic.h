@@ -15,15 +15,8 @@ template <class Lanes>
 class SpreadArithmetic {
  public:
   static constexpr LaneMultiplier Multiplier(uint32_t window_bits) {
-    return {/*lanes=*/1,
-            Lanes::kDigitBits,
-            /*digit_multiple=*/10,
-            window_bits,
-            Multiply,
-            Square,
-            Reduce,
-            Store,
-            Select};
+    constexpr size_t kNumbers = 1, kMultiple = 10;  // At a time, and of the digits.
+    return {kNumbers, kBits, kMultiple, window_bits, Multiply, Square, Reduce, Store, Select};
   }
 
  private:

@@ -6,12 +6,8 @@ file(GLOB cli11 ${RNSIGN_CLI11_SOURCES}/*_inl.hpp)
 list(TRANSFORM cli11 REPLACE ".+" "#include <\\0>\n")
 string(JOIN "" cli11 ${cli11})
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/cli11.cc CONTENT "${cli11}")
-rnsign_library(cli11 ${PROJECT_BINARY_DIR}/generated/cli11.cc LINK CLI11::CLI11)
-target_compile_definitions(rnsign_cli11 PUBLIC CLI11_COMPILE)
-rnsign_generated_code(rnsign_cli11)
-
-rnsign_library(program completions.cc flags.cc logging.cc
-  LINK rnsign::cli11 rnsign::signer absl::log_globals absl::log_initialize absl::log_sink_registry)
-target_compile_definitions(rnsign_program PUBLIC RNSIGN_VERSION="${PROJECT_VERSION}")
+rnsign_library(program ${PROJECT_BINARY_DIR}/generated/cli11.cc completions.cc flags.cc logging.cc
+  LINK rnsign::signer CLI11::CLI11 absl::log_globals absl::log_initialize absl::log_sink_registry)
+target_compile_definitions(rnsign_program PUBLIC CLI11_COMPILE RNSIGN_VERSION="${PROJECT_VERSION}")
 target_compile_options(rnsign_program PRIVATE -O0)
 target_compile_options(rnsign_settings PRIVATE -O0)
