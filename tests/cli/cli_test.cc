@@ -68,8 +68,10 @@ TEST_CASE_METHOD(Cli, "Lines are signed the same however they were saved", "[cli
                                    ToUtf16("a\r\n\r\n b\rc \r\n", false)}) {
     CHECK(SignLines(input).out == Lines({"a", "", " b\rc "}));
   }
-  CHECK(SignLines("").out.empty());
-  CHECK(SignLines("\xef\xbb\xbf").out.empty());
+  for (const char* no_lines : {"", "\xef\xbb\xbf"}) {
+    const Output output = SignLines(no_lines);
+    CHECK((output.status == 0 && output.out.empty()));
+  }
   // The CR is the last byte of one read, and the LF the first of the next.
   const std::string long_line((size_t{1} << 16) - 1, 'x');
   CHECK(SignLines(long_line + "\r\nb").out == Lines({long_line, "b"}));
@@ -106,8 +108,8 @@ TEST_CASE_METHOD(Cli, "Each line is answered before the next is sent", "[cli]") 
 
 TEST_CASE_METHOD(Cli, "Memory does not grow with the input", "[cli]") {
   if (kSanitized) SKIP("a sanitizer holds on to freed memory");
-  CHECK(Run("head -c 400M /dev/zero | rnsign sign $S --lines --engine cpu-portable | wc -l").out ==
-        "1\n");
+  CHECK(Run("head -c 400M /dev/zero | rnsign sign $S --lines --engine cpu-portable").out.size() ==
+        Lines({""}).size());
   rusage children{};
   getrusage(RUSAGE_CHILDREN, &children);
   CHECK(children.ru_maxrss < 200'000);

@@ -1,6 +1,7 @@
 #include "tests/fuzz/targets.h"
 
 #include <absl/log/globals.h>
+#include <google/protobuf/unknown_field_set.h>
 
 #include <algorithm>
 #include <set>
@@ -87,14 +88,47 @@ bool FuzzKms(std::string_view input) {
          server::KmsName::Parse(input, Level::kKeyRing).ok();
 }
 
-// Whatever is accepted must mean what it means to Protobuf.
+// All but the items. A group's start and its end are one each.
+size_t OtherFields(const google::protobuf::UnknownFieldSet& fields, bool in_group = false) {
+  using Field = google::protobuf::UnknownField;
+  size_t count = 0;
+  for (int i = 0; i < fields.field_count(); ++i) {
+    const Field& field = fields.field(i);
+    const bool is_item = !in_group && field.type() == Field::TYPE_LENGTH_DELIMITED &&
+                         (field.number() == v1::SignBatchRequest::kMessagesFieldNumber ||
+                          field.number() == v1::SignBatchRequest::kDigestsFieldNumber);
+    count +=
+        field.type() == Field::TYPE_GROUP ? 2 + OtherFields(field.group(), true) : size_t{!is_item};
+  }
+  return count;
+}
+
+bool HasTooManyFields(std::string_view valid_request) {
+  google::protobuf::UnknownFieldSet fields;
+  RNSIGN_CHECK(fields.ParseFromString(valid_request));
+  return OtherFields(fields) > 256;
+}
+
+// Protobuf refuses a tag or a length of more than five bytes. Those of an item never reach it.
+bool MayHavePaddedNumber(std::string_view input) {
+  const auto continues = [](uint8_t byte, uint8_t bit) { return (byte & bit) != 0; };
+  return !std::ranges::search_n(AsBytes(input), 5, uint8_t{0x80}, continues).empty();
+}
+
+// A request is refused just when Protobuf refuses it or it has too many fields, and otherwise means
+// what it means to Protobuf.
 bool FuzzWire(std::string_view input) {
   v1::SignBatchRequest ours, theirs;
   server::ItemList list;
   absl::SetMinLogLevel(
       absl::LogSeverityAtLeast::kFatal);  // Protobuf logs each string that is not UTF-8.
-  if (!server::ParseRequest(AsBytes(input), ours, list).ok()) return false;
-  if (!theirs.ParseFromString(input)) return false;  // It is stricter about padded numbers.
+  const bool accepted = server::ParseRequest(AsBytes(input), ours, list).ok();
+  if (!theirs.ParseFromString(input)) {
+    RNSIGN_CHECK(!accepted || MayHavePaddedNumber(input));
+    return false;
+  }
+  RNSIGN_CHECK(accepted == !HasTooManyFields(input));
+  if (!accepted) return false;
   RNSIGN_CHECK(std::cmp_equal(list.count, theirs.messages_size() + theirs.digests_size()));
   RNSIGN_CHECK(list.is_mixed == (!theirs.messages().empty() && !theirs.digests().empty()));
   if (list.is_mixed || list.count > list.items.size()) return true;
@@ -123,21 +157,24 @@ std::vector<FuzzTarget> FuzzTargets(const std::filesystem::path& data) {
   }
   const std::string host = der::Sequence(der::Write(x509::AltName::kDns, "example.com"));
   ders.push_back(der::Sequence(der::Write(der::Group(0), host), der::Write(der::Group(1), host)));
-  return {{"text", FuzzText, files},
-          {"der", FuzzDer, ders},
-          {"jwk", FuzzJwk, jwks},
-          {"manifest",
-           FuzzManifest,
-           {std::string(kHeader), R"({"index":1,"sha256":"00","status":"issued","file":"a.pem",)"
-                                  R"("output_bytes":900,"output_sha256":"11"})"}},
-          {"wire",
-           FuzzWire,
-           {"\x0a\x01k\x10\x01\x1a\x02hi\x1a\x01!\x38\x81\x01",
-            "\x22\x04sha2\x28\x02\x30\x07\x7d...."}},
-          {"kms",
-           FuzzKms,
-           {"projects/p/locations/l/keyRings/r/cryptoKeys/k/cryptoKeyVersions/12", "name desc",
-            R"(state=ENABLED AND NOT name:"b" OR state != DISABLED)"}}};
+  std::string most_fields;
+  for (int i = 0; i < 256; ++i) most_fields += "\x78\x01";
+  return {
+      {"text", FuzzText, files},
+      {"der", FuzzDer, ders},
+      {"jwk", FuzzJwk, jwks},
+      {"manifest",
+       FuzzManifest,
+       {std::string(kHeader), R"({"index":1,"sha256":"00","status":"issued","file":"a.pem",)"
+                              R"("output_bytes":900,"output_sha256":"11"})"}},
+      {"wire",
+       FuzzWire,
+       {"\x0a\x01k\x10\x01\x1a\x02hi\x1a\x01!\x38\x81\x01", "\x22\x04sha2\x28\x02\x30\x07\x7d....",
+        "\x1a\x01!\x7b\x1a\x01?\x73\x79........\x74\x7c\x1a\x01!", most_fields}},
+      {"kms",
+       FuzzKms,
+       {"projects/p/locations/l/keyRings/r/cryptoKeys/k/cryptoKeyVersions/12", "name desc",
+        R"(state=ENABLED AND NOT name:"b" OR state != DISABLED)"}}};
 }
 
 }  // namespace rnsign::testing

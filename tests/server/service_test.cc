@@ -157,8 +157,9 @@ TEST_CASE_METHOD(Service, "A stream answers every batch, and outlives a bad one"
   REQUIRE(replies.size() == 30);
   for (const auto& [id, reply] : replies) {
     CHECK(reply.failure().code() == (id == 5 ? grpc::NOT_FOUND : grpc::OK));
-    if (id != 5)
-      CHECK(reply.signatures(static_cast<int>(id % 4)) == Expected(std::to_string(id % 4)));
+    REQUIRE(std::cmp_equal(reply.signatures_size(), id == 5 ? 0 : 1 + id % 4));
+    for (int i = 0; i < reply.signatures_size(); ++i)
+      CHECK(reply.signatures(i) == Expected(std::to_string(i)));
   }
 }
 

@@ -59,9 +59,9 @@ TEST_CASE_METHOD(Rig, "A full queue refuses, and has room again afterwards", "[s
   CHECK(Sign(3).code() == StatusCode::kUnavailable);
   const Call second = Sign(2);
   held.Release();
-  CHECK(first.code() == StatusCode::kOk);
-  CHECK(second.code() == StatusCode::kOk);
-  CHECK(Sign(25).code() == StatusCode::kOk);  // An empty queue takes any one call.
+  first.RequireSignedBy(key.public_key());
+  second.RequireSignedBy(key.public_key());
+  Sign(25).RequireSignedBy(key.public_key());  // An empty queue takes any one call.
 }
 
 TEST_CASE_METHOD(Rig, "Urgent calls have room of their own", "[signer]") {
@@ -189,12 +189,50 @@ TEST_CASE_METHOD(Rig, "Under auto, a fault is counted and the work is redone els
   CHECK(ReportOf(*signer, "fast").failed_checks == (fast->is_lost ? 0 : 5));
   CHECK(ReportOf(*signer, "spare").signatures == 7);
 
-  // Other keys stay on the engine, unless it fails its known-answer test too.
-  const bool engine_is_bad = fast->skips_check || fast->is_lost;
-  CHECK(Eventually([&] { return ReportOf(*signer, "fast").available != engine_is_bad; }));
+  // An engine that fails its known-answer test too is set aside for all keys.
+  if (!fast->skips_check && !fast->is_lost) return;
+  REQUIRE(Eventually([&] { return !ReportOf(*signer, "fast").available; }));
   REQUIRE_OK(signer->AddKey("other", 1, key));
   Call(*signer, {.key = "other"}, 1).RequireSignedBy(key.public_key());
-  CHECK(ReportOf(*signer, "fast").signatures == (engine_is_bad ? 0 : 1));
+  CHECK(ReportOf(*signer, "spare").signatures == 8);
+}
+
+TEST_CASE("A key stays off an engine while it fails there, and other keys stay on", "[signer]") {
+  const CapturedLog log;
+  const PrivateKey struck = DataKey("rsa1024.pem");
+  std::atomic<bool> is_faulty = false;
+  std::atomic<size_t> retests = 0;
+  Rig rig;
+  const auto damage = [&engine = *rig.fast] {
+    engine.last_tables.load()->SecretRegions().front()[3] ^= std::byte{4};
+  };
+  rig.fast->on_prepare = [&, damage](const PrivateKey& built) {
+    if (!is_faulty || built.public_key() != struck.public_key()) return;
+    damage();
+    ++retests;
+  };
+  rig.Start({}, /*first_retest=*/1ms);
+  Signer& signer = *rig.signer;
+  const auto sign_struck = [&] {
+    Call(signer, {.key = "struck"}, 1).RequireSignedBy(struck.public_key());
+  };
+  REQUIRE_OK(signer.AddKey("struck", 1, struck));
+  damage();
+  is_faulty = true;
+  sign_struck();
+
+  // The engine's own test, and the key's first, have been judged before its second begins.
+  REQUIRE(Eventually([&] { return retests >= 2; }));
+  CHECK_FALSE(Mentions(log.text(), "for all keys"));
+  CHECK_FALSE(Mentions(log.text(), "has passed again"));
+  sign_struck();
+  rig.Sign(3).RequireSignedBy(rig.key.public_key());
+  CHECK(ReportOf(signer, "fast").signatures == 3);
+  CHECK(ReportOf(signer, "spare").signatures == 2);
+  CHECK(FailedChecks(signer) == 1);
+
+  is_faulty = false;
+  CHECK(Eventually([&] { return sign_struck(), ReportOf(signer, "fast").signatures > 3; }));
 }
 
 TEST_CASE_METHOD(Rig, "An engine comes back once it passes again", "[signer]") {

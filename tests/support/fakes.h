@@ -85,6 +85,7 @@ class FakeEngine final : public Engine {
   std::vector<size_t> Batches(size_t at_least = 0) {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, std::chrono::seconds(30), [&] { return batches_.size() >= at_least; });
+    REQUIRE(batches_.size() >= at_least);
     return batches_;
   }
 
@@ -132,7 +133,8 @@ inline bool Eventually(const std::function<bool()>& condition) {
 // A call whose messages are "0", "1" and so on.
 struct Call {
   Call(Signer& signer, const SignOptions& options, size_t count, Time deadline = kNever,
-       uint64_t caller = 0) {
+       uint64_t caller = 0)
+      : items(count) {
     const auto promise = std::make_shared<std::promise<absl::StatusOr<SignedBatch>>>();
     result = promise->get_future();
     std::string message;
@@ -147,19 +149,24 @@ struct Call {
 
   void RequireSignedBy(const PublicKey& key, Algorithm algorithm = Algorithm::kRs256) const {
     const SignedBatch batch = Must(result.get());
-    REQUIRE(batch.size() > 0);
+    REQUIRE(batch.errors.empty());
+    REQUIRE(batch.signatures.size() == items * key.bytes());
+    REQUIRE(batch.size() == items);
     for (size_t i = 0; i < batch.size(); ++i) {
       REQUIRE(key.Verifies(algorithm, DigestOf(algorithm, std::to_string(i)), batch.signature(i)));
     }
   }
 
+  size_t items;
   std::shared_future<absl::StatusOr<SignedBatch>> result;
   Signer::Ticket ticket;
 };
 
 inline EngineReport ReportOf(const Signer& signer, std::string_view name) {
   const std::vector<EngineReport> reports = signer.Engines();
-  return *std::ranges::find(reports, name, &EngineReport::name);
+  const auto report = std::ranges::find(reports, name, &EngineReport::name);
+  REQUIRE(report != reports.end());
+  return *report;
 }
 
 inline uint64_t FailedChecks(const Signer& signer) {
