@@ -23,7 +23,7 @@ if(RNSIGN_PROGRAMS)
   target_sources(rnsign-tests PRIVATE
     core/keys/armor_test.cc
     core/keys/key_file_test.cc cli/cli_test.cc client/pipeline_test.cc fuzz/replay_test.cc fuzz/targets.cc
-    server/limits_test.cc server/service_test.cc
+    server/limits_test.cc server/service_test.cc server/grpc/wire_test.cc
     signer/key_folder_test.cc
     support/programs.cc)
   target_link_libraries(rnsign-tests PRIVATE rnsign::client rnsign::pki rnsign::server)
