@@ -13,6 +13,7 @@ set(signer_tests
   signer/signer_test.cc signer/engines/gpu_lock_test.cc
   signer/engines/gpu_start_test.cc signer/engines/provisioning_test.cc signer/engines/tensor_shapes_test.cc
   signer/scheduling/admission_test.cc signer/scheduling/dispatcher_test.cc support/captured_log.cc)
+set(server_thread_tests proto/tls_test.cc server/grpc/threads_test.cc server/policy/threads_test.cc)
 
 if(NOT CMAKE_CROSSCOMPILING)
   target_sources(rnsign-tests PRIVATE
@@ -25,9 +26,19 @@ if(RNSIGN_PROGRAMS)
     core/keys/key_file_test.cc cli/cli_test.cc client/pipeline_test.cc fuzz/replay_test.cc fuzz/targets.cc
     server/limits_test.cc server/service_test.cc server/grpc/wire_test.cc
     signer/key_folder_test.cc
-    support/programs.cc)
+    ${server_thread_tests} support/programs.cc)
   target_link_libraries(rnsign-tests PRIVATE rnsign::client rnsign::pki rnsign::server)
   add_dependencies(rnsign-tests rnsign rnsignd rnsign-bench)
+endif()
+
+# What ThreadSanitizer runs. It names the server's files, so that it needs no build of the rest.
+if(RNSIGN_PROGRAMS AND CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  rnsign_program(rnsign-thread-tests ${signer_tests} ${server_thread_tests}
+    support/abseil_under_tsan.cc support/helpers.cc
+    ../server/grpc/messages.cc ../server/grpc/open_calls.cc ../server/grpc/stream_call.cc ../server/grpc/wire.cc
+    LINK rnsign::policy rnsign::proto rnsign::tls Catch2::Catch2WithMain)
+  target_compile_definitions(rnsign-thread-tests PRIVATE RNSIGN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_compile_options(rnsign-thread-tests PRIVATE -O0)
 endif()
 
 if(RNSIGN_CUDA)
