@@ -10,22 +10,22 @@ target_compile_definitions(rnsign-tests PRIVATE RNSIGN_SOURCE_DIR="${PROJECT_SOU
 target_compile_options(rnsign-tests PRIVATE -O0)
 
 set(signer_tests
-  signer/signer_test.cc signer/engines/gpu_lock_test.cc
+  signer/encoder_test.cc signer/signer_test.cc signer/engines/gpu_lock_test.cc
   signer/engines/gpu_start_test.cc signer/engines/provisioning_test.cc signer/engines/tensor_shapes_test.cc
   signer/scheduling/admission_test.cc signer/scheduling/dispatcher_test.cc support/captured_log.cc)
 set(server_thread_tests proto/tls_test.cc server/grpc/threads_test.cc server/policy/threads_test.cc)
 
 if(NOT CMAKE_CROSSCOMPILING)
   target_sources(rnsign-tests PRIVATE
-    core/primitives_test.cc ${signer_tests})
+    core/primitives_test.cc core/secret_test.cc core/keys/public_key_test.cc ${signer_tests})
 endif()
 
 if(RNSIGN_PROGRAMS)
   target_sources(rnsign-tests PRIVATE
     core/keys/armor_test.cc
     core/keys/key_file_test.cc cli/cli_test.cc client/pipeline_test.cc fuzz/replay_test.cc fuzz/targets.cc
-    server/limits_test.cc server/service_test.cc server/grpc/wire_test.cc
-    signer/key_folder_test.cc
+    server/config_test.cc server/limits_test.cc server/service_test.cc server/grpc/wire_test.cc
+    signer/key_folder_test.cc pki/x509/subtree_test.cc bench/workload_test.cc ../bench/workload.cc
     ${server_thread_tests} support/programs.cc)
   target_link_libraries(rnsign-tests PRIVATE rnsign::client rnsign::pki rnsign::server)
   add_dependencies(rnsign-tests rnsign rnsignd rnsign-bench)
@@ -49,7 +49,7 @@ endif()
 
 if(RNSIGN_CUDA AND RNSIGN_PROGRAMS)
   target_sources(rnsign-tests PRIVATE
-    cuda/launch_test.cc cuda/service_test.cc cuda/tensor_test.cc)
+    cuda/guarded_device_test.cc cuda/launch_test.cc cuda/service_test.cc cuda/tensor_test.cc)
   add_test(NAME "check-sass.sh passes the kernels"
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-sass.sh $<TARGET_FILE:rnsignd>)
   set_tests_properties("check-sass.sh passes the kernels" PROPERTIES SKIP_RETURN_CODE 77)

@@ -82,6 +82,26 @@ TEST_CASE("A failed batch ends the pipeline with no gap in its output", "[client
   CHECK(delivered == client.largest);
 }
 
+TEST_CASE("A batch under another key than the expected one ends the pipeline", "[client]") {
+  struct EchoKey {
+    bool Verifies(Algorithm /*algorithm*/, ByteView digest, ByteView signature) const {
+      return std::ranges::equal(digest, signature) && --*batches_left >= 0;
+    }
+    int* batches_left;
+  };
+  EchoClient client;
+  size_t delivered = 0;
+  Pipeline pipeline(client, {},
+                    [&](const auto& /*signature*/) { return (++delivered, absl::OkStatus()); });
+  int right_batches = 1;
+  pipeline.SpotCheckWith(EchoKey{&right_batches});
+  for (const char* message : {"a", "b"}) REQUIRE_OK(pipeline.AddMessage(AsBytes(message)));
+  REQUIRE_OK(pipeline.Flush());
+  REQUIRE_OK(pipeline.AddMessage(AsBytes("c")));
+  CHECK(Mentions(pipeline.Finish(), "does not match the public key"));
+  CHECK(delivered == 2);
+}
+
 TEST_CASE("The library signs more than a batch through a server with a small queue", "[client]") {
   const TempFolder folder;
   WriteFile(folder / "k.pem", ReadFile(DataFile("keys/rsa1024.pem")));

@@ -124,6 +124,16 @@ TEST_CASE("The CPU's check passes only the one right signature", "[cpu]") {
   CHECK(verdict(s + n) == Verdict::kFailed);
   CHECK(verdict((s + key.Factor(0).prime) % n) == Verdict::kFailed);  // Right modulo one prime.
   CHECK(verdict(0) == Verdict::kFailed);
+
+  Bytes signature(256);
+  ToBigEndian(s, signature);
+  for (size_t byte = 0; byte < 256; byte += 5) {
+    Bytes other_input(256);
+    ToBigEndian(PowMod(s, 65537, n), other_input);
+    other_input[byte] ^= 1;
+    CAPTURE(byte);
+    REQUIRE(checker.Check(signature, other_input) == Verdict::kFailed);
+  }
 }
 
 TEST_CASE("A CPU without AVX2 or ADX still signs", "[cpu]") {

@@ -67,5 +67,13 @@ TEST_CASE("Streams are limited in number and in age", "[server]") {
   CHECK(absl::IsUnavailable(open_calls.Enter(extra).status()));
 }
 
+TEST_CASE("A stream that ends gives its place back", "[server]") {
+  OpenCalls open_calls;
+  NotedCall call;
+  for (size_t i = 0; i <= OpenCalls::kMaxStreams; ++i)
+    open_calls.Leave(Must(open_calls.EnterStream(call, /*caller=*/1, {})));
+  CHECK(open_calls.totals().calls == 0);
+}
+
 }  // namespace
 }  // namespace rnsign::testing

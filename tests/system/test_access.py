@@ -177,6 +177,17 @@ def test_certificates_are_renewed_without_a_restart(ca):
     old.Sign(one())
 
 
+def test_a_client_ca_is_replaced_while_the_certificate_stays(ca):
+    put("clients.crt", Path("ca.crt"))
+    daemon = serve(SERVER_TLS + 'tls_client_ca = "clients.crt"')
+    stub(daemon, "billing").Sign(one())
+    Authority("other").issue("new")
+    put("clients.crt", Path("other.crt"))
+    daemon.expect("reloaded the TLS certificates")
+    verifier(FIRST)(stub(daemon, "new").Sign(one()).signature)
+    assert refusal(stub(daemon, "billing").Sign, one()).code() == Code.UNAVAILABLE
+
+
 def test_a_quota_holds_one_caller_back_and_no_other(ca):
     daemon = serve(
         'audit_log = "audit"\n'
@@ -226,6 +237,7 @@ def test_the_cli_keeps_to_its_quota(ca):
     [
         ("lisen = 1", "line 3: unknown setting .lisen."),
         ("\nthreads = 0", "line 4: .threads."),
+        ("[keys.k]\nactive_version = 4294967297", "line 4.*from 1 to 4294967295"),
         ('engine = "abacus"', "line 3.*cpu-portable"),
         ('listen = "nowhere"', "line 3.*HOST:PORT"),
         ("threads = ", "line 3"),

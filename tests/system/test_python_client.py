@@ -85,11 +85,11 @@ def test_errors_name_their_cause(client):
     with pytest.raises(ValueError, match="RS256"):
         client.sign("k", b"", "HS256")
     signatures = []
-    with pytest.raises(rnsign.Error, match="item 100: the digest has 1 bytes"):
+    with pytest.raises(rnsign.Error, match="item 1000: the digest has 1 bytes"):
         signatures.extend(
-            client.sign_many("k", [*map(digest_of, range(100)), b"x"], prehashed=True)
+            client.sign_many("k", [*map(digest_of, range(1000)), b"x"], prehashed=True)
         )
-    verify_numbers(FIRST, signatures, 100)
+    verify_numbers(FIRST, signatures, 1000)
     with pytest.raises(rnsign.Error) as caught, rnsign.Client(free_address()) as nobody:
         nobody.sign("k", b"")
     assert caught.value.code == Code.UNAVAILABLE
