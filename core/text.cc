@@ -80,9 +80,12 @@ void TextDecoder::Finish(SecretBytes& out) {
 SecretBytes DecodeText(ByteView file) {
   TextDecoder decoder;
   SecretBytes text;
+  if (file.size() >= 4 && file[0] != file[1]) {
+    if (file[1] == 0 && file[3] == 0) decoder.Decode(AsBytes("\xff\xfe"), text);
+    if (file[0] == 0 && file[2] == 0) decoder.Decode(AsBytes("\xfe\xff"), text);
+  }
   decoder.Decode(file, text);
   decoder.Finish(text);
-  if (2 * std::ranges::count(text, 0) == std::ssize(text)) std::erase(text, 0);
   return text;
 }
 

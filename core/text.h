@@ -29,7 +29,7 @@ class TextDecoder {
   SecretBytes held_;                // The start of a mark, or of a character.
 };
 
-// The same for a whole file. Zeros that are half of all bytes only pad ASCII, and are skipped.
+// The same for a whole file. Stored settings may lack the mark: two ASCII units stand for it.
 SecretBytes DecodeText(ByteView file);
 
 // For formats that are ASCII: skips every byte but printable ASCII and white space.

@@ -169,7 +169,7 @@ policies = ["1.3.6.1.4.1.32473.1"]
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 def test_a_profile_file_decides(encoding):
-    put("profiles.toml", PROFILE.replace("\n", "\r\n").encode(encoding))
+    put("profiles.toml", (PROFILE + "# 中文 é").replace("\n", "\r\n").encode(encoding))
     requests = [
         request("a.example.com", "a.example.com", x509.IPAddress(ip_address("10.1.2.3"))),
         request("a.example.com", "badexample.com"),
@@ -187,7 +187,7 @@ def test_a_profile_file_decides(encoding):
 
 
 def test_text_in_no_known_encoding_is_not_misread():
-    put("profiles.toml", (PROFILE + "# 中文").encode("utf-16-le"))
+    put("profiles.toml", PROFILE.encode("utf-32-le"))
     done = issue("--profile-file", "profiles.toml", "--profile", "mesh", "--out", "o", status=1)
     assert "profiles.toml' has zero bytes: save it as UTF-8" in done.err
 
