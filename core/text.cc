@@ -31,14 +31,14 @@ size_t PrintableUtf8Length(std::string_view text) {
   char32_t code = 0;
   MutableByteView out(reinterpret_cast<uint8_t*>(&code), sizeof code);
   std::string_view rest = text;
-  Recode("UTF-8", rest, "UTF-32LE", out);
+  Transcode("UTF-8", rest, "UCS-4LE", out);
   const bool moves_text = code >= 0x2028 && code <= 0x202e;  // Line breaks and direction changes.
-  return code < 0xa0 || moves_text ? 0 : text.size() - rest.size();
+  return code < 0xa0 || code > 0x10ffff || moves_text ? 0 : text.size() - rest.size();
 }
 
 }  // namespace
 
-int Recode(const char* from, std::string_view& in, const char* to, MutableByteView& out) {
+int Transcode(const char* from, std::string_view& in, const char* to, MutableByteView& out) {
   iconv_t converter = iconv_open(to, from);
   RNSIGN_CHECK(reinterpret_cast<intptr_t>(converter) != -1);
   char* source = const_cast<char*>(in.data());
@@ -65,7 +65,7 @@ void TextDecoder::Decode(ByteView chunk, SecretBytes& out) {
   if (!rest.empty()) {
     out.resize(out.size() + 2 * rest.size());
     MutableByteView room = std::span(out).last(2 * rest.size());
-    for (; Recode(encoding_, rest, "UTF-8", room) == EILSEQ; rest.remove_prefix(2))
+    for (; Transcode(encoding_, rest, "UTF-8", room) == EILSEQ; rest.remove_prefix(2))
       room = room.subspan(kReplacement.copy(reinterpret_cast<char*>(room.data()), room.size()));
     out.resize(out.size() - room.size());
   }

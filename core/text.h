@@ -12,7 +12,7 @@ namespace rnsign {
 
 // Converts whole characters from the front of `in` to the front of `out`, and shortens both. The
 // encodings have iconv's names. Gives 0, or the `errno` with which iconv stopped.
-int Recode(const char* from, std::string_view& in, const char* to, MutableByteView& out);
+int Transcode(const char* from, std::string_view& in, const char* to, MutableByteView& out);
 
 // Drops a stream's byte order mark, and converts what that declares as UTF-16 to UTF-8. A broken
 // unit becomes U+FFFD. Any other stream passes through unchanged, valid UTF-8 or not.

@@ -40,12 +40,19 @@ Objects SplitDer(ByteView bytes) {
   return objects;
 }
 
-bool IsDigit(char c) {
-  return absl::ascii_isalnum(c) || c == '+' || c == '/' || c == '-' || c == '_';
+bool IsDigit(char c) { return absl::ascii_isalnum(c) || absl::StrContains("+/-_", c); }
+
+// The one rule for text: skip each byte that cannot belong, which leaves the ASCII of any encoding.
+// Only the last byte of a no-break space or a long dash stays, and what marks the start of DER.
+void KeepAscii(SecretBytes& text) {
+  std::ranges::replace(text, 0xa0, ' ');
+  std::erase_if(text, [](char c) {
+    return c == 0 || (!absl::ascii_isascii(c) && !absl::StrContains("\x93\x94\x81\x82", c));
+  });
 }
 
-// The one rule for reading base64: skip what cannot be a digit. An escape such as \n is skipped
-// whole, and JSON's escapes for '+' and '/' are those digits.
+// Skips quotes and escapes too, except JSON's for '+' and '/'. Other punctuation is an error, so
+// that a request which has been commented out is not taken for a live one.
 SecretBytes DecodeDigits(std::string_view text) {
   SecretBytes digits(text.size());
   auto end = digits.begin();
@@ -55,7 +62,7 @@ SecretBytes DecodeDigits(std::string_view text) {
       c = absl::StartsWithIgnoreCase(text.substr(i), "\\u002b") ? '+' : ' ';
       i += absl::ascii_tolower(text[i + 1]) == 'u' ? 5 : 1;
     }
-    if (IsDigit(c)) *end++ = c;
+    if (absl::ascii_isgraph(c) && c != '"' && c != '\'' && c != '\\') *end++ = c;
   }
   return DecodeBase64(AsText({digits.begin(), end})).value_or(SecretBytes());
 }
@@ -68,7 +75,7 @@ std::string_view TakeWhile(std::string_view& text, bool (*belongs)(char)) {
 
 std::string_view TakeLabel(std::string_view& text) {
   return absl::StripAsciiWhitespace(
-      TakeWhile(text, [](char c) { return absl::ascii_isalnum(c) || c == ' ' || c == '#'; }));
+      TakeWhile(text, [](char c) { return absl::ascii_isprint(c) && c != '-' && c != '\\'; }));
 }
 
 // A hyphen, or the end of an en or em dash in UTF-8 or UTF-16, as word processors write them.
@@ -92,7 +99,7 @@ bool IsBoundary(std::string_view text, size_t at, std::string_view word) {
   const std::string label = absl::AsciiStrToUpper(TakeLabel(rest));
   const auto is_in_label = [&](std::string_view part) { return absl::StrContains(label, part); };
   return (word == kBegin && rest.empty()) ||
-         std::ranges::any_of(std::array{"CERT", "KEY", "PKCS"}, is_in_label);
+         std::ranges::any_of(std::array{"CERT", "CSR", "KEY", "PKCS"}, is_in_label);
 }
 
 // `block` runs from after "BEGIN " up to "END ", if it `has_end`.
@@ -100,11 +107,11 @@ ArmoredObject ReadBlock(std::string_view block, bool has_end) {
   ArmoredObject object{.label = std::string(TakeLabel(block)),
                        .der = Invalid("it is truncated: the END line is missing")};
   if (!has_end) return object;
-  const auto is_filler = [](char c) { return !absl::ascii_isalnum(c) && c != '\\'; };
+  const auto is_filler = [](char c) { return c == '-' || !absl::ascii_isgraph(c); };
   TakeWhile(block, is_filler);
-  while (EndsInDash(block)) block.remove_suffix(1);
+  while (!block.empty() && is_filler(block.back())) block.remove_suffix(1);
   if (const size_t header = block.find("DEK-Info:"); header != kNowhere) {
-    block.remove_prefix(block.find(':', header));
+    block.remove_prefix(block.find(':', header) + 1);
     TakeWhile(block, is_filler);
     object.dek_info = TakeWhile(block, [](char c) { return IsDigit(c) || c == ','; });
   }
@@ -123,10 +130,11 @@ size_t FindRemains(std::string_view text) {
   for (size_t at = 1; at < text.size(); ++at) {
     std::string_view rest = text.substr(at);
     const bool is_der = text[at - 1] == '0' && (rest[0] == '\x81' || rest[0] == '\x82') &&
-                        absl::StrContains(rest.substr(1, 3), '0');
+                        absl::StrContains(rest.substr(1, 12), "\x02\x01");  // Its version.
     if (is_der || IsBoundary(text, at, kEnd)) return at;
-    const bool starts_line = text[at - 1] == '\n' || text[at - 1] == '\r';
-    if (starts_line && rest.starts_with("MII") && TakeWhile(rest, IsDigit).size() > 16) return at;
+    if (text[at - 1] != '\n' && text[at - 1] != '\r') continue;
+    const bool is_sequence = rest.substr(0, 3) >= "MIG" && rest.substr(0, 3) <= "MII";
+    if (is_sequence && TakeWhile(rest, IsDigit).size() > 32) return at;
   }
   return kNowhere;
 }
@@ -150,7 +158,7 @@ Objects ReadPem(std::string_view text) {
     const std::string_view block = text.substr(start, next - start);
     const size_t end = FindAfterDash(block, kEnd);
     ArmoredObject object = ReadBlock(block.substr(0, end), end != kNowhere);
-    if (!IsBoundary(text, at, kBegin) && !(object.der.ok() && LooksLikeDer(*object.der))) continue;
+    if (!object.der.ok() && !IsBoundary(text, at, kBegin)) continue;
     note_remains(at);
     add(std::move(object), at);
     gap = start + std::min(end, block.size());
@@ -180,9 +188,8 @@ bool LooksLikeDer(ByteView bytes) {
 
 size_t StartOfLastBlock(std::string_view text) {
   constexpr size_t kDash = 3;  // At its longest.
-  for (size_t at = text.rfind(kBegin); at != kNowhere && at > kDash;
-       at = text.rfind(kBegin, at - 1)) {
-    if (IsBoundary(text, at, kBegin)) return at - kDash;
+  for (size_t at = text.size(); (at = text.rfind("BEGIN", at - 1)) != kNowhere && at > kDash;) {
+    if (EndsInDash(text.substr(0, at))) return at - kDash;
   }
   return 0;
 }
@@ -197,7 +204,7 @@ absl::StatusOr<Objects> Unarmor(ByteView file) {
   SecretBytes bytes(file.begin(), file.end());
   for (int round = 0; round < 2; ++round) {
     if (LooksLikeDer(bytes)) return SplitDer(bytes);
-    std::erase(bytes, 0);  // Of UTF-16, that leaves the ASCII.
+    KeepAscii(bytes);
     const std::string_view text = AsText(bytes);
     if (Objects objects = ReadPem(text); !objects.empty()) return objects;
     for (size_t at = 0; at < text.size(); ++at) {

@@ -69,12 +69,11 @@ class Stages {
       if (!entry.sha256.empty()) left.unreadable_after = 0;
       return left.unreadable_after > 0;
     };
-    const absl::Status mismatch =
-        absl::FailedPreconditionError("the manifest does not match the inputs");
     Entries entries;
     while (left.objects + left.unreadable_after > 0) {
       RNSIGN_ASSIGN(const std::vector<Part> parts, sources.Next());
-      if (parts.empty() && left.objects > 0) return mismatch;
+      if (parts.empty() && left.objects > 0)
+        return absl::FailedPreconditionError("the manifest does not match the inputs");
       if (parts.empty()) return Entries();
       entries = Decode(parts);
       auto entry = entries.begin();
@@ -82,9 +81,8 @@ class Stages {
         Number(*entry);
         if (left.objects == 0) {
           --left.unreadable_after;
-        } else if (!entry->sha256.empty() && --left.objects == 0 &&
-                   entry->sha256 != left.last_sha256) {
-          return mismatch;
+        } else if (left.objects > 1 ? !entry->sha256.empty() : entry->sha256 == left.last_sha256) {
+          --left.objects;
         }
       }
       entries.erase(entries.begin(), entry);

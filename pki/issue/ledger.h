@@ -25,9 +25,9 @@ struct Tally {
 };
 
 // How far into the inputs earlier runs got. It counts objects apart from unreadable entries,
-// because releases differ in what text they take for the remains of an object.
+// because a later release may find such an entry readable, or only text.
 struct Bookmark {
-  size_t objects = 0;
+  size_t objects = 0;           // At least this many are past.
   std::string last_sha256;      // Of the last of those.
   size_t unreadable_after = 0;  // Entries that follow it.
 };

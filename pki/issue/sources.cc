@@ -193,7 +193,7 @@ absl::StatusOr<std::string> Sources::ReadPart(const Source& source) {
   // reported for those that follow it.
   const size_t end = cursor_.is_text ? StartOfLastBlock(bytes) : EndOfWholeDer(bytes);
   if (std::exchange(cursor_.is_in_junk, end == 0) && end == 0 &&
-      !absl::StrContains(bytes, "BEGIN ")) {
+      !absl::StrContains(bytes, "BEGIN")) {
     if (cursor_.is_text) cursor_.lines += CountLines(bytes);
     return "";
   }

@@ -27,7 +27,7 @@ bool IsMadeOf(std::string_view text, std::string_view punctuation) {
 std::string ToUtf8(const char* encoding, std::string_view content) {
   std::vector<uint8_t> text(2 * content.size() + 1);
   MutableByteView room = text;
-  const bool broken = Recode(encoding, content, "UTF-8", room) != 0;
+  const bool broken = Transcode(encoding, content, "UTF-8", room) != 0;
   return std::string(AsText(text).substr(0, text.size() - room.size() + size_t{broken}));
 }
 

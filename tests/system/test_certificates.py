@@ -192,11 +192,6 @@ def test_text_in_no_known_encoding_is_not_misread():
     assert "profiles.toml' has zero bytes: save it as UTF-8" in done.err
 
 
-def test_a_comment_above_a_request_is_only_text():
-    issue("--out", "out.pem", stdin=b"# BACK-END servers\n" + request("a.example.com"))
-    assert statuses() == ["issued"]
-
-
 def test_a_misspelt_setting_names_its_line():
     put("profiles.toml", PROFILE.replace("days", "dayz"))
     done = issue("--profile-file", "profiles.toml", "--profile", "mesh", "--out", "o", status=1)

@@ -1,5 +1,6 @@
 """However a job of `rnsign issue` is stopped, each request ends with exactly one certificate."""
 
+import json
 import random
 import resource
 import signal
@@ -76,6 +77,28 @@ def test_cut_off_at_any_byte():
         issue("--out", "out", "in.pem")
         check_finished(kept, 6)
         output, manifest = written(), Path("out.manifest.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("recorded", "finished"),
+    [("0-1", "012"), ("0-1-", "012"), ("-0-", "012"), ("012-", "012"), ("0-2", "02")],
+)
+def test_a_release_saw_other_unreadable_entries(recorded, finished):
+    """Digits are the requests that it issued, and a dash is text or a request that it refused."""
+    put("in.pem", fleet(3))
+    issue("--out", "out", "in.pem")
+    header = Path("out.manifest.jsonl").read_text().splitlines()[0]
+    issued, records = entries("out"), written().split(b"-----BEGIN")[1:]
+    refused = {"source": "in.pem", "sha256": None, "status": "refused", "reason": "unreadable"}
+    lines = [refused if mark == "-" else issued[int(mark)] for mark in recorded]
+    lines = [json.dumps(line | {"index": index}) for index, line in enumerate(lines, 1)]
+    put("out.manifest.jsonl", "\n".join([header, *lines, ""]))
+    put("out", b"".join(b"-----BEGIN" + records[int(mark)] for mark in recorded.replace("-", "")))
+    kept = written()
+    issue("--out", "out", "in.pem", status=1)
+    assert written().startswith(kept)
+    subjects = [leaf.subject.rfc4514_string()[3:] for leaf in certificates("out")]
+    assert subjects == [HOSTS[int(mark)] for mark in finished]
 
 
 def test_a_full_disk():

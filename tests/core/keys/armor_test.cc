@@ -15,7 +15,8 @@ TEST_CASE("Text around a PEM block is only text", "[core]") {
   const std::string text = GENERATE(
       "# BACK-END servers", "FRONT-END KEYS, BACK-END CERTIFICATES", "-----END OF MESSAGE-----",
       "-----BEGIN PGP SIGNED MESSAGE-----", "- BEGIN here, then -END there", "MIImail is a word",
-      "Subject: OU=BACK-END team, CN=a.example.com", "Gr\xc3\xbc\xc3\x9f \xe2\x80\x94 END");
+      "Subject: OU=BACK-END team, CN=a.example.com", "Gr\xc3\xbc\xc3\x9f \xe2\x80\x94 END",
+      "MIGRATION_NOTES_FOR_OPERATORS", "# 10あ0");
   const bool in_utf16 = GENERATE(false, true);
   const std::string file = absl::StrJoin({text, PublicPem(), text, PublicPem(), text}, "\n");
   CAPTURE(text, in_utf16);
@@ -39,10 +40,28 @@ TEST_CASE("What is left of a PEM block is reported, and its neighbours are read"
 }
 
 TEST_CASE("A PEM body is read past what cannot be base64", "[core]") {
-  const std::string line_end = GENERATE("\n> ", "\n# ", "\xc2\xa0\n", "\\n\" \\\n\"", "\t\r\r\n");
+  const std::string line_end = GENERATE("\xe2\x80\x8b\n", "\xc2\xa0\n", "\\n\" \\\n\"", "\t\r\r\n");
   const auto objects = Must(Unarmor(AsBytes(absl::StrReplaceAll(PublicPem(), {{"\n", line_end}}))));
   REQUIRE(objects.size() == 1);
   CHECK(Must(objects[0].der) == Must(Must(Unarmor(AsBytes(PublicPem()))).at(0).der));
+}
+
+TEST_CASE("A PEM block is read whatever its label and its spaces", "[core]") {
+  using Change = std::pair<std::string, std::string>;
+  const auto [from, to] =
+      GENERATE(Change{"PUBLIC KEY", "X.509 CERTIFICATE"}, Change{"PUBLIC KEY", "MY_THING"},
+               Change{" ", "\xc2\xa0"}, Change{"-----", "-\xe2\x80\x94-"});
+  const auto objects = Must(Unarmor(AsBytes(absl::StrReplaceAll(PublicPem(), {{from, to}}))));
+  REQUIRE(objects.size() == 1);
+  CHECK(Must(objects[0].der) == Must(Must(Unarmor(AsBytes(PublicPem()))).at(0).der));
+}
+
+TEST_CASE("A PEM block that is commented out or quoted is reported, and not read", "[core]") {
+  const std::string mark = GENERATE("# ", "> ", "; ");
+  const auto objects =
+      Must(Unarmor(AsBytes(mark + absl::StrReplaceAll(PublicPem(), {{"\n", "\n" + mark}}))));
+  REQUIRE(objects.size() == 1);
+  CHECK(Mentions(objects[0].der.status(), "not base64"));
 }
 
 }  // namespace
