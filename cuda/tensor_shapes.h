@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/key_size.h"
+#include "core/status.h"
 
 namespace rnsign::cuda {
 
