@@ -98,8 +98,8 @@ bool IsBoundary(std::string_view text, size_t at, std::string_view word) {
   if (at > 1 && absl::ascii_isalnum(text[at - 2])) return false;
   const std::string label = absl::AsciiStrToUpper(TakeLabel(rest));
   const auto is_in_label = [&](std::string_view part) { return absl::StrContains(label, part); };
-  return (word == kBegin && rest.empty()) ||
-         std::ranges::any_of(std::array{"CERT", "CSR", "KEY", "PKCS"}, is_in_label);
+  const bool is_cut_short = "CERT"sv.starts_with(label) || (word == kBegin && rest.empty());
+  return is_cut_short || std::ranges::any_of(std::array{"CERT", "CSR", "KEY", "PKCS"}, is_in_label);
 }
 
 // `block` runs from after "BEGIN " up to "END ", if it `has_end`.

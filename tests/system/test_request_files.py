@@ -41,6 +41,7 @@ def test_a_comment_is_only_text(comment, encoding):
     [
         pytest.param(B.replace(b"CERTIFICATE REQUEST", b"CSR")[:150] + b"\n", id="cut short"),
         pytest.param(B.replace(b"CERTIFICATE REQUEST", b"THING")[:150] + b"\n", id="odd label"),
+        pytest.param(b"-----BEGIN CE\n", id="cut in the label"),
         pytest.param(body(B), id="bare base64"),
         pytest.param(base64.b64decode(body(B)) + b"\n", id="DER"),
         pytest.param(b"# " + B.replace(b"\n", b"\n# ") + b"\n", id="commented out"),
