@@ -98,6 +98,8 @@ TEST_CASE_METHOD(Cli, "Lines verify, and a wrong or missing one is named", "[cli
                  "line 7: the signature is not valid"));
   CHECK(Mentions(Run("seq 301 | rnsign verify $S --lines --signatures s").err,
                  "line 301 has no signature"));
+  CHECK(Mentions(Run("seq 299 | rnsign verify $S --lines --signatures s").err,
+                 "line 300 has a signature and no message"));
 }
 
 TEST_CASE_METHOD(Cli, "Each line is answered before the next is sent", "[cli]") {

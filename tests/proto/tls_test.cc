@@ -1,6 +1,7 @@
 #include "proto/tls.h"
 
 #include <absl/strings/str_split.h>
+#include <catch2/generators/catch_generators.hpp>
 
 #include "tests/support/helpers.h"
 #include "tests/support/threads.h"
@@ -31,6 +32,12 @@ TEST_CASE("Threads that refresh together renew a certificate once", "[proto]") {
   CHECK(renewed == 4);
   const std::vector<std::string> around = absl::StrSplit(log.text(), "reloaded");
   CHECK(around.size() == 2);
+}
+
+TEST_CASE("Half of a TLS identity is refused, and not left out", "[proto]") {
+  const TlsFiles files = GENERATE(TlsFiles{.certificate = DataFile("ca/rsa2048-ca.crt")},
+                                  TlsFiles{.key = DataFile("ca/rsa2048-ca.key")});
+  CHECK(Mentions(Tls::Load(files).status(), "a certificate and its key together"));
 }
 
 }  // namespace

@@ -19,9 +19,9 @@ struct GateRig {
   const TempFolder folder;
   const std::shared_ptr<server::Metrics> metrics = std::make_shared<server::Metrics>();
   const std::unique_ptr<server::AuditLog> audit = Must(server::AuditLog::Open(folder / "audit"));
+  const std::shared_ptr<FakeEngine> engine = std::make_shared<FakeEngine>();
   const std::unique_ptr<Signer> signer =
-      Must(Signer::Create({.threads = 2, .observer = metrics},
-                          {.cpu_engines = {{"cpu", std::make_shared<FakeEngine>()}}}));
+      Must(Signer::Create({.threads = 2, .observer = metrics}, {.cpu_engines = {{"cpu", engine}}}));
   server::Gate gate{*signer, *metrics, audit.get()};
 };
 

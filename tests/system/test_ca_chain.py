@@ -1,7 +1,9 @@
-"""An intermediate CA is held to the limits of the CAs above it."""
+"""A CA is held to its own limits, and to those of the CAs above it."""
 
 from datetime import timedelta
+from pathlib import Path
 
+import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from programs import DATA, put
@@ -9,6 +11,7 @@ from programs import DATA, put
 from pki import CA_KEY, NOW, PEM, entries, issue, load_key, make_ca, name_of, request
 
 MIDDLE_KEY = DATA / "ca/rsa3072-intermediate.key"
+SIGNATURES_ONLY = x509.KeyUsage(True, *[False] * 8)
 
 
 def test_the_name_constraints_of_every_link_are_honoured():
@@ -28,3 +31,13 @@ def test_the_name_constraints_of_every_link_are_honoured():
     done = issue("--out", "out.pem", stdin=requests, ca=ca, status=1)
     assert [entry["status"] for entry in entries("out.pem")] == ["issued", "refused", "refused"]
     assert "name constraints do not allow 'DNS:a.example.org'" in done.err
+
+
+@pytest.mark.parametrize(
+    ("extensions", "days", "cause"),
+    [([SIGNATURES_ONLY], (-1, 9), "lacks keyCertSign"), ([], (1, 9), "not valid until")],
+)
+def test_a_ca_that_verifiers_reject_issues_nothing(extensions, days, cause):
+    ca = ("--key", CA_KEY, "--ca-cert", make_ca("ca.crt", *extensions, days=days))
+    assert cause in issue("--out", "out", stdin=request("a.example.com"), ca=ca, status=1).err
+    assert not Path("out").exists()

@@ -70,6 +70,13 @@ def test_a_version_is_published_before_it_signs():
     assert daemon.metric("rnsign_key_active_version", key="k") == 2
 
 
+def test_a_replaced_key_no_longer_signs_after_a_reload():
+    daemon = serve()
+    put("keys/k.pem", SECOND)
+    daemon.reload()
+    verifier(SECOND)(stub(daemon).Sign(one()).signature)
+
+
 def test_a_broken_file_at_reload_changes_nothing_and_is_reported():
     daemon = serve()
     put("keys/new.pem", SECOND)

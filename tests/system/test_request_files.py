@@ -3,9 +3,11 @@
 import base64
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
 from programs import put
 
-from pki import entries, issue, request
+from pki import PEM, SUBJECT_KEY, entries, issue, request
 
 A, B, C = (request(f"{name}.example.com") for name in "abc")
 
@@ -50,3 +52,20 @@ def test_a_comment_is_only_text(comment, encoding):
 )
 def test_what_is_left_of_a_request_is_refused(damaged):
     assert statuses(A + damaged + C, status=1) == ["issued", "refused", "issued"]
+
+
+def test_what_follows_der_is_refused():
+    assert statuses(base64.b64decode(body(A)) + B, status=1) == ["issued", "refused"]
+
+
+def test_a_common_name_has_at_most_64_characters():
+    def with_name(length):
+        name = x509.NameAttribute(x509.OID_COMMON_NAME, "x" * length, _validate=False)
+        builder = x509.CertificateSigningRequestBuilder().subject_name(x509.Name([name]))
+        builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("a.b")]), False)
+        return builder.sign(SUBJECT_KEY, hashes.SHA256()).public_bytes(PEM)
+
+    with pytest.warns(UserWarning, match="length"):
+        requests = with_name(64) + with_name(65)
+    assert statuses(requests, status=1) == ["issued", "refused"]
+    assert "64" in entries("out")[1]["reason"]

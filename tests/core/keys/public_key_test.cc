@@ -20,5 +20,13 @@ TEST_CASE("Only the signature that is below the modulus recovers its input", "[c
   CHECK_FALSE(recovers(s + key.modulus()));
 }
 
+TEST_CASE("Numbers that cannot be an RSA key are refused with the cause", "[core]") {
+  const BigInt n = DataKey("pkcs1.pem").public_key().modulus();
+  CHECK(Mentions(PublicKey::FromNumbers(n + 1, 65537).status(), "modulus is even"));
+  for (const BigInt& e : {BigInt(1), BigInt(65536), BigInt(kMaxPublicExponent + 1)})
+    CHECK(Mentions(PublicKey::FromNumbers(n, e).status(), "public exponent"));
+  CHECK(PublicKey::FromNumbers(n, kMaxPublicExponent - 1).ok());
+}
+
 }  // namespace
 }  // namespace rnsign::testing

@@ -136,5 +136,21 @@ TEST_CASE_METHOD(Streams, "A stream that is retired as it opens accepts nothing"
   CHECK(AuditedLines() == 0);
 }
 
+TEST_CASE_METHOD(Streams, "A stream reads no more while eight batches are unanswered", "[server]") {
+  v1::SignBatchRequest request;
+  request.set_key("k");
+  request.set_algorithm(v1::ALGORITHM_RS256);
+  request.add_messages("m");
+  Held held(*engine);
+  streams.emplace_back(server::ServerState{gate, open_calls}, std::vector(kBatches, request),
+                       Ending::kCloses);
+  Start();
+  CHECK(Eventually([&] { return signer->Queued().bulk >= 8; }));
+  std::this_thread::sleep_for(50ms);  // Time to read more, if it would.
+  CHECK(signer->Queued().bulk == 8);
+  held.Release();
+  CHECK(streams[0].replies().size() == kBatches);
+}
+
 }  // namespace
 }  // namespace rnsign::testing
