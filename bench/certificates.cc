@@ -1,6 +1,5 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_format.h>
-#include <absl/time/clock.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 #include <sys/resource.h>

@@ -11,7 +11,6 @@
 #include "core/log.h"
 #include "core/test_keys.h"
 #include "server/server.h"
-#include "signer/platform.h"
 
 namespace rnsign::bench {
 namespace {

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "core/key_size.h"
+#include "core/status.h"
 #include "signer/clock.h"
 
 namespace rnsign::bench {

@@ -5,7 +5,6 @@
 
 #include "cli/key_source.h"
 #include "cli/progress.h"
-#include "core/log.h"
 #include "core/text.h"
 #include "pki/issue/job.h"
 #include "signer/platform.h"

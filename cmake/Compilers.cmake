@@ -5,6 +5,8 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 add_compile_options($<$<CONFIG:>:-O3>)
+# For generated and cold code. Not -O0: the linker may give its inline functions to hot code too.
+set(RNSIGN_QUICK_TO_COMPILE $<$<CONFIG:,Release>:-O1>)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)

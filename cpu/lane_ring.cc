@@ -1,5 +1,7 @@
 #include "cpu/lane_ring.h"
 
+#include "core/big_int.h"
+
 namespace rnsign::cpu {
 
 size_t LaneRing::RadixBits(const LaneMultiplier& multiplier, size_t modulus_bits) {

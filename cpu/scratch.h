@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/secret.h"
+#include "core/status.h"
 #include "cpu/limbs.h"
 
 namespace rnsign::cpu {

@@ -5,7 +5,7 @@ file(MAKE_DIRECTORY ${generated})
 function(rnsign_protos name service)
   rnsign_library(${name} ${service} ${ARGN} LINK gRPC::grpc++ protobuf::libprotobuf)
   target_include_directories(rnsign_${name} SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
-  target_compile_options(rnsign_${name} PRIVATE -w -O0)  # Slow to optimise, for little gain.
+  target_compile_options(rnsign_${name} PRIVATE -w ${RNSIGN_QUICK_TO_COMPILE})
   set(common TARGET rnsign_${name} IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR} PROTOC_OUT_DIR ${generated})
   protobuf_generate(${common})
   protobuf_generate(${common} PROTOS ${service}

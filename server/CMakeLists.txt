@@ -9,4 +9,3 @@ rnsign_library(server
     absl::crc32c gRPC::grpc++_reflection)
 
 rnsign_program(rnsignd main.cc LINK rnsign::server rnsign::program)
-target_compile_options(rnsignd PRIVATE -O0)

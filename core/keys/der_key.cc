@@ -10,7 +10,6 @@
 #include <algorithm>
 
 #include "core/keys/key_material.h"
-#include "core/text.h"
 
 namespace rnsign {
 namespace {

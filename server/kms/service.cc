@@ -3,7 +3,7 @@
 #include <absl/crc/crc32c.h>
 #include <absl/strings/str_format.h>
 
-#include <ranges>
+#include <algorithm>
 
 #include "core/keys/armor.h"
 #include "google/cloud/kms/v1/service.grpc.pb.h"

@@ -74,3 +74,5 @@ def test_add_subdirectory_leaves_its_parent_alone():
     commands = {Path(entry["file"]).name: entry["command"] for entry in entries}
     assert "-O3" not in commands["sign.cc"]  # In a unity build it would not be listed.
     assert "-O3" in commands["mulx.cc"]
+    # The linker could pick an unoptimised file's inline functions for the whole program.
+    assert [entry["file"] for entry in entries if "-O0" in entry["command"]] == []
