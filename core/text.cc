@@ -96,7 +96,7 @@ SecretBytes AsciiOf(SecretBytes text) {
 
 std::optional<SecretBytes> DecodeBase64(std::string_view text) {
   SecretBytes digits(text.begin(), text.end());
-  std::erase_if(digits, absl::ascii_isspace);
+  std::erase_if(digits, [](uint8_t c) { return absl::ascii_isspace(c); });
   for (uint8_t& c : digits) c = c == '-' ? '+' : c == '_' ? '/' : c;
   while (!digits.empty() && digits.back() == '=') digits.pop_back();
   if (digits.size() % 4 == 1 || absl::StrContains(AsText(digits), '=')) return std::nullopt;

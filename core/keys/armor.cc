@@ -45,26 +45,27 @@ bool IsDigit(char c) { return absl::ascii_isalnum(c) || absl::StrContains("+/-_"
 // The one rule for text: skip each byte that cannot belong, which leaves the ASCII of any encoding.
 // Only the last byte of a no-break space or a long dash stays, and what marks the start of DER.
 void KeepAscii(SecretBytes& text) {
-  std::ranges::replace(text, 0xa0, ' ');
-  std::erase_if(text, [](char c) {
-    return c == 0 || (!absl::ascii_isascii(c) && !absl::StrContains("\x93\x94\x81\x82", c));
-  });
+  for (uint8_t& c : text) {
+    const bool stays = c < 0x80 || c == 0x93 || c == 0x94 || c == 0x81 || c == 0x82;
+    c = stays ? c : c == 0xa0 ? ' ' : 0;
+  }
+  if (absl::StrContains(AsText(text), '\0')) std::erase(text, 0);
 }
 
 // Skips quotes and escapes too, except JSON's for '+' and '/'. Other punctuation is an error, so
 // that a request which has been commented out is not taken for a live one.
 SecretBytes DecodeDigits(std::string_view text) {
-  SecretBytes digits(text.size());
-  auto end = digits.begin();
+  if (auto plain = DecodeBase64(text)) return *std::move(plain);
+  SecretBytes digits;
   for (size_t i = 0; i < text.size(); ++i) {
     char c = text[i];
     if (c == '\\' && i + 1 < text.size() && absl::ascii_isalpha(text[i + 1])) {
       c = absl::StartsWithIgnoreCase(text.substr(i), "\\u002b") ? '+' : ' ';
       i += absl::ascii_tolower(text[i + 1]) == 'u' ? 5 : 1;
     }
-    if (absl::ascii_isgraph(c) && c != '"' && c != '\'' && c != '\\') *end++ = c;
+    if (absl::ascii_isgraph(c) && c != '"' && c != '\'' && c != '\\') digits.push_back(c);
   }
-  return DecodeBase64(AsText({digits.begin(), end})).value_or(SecretBytes());
+  return DecodeBase64(AsText(digits)).value_or(SecretBytes());
 }
 
 std::string_view TakeWhile(std::string_view& text, bool (*belongs)(char)) {
