@@ -29,7 +29,9 @@ absl::StatusOr<std::shared_ptr<SigningKey>> KeyFor(const KeyRing& keys, const Si
 Signer::Signer(const SignerOptions& options, Platform platform)
     : max_queue_(options.max_queue), keys_(std::make_shared<KeyRing>()) {
   const Clock& clock = *platform.clock;
-  const auto add_processor = [this](auto... parts) { scheduler_->AddProcessor(parts...); };
+  const auto add_processor = [this](auto... parts) {
+    scheduler_->AddProcessor(std::move(parts)...);
+  };
   pool_ = std::make_unique<EnginePool>(
       options, std::move(platform),
       EnginePool::Hooks{add_processor, [this] { scheduler_->Review(); }});

@@ -96,19 +96,22 @@ bool EnginePool::UsesAuto() const { return std::ranges::count(Choices(), kAuto) 
 void EnginePool::Install(std::optional<int> gpu, const std::vector<EngineOffer>& offers) {
   std::vector<EngineInstance*> installed;
   const auto gpu_lock = gpu ? std::make_shared<GpuLock>() : nullptr;
-  for (const MutexLock lock(mutex_); const auto& [name, engine, place] : offers) {
-    if (place != gpu) continue;
-    if (engine.ok() && (UsesAuto() || std::ranges::count(Choices(), name) > 0)) {
-      installed.push_back(&instances_.emplace_back(instances_.size(), name, gpu, *engine,
-                                                   *platform_.clock, gpu_lock));
-    } else {
-      const std::string reason(engine.ok() ? "another engine was named"
-                                           : engine.status().message());
-      // A GPU that is absent or too small is nothing to warn of. One that fails is.
-      const bool failed = gpu && !engine.ok() && !absl::IsFailedPrecondition(engine.status());
-      Log(failed ? Severity::kWarning : Severity::kInfo, EngineLabel(name, gpu),
-          " is not in use: ", reason);
-      unavailable_.push_back({.name = name, .reason = reason, .gpu = gpu});
+  {
+    const MutexLock lock(mutex_);
+    for (const auto& [name, engine, place] : offers) {
+      if (place != gpu) continue;
+      if (engine.ok() && (UsesAuto() || std::ranges::count(Choices(), name) > 0)) {
+        installed.push_back(&instances_.emplace_back(instances_.size(), name, gpu, *engine,
+                                                     *platform_.clock, gpu_lock));
+      } else {
+        const std::string reason(engine.ok() ? "another engine was named"
+                                             : engine.status().message());
+        // A GPU that is absent or too small is nothing to warn of. One that fails is.
+        const bool failed = gpu && !engine.ok() && !absl::IsFailedPrecondition(engine.status());
+        Log(failed ? Severity::kWarning : Severity::kInfo, EngineLabel(name, gpu),
+            " is not in use: ", reason);
+        unavailable_.push_back({.name = name, .reason = reason, .gpu = gpu});
+      }
     }
   }
   if (!gpu) {
