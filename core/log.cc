@@ -11,7 +11,7 @@ spdlog::logger& Logger() {
   static const std::shared_ptr<spdlog::logger> logger = [] {
     if (auto registered = spdlog::get("rnsign")) return registered;
     auto created = spdlog::stderr_logger_mt("rnsign");
-    created->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
+    created->set_pattern(kLogPattern, spdlog::pattern_time_type::utc);
     return created;
   }();
   return *logger;

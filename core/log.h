@@ -15,6 +15,8 @@ namespace rnsign {
 
 enum class Severity : uint8_t { kInfo, kWarning, kError };
 
+inline constexpr const char* kLogPattern = "%Y-%m-%dT%H:%M:%S.%eZ %l: %v";  // In UTC.
+
 spdlog::logger& Logger();
 void WriteLog(Severity severity, std::string_view message);
 

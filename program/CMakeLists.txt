@@ -7,6 +7,7 @@ list(TRANSFORM cli11 REPLACE ".+" "#include <\\0>\n")
 string(JOIN "" cli11 ${cli11})
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/cli11.cc CONTENT "${cli11}")
 rnsign_library(program ${PROJECT_BINARY_DIR}/generated/cli11.cc completions.cc flags.cc logging.cc
+  queued_log.cc
   LINK rnsign::signer CLI11::CLI11 absl::log_globals absl::log_initialize absl::log_sink_registry)
 target_compile_definitions(rnsign_program PUBLIC CLI11_COMPILE RNSIGN_VERSION="${PROJECT_VERSION}")
 target_compile_options(rnsign_program PRIVATE ${RNSIGN_QUICK_TO_COMPILE})

@@ -9,6 +9,7 @@
 
 #include "core/json.h"
 #include "core/text.h"
+#include "program/queued_log.h"
 
 namespace rnsign {
 namespace {
@@ -26,9 +27,18 @@ class JsonMessage final : public spdlog::custom_flag_formatter {
 class LibrarySink final : public absl::LogSink {
   void Send(const absl::LogEntry& entry) override {
     if (entry.log_severity() < absl::LogSeverity::kWarning) return;
-    Log(entry.log_severity() == absl::LogSeverity::kFatal ? Severity::kError : Severity::kInfo,
-        "gRPC: ", Quote(entry.text_message()));
+    const bool is_fatal = entry.log_severity() == absl::LogSeverity::kFatal;
+    if (!is_fatal && !MayLog(entry.timestamp())) return;
+    Log(is_fatal ? Severity::kError : Severity::kInfo, "gRPC: ", Quote(entry.text_message()));
+    if (is_fatal) FlushQueuedLog();
   }
+
+  bool MayLog(absl::Time now) {
+    const int64_t second = absl::ToUnixSeconds(now);
+    return last_second_.exchange(second) != second;
+  }
+
+  std::atomic<int64_t> last_second_ = 0;
 };
 
 }  // namespace

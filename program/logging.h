@@ -11,7 +11,7 @@ void UseTerseLog(std::string_view program, bool verbose);
 void UseJsonLog();
 
 // Makes gRPC's and Protobuf's warnings and errors lines of this log, as information: any peer can
-// cause them. Call it once, from `main`.
+// cause them, so at most one a second is kept. Call it once, from `main`.
 void AdoptLibraryLogs();
 
 }  // namespace rnsign

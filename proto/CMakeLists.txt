@@ -19,4 +19,4 @@ rnsign_protos(foreign_proto google/cloud/kms/v1/service.proto grpc/health/v1/hea
 # Generated messages use the same names for their internals.
 set_source_files_properties(${generated}/grpc/health/v1/health.pb.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-rnsign_library(tls tls.cc LINK rnsign::base gRPC::grpc++)
+rnsign_library(tls tls.cc tls_watcher.cc LINK rnsign::base gRPC::grpc++)

@@ -1,52 +1,29 @@
-// Hands certificates to gRPC, for the server and the client alike, and renews them from their
-// files.
+// A client's end of TLS.
 #pragma once
 
 #include <grpcpp/security/credentials.h>
-#include <grpcpp/security/server_credentials.h>
 
-#include <atomic>
-#include <chrono>
 #include <memory>
 
-#include "core/mutex.h"
-#include "core/status.h"
-#include "proto/tls_files.h"
+#include "proto/tls_watcher.h"
 
 namespace rnsign {
 
-// Safe to use from many threads. gRPC's own file watcher would serve a certificate with the wrong
-// key, as it finds them in the middle of a renewal; this takes a set of files only if it is sound.
-class Tls {
+// Safe to use from many threads.
+class Tls final : public TlsWatcher {
  public:
   static absl::StatusOr<std::unique_ptr<Tls>> Load(const TlsFiles& files);
 
-  // Rereads the files, at most once a second. If they are unsound it logs why, and keeps the old
-  // ones.
-  void Refresh();
-
-  // With an authority, every client needs a certificate. Needs: a certificate of its own.
-  std::shared_ptr<grpc::ServerCredentials> ForServer() const;
   // With no authority, the system's CAs are trusted.
   std::shared_ptr<grpc::ChannelCredentials> ForClient() const;
 
-  // Of this end's certificate, as Unix time.
-  int64_t expiry() const { return expiry_; }
-
  private:
-  explicit Tls(TlsFiles files);
+  explicit Tls(TlsFiles files) : TlsWatcher(std::move(files)) {}
 
-  // Gives whether anything has changed.
-  absl::StatusOr<bool> Read() RNSIGN_REQUIRES(mutex_);
+  absl::Status Install(const TlsContents& contents) override;
 
-  const TlsFiles files_;
-  const std::shared_ptr<grpc::experimental::InMemoryCertificateProvider> provider_;
-  std::atomic<int64_t> expiry_ = 0;
-
-  Mutex mutex_;
-  std::string certificates_in_use_ RNSIGN_GUARDED_BY(mutex_);
-  absl::Status last_error_ RNSIGN_GUARDED_BY(mutex_);
-  std::chrono::steady_clock::time_point next_look_ RNSIGN_GUARDED_BY(mutex_);
+  const std::shared_ptr<grpc::experimental::InMemoryCertificateProvider> provider_ =
+      std::make_shared<grpc::experimental::InMemoryCertificateProvider>();
 };
 
 }  // namespace rnsign

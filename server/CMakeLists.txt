@@ -1,11 +1,20 @@
-rnsign_library(policy policy/access.cc policy/audit_log.cc policy/gate.cc policy/metrics.cc
+rnsign_library(policy
+  policy/access.cc policy/audit_file.cc policy/audit_log.cc policy/gate.cc policy/metrics.cc
+  policy/refusal_summaries.cc
   LINK rnsign::signer prometheus-cpp::pull)
 
+rnsign_library(transport
+  transport/call_counter.cc transport/charged_slice.cc transport/connections.cc transport/endpoint.cc
+  transport/listen_address.cc transport/listener.cc transport/listening_sockets.cc transport/peer.cc
+  transport/server_tls.cc transport/socket.cc
+  LINK rnsign::policy rnsign::tls Boost::headers OpenSSL::SSL)
+
 rnsign_library(server
-  config.cc daemon.cc listen_address.cc server.cc
-  grpc/messages.cc grpc/open_calls.cc grpc/service.cc grpc/stream_call.cc grpc/wire.cc
+  config.cc daemon.cc key_loading.cc reloader.cc server.cc
+  grpc/health.cc grpc/memory_brake.cc grpc/messages.cc grpc/open_calls.cc
+  grpc/port.cc grpc/raw_service.cc grpc/service.cc grpc/stream_call.cc grpc/unary_call.cc grpc/wire.cc
   kms/names.cc kms/service.cc
-  LINK rnsign::policy rnsign::proto rnsign::foreign_proto rnsign::settings rnsign::tls
+  LINK rnsign::transport rnsign::proto rnsign::foreign_proto rnsign::settings
     absl::crc32c gRPC::grpc++_reflection)
 
 rnsign_program(rnsignd main.cc LINK rnsign::server rnsign::program)

@@ -4,7 +4,7 @@
 
 #include "core/text.h"
 #include "program/settings.h"
-#include "server/listen_address.h"
+#include "server/transport/listen_address.h"
 
 namespace rnsign::server {
 namespace {
@@ -102,11 +102,12 @@ Grant ReadGrant(const std::string& name, Settings& table, std::map<Identity, std
 
 absl::StatusOr<Config> LoadConfig(const std::filesystem::path& path) {
   RNSIGN_ASSIGN(Settings file, Settings::Load(path));
-  Config config;
+  Config config{.file = path};
   file.ReadPath("key_folder", config.key_folder);
   file.ReadPath("passphrase_file", config.key_files.passphrase_file);
   file.Read("allow_weak_keys", config.key_files.allow_weak_keys);
   ReadChoice(file, "log_format", {"text", "json"}, config.log_format);
+  file.Read("reload_seconds", config.reload_seconds, 0, kMaxSeconds);
   ReadServer(file, config.server);
   ReadSigner(file, config.signer);
   for (auto& [name, table] : file.Named("keys")) config.policies[name] = ReadPolicy(table);

@@ -1,73 +1,28 @@
 #include "server/daemon.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <ranges>
+#include <future>
+#include <thread>
 
 #include "core/log.h"
 #include "server/gpu_loss.h"
-#include "server/listen_address.h"
+#include "server/key_loading.h"
 #include "server/policy/metrics.h"
-#include "signer/key_folder.h"
-#include "signer/key_ring.h"
+#include "server/reloader.h"
+#include "server/transport/listen_address.h"
 
 namespace rnsign::server {
 namespace {
 
-void LogChanges(const KeyRing& before, const KeyRing& after) {
-  for (const auto& [name, family] : after.families()) {
-    for (const auto& [version, key] : family.versions) {
-      if (before.Get(name, version) != key)
-        Log(Severity::kInfo, "loaded ", key->Label(), ", ", key->public_key().bits(), " bits");
-    }
-  }
-  for (const auto& [name, family] : before.families()) {
-    for (const auto& [version, key] : family.versions) {
-      if (!after.Get(name, version)) Log(Severity::kInfo, "removed ", key->Label());
-    }
-    const auto now = after.Find(name);
-    if (now.ok() && (*now)->Active() != family.Active())
-      Log(Severity::kInfo, (*now)->Active()->Label(), " is now active");
-  }
-}
+using namespace std::chrono_literals;
 
-void WarnOfIdleGrants(const std::vector<Grant>& grants, const KeyRing& keys) {
-  for (const Grant& grant : grants) {
-    for (const std::string& pattern : grant.keys) {
-      const auto matches = [&](const std::string& name) { return Grant::Matches(pattern, name); };
-      if (std::ranges::none_of(std::views::keys(keys.families()), matches))
-        Log(Severity::kWarning, "the caller ", Quote(grant.name), " is granted ", Quote(pattern),
-            ", which matches no key");
-    }
-  }
-}
-
-absl::Status LoadKeys(const Config& config, Signer& signer) {
-  RNSIGN_ASSIGN(const KeyFileOptions options, config.key_files.Load());
-  RNSIGN_ASSIGN(auto keys, LoadKeyFolder(config.key_folder, options));
-  const std::shared_ptr<const KeyRing> before = signer.keys();
-  RNSIGN_TRY(signer.SetKeys(std::move(keys), config.policies));
-  LogChanges(*before, *signer.keys());
-  WarnOfIdleGrants(config.grants, *signer.keys());
-  return absl::OkStatus();
-}
-
-absl::Status Reload(const Config& first, const absl::StatusOr<Config>& fresh, Signer& signer,
-                    Server& server) {
-  RNSIGN_TRY(fresh.status());
-  if (fresh->grants.empty() != first.grants.empty())
-    return Invalid(
-        "adding the first caller or removing the last changes who may sign at all, and needs a "
-        "restart");
-  RNSIGN_TRY(LoadKeys(*fresh, signer));
-  server.Publish(fresh->grants);
-  if (std::tie(fresh->server, fresh->signer, fresh->log_format) !=
-      std::tie(first.server, first.signer, first.log_format))
-    Log(Severity::kWarning,
-        "settings other than keys and callers have changed, and need a restart");
-  return absl::OkStatus();
-}
+// How long a stopping server waits for a start-up or a reload, and for all that follows the grace
+// period.
+constexpr auto kLoadingPatience = 1s;
+constexpr auto kStoppingPatience = 10s;
 
 void Announce(const Config& config, const Server& server) {
   if (config.grants.empty() && !IsLocal(config.server.listen))
@@ -78,29 +33,58 @@ void Announce(const Config& config, const Server& server) {
   Log(Severity::kInfo, "listening on ", server.address());
 }
 
-// They are blocked before any thread starts, so that only `AwaitSignal` sees them.
-sigset_t TakeSignals() {
+sigset_t SetOf(std::initializer_list<int> numbers) {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, number);
+  for (const int number : numbers) sigaddset(&signals, number);
+  return signals;
+}
+
+// Signals are blocked before any thread starts, so that only `AwaitSignal` sees them.
+void PrepareProcess() {
+  const sigset_t signals = SetOf({SIGHUP, SIGINT, SIGTERM});
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   // A closed pipe or a size limit is then an error from `write`.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  return signals;
+  // The soft limit is low for the sake of `select`, which nothing here uses.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
 }
 
-// Gives a signal's number, or an error once the process should make way for a new one.
-absl::StatusOr<int> AwaitSignal(const sigset_t& signals, const Config& config,
-                                const GpuLossWatch& gpus) {
-  constexpr timespec kLookInterval{.tv_sec = 0, .tv_nsec = 200'000'000};
-  const bool exits = config.server.on_gpu_loss == kExit;
-  while (!exits || !gpus.LostSinceStart()) {
-    if (const int number = sigtimedwait(&signals, nullptr, &kLookInterval); number > 0)
-      return number;
-  }
-  return absl::UnavailableError(
-      "stopped because a GPU needs a new process, and on_gpu_loss is exit");
+// Gives the signal's number, or 0 if none came.
+int AwaitSignal(std::initializer_list<int> numbers, std::chrono::nanoseconds patience) {
+  const sigset_t signals = SetOf(numbers);
+  const timespec time{.tv_sec = 0, .tv_nsec = patience.count()};
+  return std::max(sigtimedwait(&signals, nullptr, &time), 0);
+}
+
+// A thread that hangs on a file or a driver cannot be stopped, but its process can.
+[[noreturn]] void Abandon(std::string_view what, int exit_status) {
+  Log(Severity::kWarning, "exiting without waiting for ", what);
+  std::quick_exit(exit_status);
+}
+
+// Ends the process unless it is destroyed in time.
+class Watchdog {
+ public:
+  explicit Watchdog(std::chrono::seconds patience)
+      : thread_([patience, done = done_.get_future()] {
+          if (done.wait_for(patience) == std::future_status::timeout)
+            Abandon("a file or a GPU that does not answer", EXIT_FAILURE);
+        }) {}
+  ~Watchdog() { done_.set_value(); }
+
+ private:
+  std::promise<void> done_;
+  std::jthread thread_;
+};
+
+absl::Status LoadKeys(const Config& config, Signer& signer) {
+  RNSIGN_ASSIGN(auto keys, ReadKeys(config));
+  return InstallKeys(std::move(keys), config, signer);
 }
 
 absl::Status CheckWritable(const std::filesystem::path& file) {
@@ -111,6 +95,62 @@ absl::Status CheckWritable(const std::filesystem::path& file) {
     return Invalid("the audit log ", Quote(file.native()), " is a folder");
   if (access(needed.c_str(), W_OK) == 0) return absl::OkStatus();
   return absl::ErrnoToStatus(errno, "cannot open the audit log " + Quote(file.native()));
+}
+
+struct Running {
+  std::shared_ptr<Metrics> metrics = std::make_shared<Metrics>();
+  std::unique_ptr<Signer> signer;
+  std::optional<GpuLossWatch> gpus;
+  std::unique_ptr<Server> server;
+  std::optional<Reloader> reloader;
+};
+
+absl::Status StartUp(const Config& config, const Reloader::Reread& reread,
+                     std::optional<Platform> platform, Running& running) {
+  RNSIGN_TRY(CheckSetup(config.server, config.grants));  // Before the wait for the keys.
+  std::string stamp = StampOfFiles(config);
+  SignerOptions options = config.signer;
+  options.observer = running.metrics;
+  RNSIGN_ASSIGN(running.signer,
+                platform ? Signer::Create(options, *std::move(platform)) : Signer::Create(options));
+  RNSIGN_TRY(LoadKeys(config, *running.signer));
+  running.gpus.emplace(*running.signer);
+  RNSIGN_ASSIGN(running.server,
+                Server::Start(*running.signer, config.server, config.grants, running.metrics));
+  running.reloader.emplace(config, std::move(stamp), reread, *running.signer, *running.server,
+                           *running.metrics);
+  Announce(config, *running.server);
+  return absl::OkStatus();
+}
+
+// Gives an error if the process should make way for a new one.
+absl::Status RunUntilStopped(const Config& config, Running& running) {
+  while (config.server.on_gpu_loss != kExit || !running.gpus->LostSinceStart()) {
+    const int number = AwaitSignal({SIGHUP, SIGINT, SIGTERM}, 200ms);
+    if (number == SIGINT || number == SIGTERM) return absl::OkStatus();
+    if (number == SIGHUP) running.reloader->Request();
+    running.reloader->Poll(std::chrono::steady_clock::now());
+  }
+  return absl::UnavailableError(
+      "stopped because a GPU needs a new process, and on_gpu_loss is exit");
+}
+
+void ShutDown(const Config& config, Running& running, int exit_status) {
+  Log(Severity::kInfo, "stopping");
+  {
+    const Watchdog watchdog(std::chrono::seconds(config.server.grace_seconds) + kStoppingPatience);
+    running.server->Drain();
+  }
+  const Watchdog watchdog(kStoppingPatience);
+  const bool reload_has_ended = running.reloader->Stop(kLoadingPatience);
+  running.server.reset();
+  for (const EngineReport& engine : running.signer->Engines()) {
+    if (engine.signatures + engine.failed_checks == 0) continue;
+    Log(Severity::kInfo, engine.Label(), " made ", engine.signatures, " signatures, with ",
+        engine.failed_checks, " failed checks");
+  }
+  running.signer.reset();
+  if (!reload_has_ended) Abandon("a reload that is still reading its files", exit_status);
 }
 
 }  // namespace
@@ -126,34 +166,19 @@ absl::Status Check(const Config& config) {
 
 absl::Status Serve(const Config& config, const std::function<absl::StatusOr<Config>()>& reread,
                    std::optional<Platform> platform) {
-  const sigset_t signals = TakeSignals();
-  RNSIGN_TRY(CheckSetup(config.server, config.grants));  // Before the wait for the keys.
-  const auto metrics = std::make_shared<Metrics>();
-  SignerOptions options = config.signer;
-  options.observer = metrics;
-  RNSIGN_ASSIGN(const auto signer,
-                platform ? Signer::Create(options, *std::move(platform)) : Signer::Create(options));
-  RNSIGN_TRY(LoadKeys(config, *signer));
-  const GpuLossWatch gpus(*signer);
-  RNSIGN_ASSIGN(auto server, Server::Start(*signer, config.server, config.grants, metrics));
-  Announce(config, *server);
-
-  absl::StatusOr<int> received;
-  while ((received = AwaitSignal(signals, config, gpus)).value_or(0) == SIGHUP) {
-    const absl::Status status = Reload(config, reread(), *signer, *server);
-    metrics->NoteReload(status.ok());
-    status.ok()
-        ? Log(Severity::kInfo, "reloaded")
-        : Log(Severity::kError, "reload failed, and nothing has changed: ", status.message());
+  PrepareProcess();
+  Running running;
+  auto starting = std::async(std::launch::async,
+                             [&] { return StartUp(config, reread, std::move(platform), running); });
+  bool is_stopped = false;
+  while (starting.wait_for(is_stopped ? kLoadingPatience : 20ms) == std::future_status::timeout) {
+    if (is_stopped) Abandon("the keys and engines to load", EXIT_SUCCESS);
+    is_stopped = AwaitSignal({SIGINT, SIGTERM}, 0ms) != 0;
   }
-  Log(Severity::kInfo, "stopping");
-  server.reset();
-  for (const EngineReport& engine : signer->Engines()) {
-    if (engine.signatures + engine.failed_checks == 0) continue;
-    Log(Severity::kInfo, engine.Label(), " made ", engine.signatures, " signatures, with ",
-        engine.failed_checks, " failed checks");
-  }
-  return received.status();
+  RNSIGN_TRY(starting.get());
+  absl::Status status = is_stopped ? absl::OkStatus() : RunUntilStopped(config, running);
+  ShutDown(config, running, status.ok() ? EXIT_SUCCESS : EXIT_FAILURE);
+  return status;
 }
 
 }  // namespace rnsign::server

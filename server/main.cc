@@ -1,8 +1,10 @@
 // rnsignd: its flags.
+#include <csignal>
 #include <iostream>
 
 #include "program/completions.h"
 #include "program/logging.h"
+#include "program/queued_log.h"
 #include "server/daemon.h"
 
 namespace rnsign::server {
@@ -46,6 +48,9 @@ class Flags {
     AddNumber(app, "--grace-seconds", server.grace_seconds, 0, kMaxSeconds,
               "How long open calls may take after SIGTERM")
         ->capture_default_str();
+    AddNumber(app, "--reload-seconds", config.reload_seconds, 0, kMaxSeconds,
+              "Look this often for changed keys and grants, and reload; 0 for never")
+        ->capture_default_str();
     AddNumber(app, "--max-age-seconds", server.max_age_seconds, 0, kMaxSeconds,
               "When connections and streams are renewed; 0 for never")
         ->capture_default_str();
@@ -79,6 +84,7 @@ int Main(int argc, char** argv) {
       throw CLI::RequiredError("--keys or --config");
   });
   if (const auto exit_status = ParseFlags(flags.app, argc, argv)) return *exit_status;
+  if (!flags.check_only) UseQueuedLog();
 
   const auto read = [&]() -> absl::StatusOr<Config> {
     if (flags.config_file.empty()) return flags.config;
@@ -106,5 +112,11 @@ int Main(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   rnsign::HardenProcess();
-  return rnsign::server::Main(argc, argv);
+  // Until the server takes them over. A container's first process would ignore them.
+  for (const int number : {SIGINT, SIGTERM})
+    std::signal(number, [](int received) { std::_Exit(128 + received); });
+  const int status = rnsign::server::Main(argc, argv);
+  // An ordinary exit would wait for standard error, which may be a full pipe.
+  std::cout.flush();
+  std::quick_exit(status);
 }

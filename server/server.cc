@@ -1,91 +1,22 @@
 #include "server/server.h"
 
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/health_check_service_interface.h>
-#include <grpcpp/resource_quota.h>
-#include <grpcpp/server.h>
-#include <grpcpp/server_builder.h>
 #include <prometheus/exposer.h>
 
-#include <future>
-#include <thread>
-
 #include "core/log.h"
-#include "grpc/health/v1/health.pb.h"
-#include "proto/tls.h"
+#include "server/chore.h"
 #include "server/gpu_loss.h"
-#include "server/grpc/wire.h"
+#include "server/grpc/port.h"
+#include "server/grpc/service.h"
 #include "server/kms/service.h"
-#include "server/listen_address.h"
+#include "server/transport/listen_address.h"
+#include "server/transport/server_tls.h"
 
 namespace rnsign::server {
-
-struct Listener {
-  std::unique_ptr<grpc::Server> server;
-  std::string address;
-};
-
 namespace {
 
-using namespace std::chrono_literals;
-
-// For requests that are on their way in. Past it, gRPC itself slows senders and then drops calls.
-constexpr size_t kTransportBytes = size_t{512} << 20;
 // SERVING for as long as the process answers at all, so that a probe never restarts a draining
 // server. Only `on_gpu_loss` can change that.
 constexpr const char* kLiveness = "liveness";
-
-absl::Status CannotListen(std::string_view address) {
-  return absl::UnavailableError(
-      absl::StrCat("cannot listen on ", Quote(address), ": it is in use, or not permitted"));
-}
-
-void EnableHealthAndReflection() {
-  grpc::EnableDefaultHealthCheckService(true);
-  google::protobuf::LinkMessageReflection<grpc::health::v1::HealthCheckRequest>();
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-}
-
-absl::StatusOr<Listener> Listen(grpc::ServerBuilder& builder, const std::string& address,
-                                const Tls* tls) {
-  if (IsSocketInUse(address)) return CannotListen(address);
-  // Otherwise a second server would share the port, silently.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  // A small compressed request could stand for a huge one; nor do digests compress.
-  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
-  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
-  int port = 0;
-  builder.AddListeningPort(
-      address, tls != nullptr ? tls->ForServer() : grpc::InsecureServerCredentials(), &port);
-  Listener listener{builder.BuildAndStart(), WithPort(address, port)};
-  if (!listener.server) return CannotListen(address);
-  listener.server->GetHealthCheckService()->SetServingStatus(kLiveness, true);
-  return listener;
-}
-
-void SetConnectionRules(const ServerOptions& options, grpc::ServerBuilder& builder) {
-  const auto set = [&](const char* name, std::chrono::milliseconds time) {
-    builder.AddChannelArgument(name, static_cast<int>(time.count()));
-  };
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(kTransportBytes).SetMaxThreads(16));
-  builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
-  set(GRPC_ARG_KEEPALIVE_TIME_MS, 60s);
-  set(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5s);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
-  if (options.max_age_seconds == 0) return;
-  const std::chrono::seconds max_age(options.max_age_seconds);
-  set(GRPC_ARG_MAX_CONNECTION_AGE_MS, max_age);
-  // A stream that began at the last moment still lives out its own age.
-  set(GRPC_ARG_MAX_CONNECTION_AGE_GRACE_MS, max_age + 5min);
-}
-
-// Anyone may connect to the port for probes, so it gives little.
-void SetProbeRules(grpc::ServerBuilder& builder) {
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(size_t{32} << 20).SetMaxThreads(4));
-  builder.SetMaxReceiveMessageSize(1024);
-  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 8);
-  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 60'000);
-}
 
 }  // namespace
 
@@ -106,59 +37,65 @@ absl::Status CheckSetup(const ServerOptions& options, const std::vector<Grant>& 
                    " could sign with any key. Use a loopback address or unix:PATH, or client "
                    "certificates and [callers] grants, or pass --insecure");
   }
-  return Tls::Load(options.tls).status();
+  return options.tls == TlsFiles() ? absl::OkStatus() : ServerTls::Load(options.tls).status();
 }
 
 class Server::Parts final : public prometheus::Collectable,
                             public std::enable_shared_from_this<Parts> {
  public:
   Parts(Signer& signer, ServerOptions options, std::shared_ptr<Metrics> metrics,
-        std::unique_ptr<Tls> tls, std::unique_ptr<AuditLog> audit)
+        std::unique_ptr<ServerTls> tls, std::unique_ptr<AuditLog> audit)
       : signer_(signer),
         options_(std::move(options)),
         metrics_(std::move(metrics)),
         tls_(std::move(tls)),
         audit_(std::move(audit)),
-        gate_(signer, *metrics_, audit_.get()),
-        services_{MakeSignerService({gate_, open_calls_}), MakeKmsService({gate_, open_calls_})} {}
+        gate_(signer, *metrics_, audit_.get()) {}
 
   absl::Status Start() {
-    EnableHealthAndReflection();
     if (!options_.metrics_listen.empty()) RNSIGN_TRY(ExposeMetrics());
-    grpc::ServerBuilder builder;
-    SetConnectionRules(options_, builder);
-    for (const NamedService& each : services_) builder.RegisterService(each.service.get());
-    RNSIGN_ASSIGN(main_, Listen(builder, options_.listen, tls_.get()));
+    RNSIGN_ASSIGN(main_, Port::ForCalls(options_.listen, tls_.get(),
+                                        std::chrono::seconds(options_.max_age_seconds),
+                                        connections_, services_));
+    address_ = main_->address();
     if (!options_.health_listen.empty()) {
-      grpc::ServerBuilder bare;
-      SetProbeRules(bare);
-      RNSIGN_ASSIGN(health_, Listen(bare, options_.health_listen, nullptr));
+      RNSIGN_ASSIGN(probes_, Port::ForProbes(options_.health_listen));
+      health_address_ = probes_->address();
     }
+    SetStatus(kLiveness, true);
     SetHealth(true);
-    keeper_ = std::thread([this, stop = stop_keeper_.get_future()] {
-      while (stop.wait_for(200ms) == std::future_status::timeout) KeepHouse();
-    });
+    keeper_.emplace([this] { KeepHouse(); });
+    // Apart from the rest, as reading a file may hang.
+    if (tls_) tls_keeper_.emplace([this] { tls_->Refresh(); });
     return absl::OkStatus();
   }
 
-  void Stop() {
-    stop_keeper_.set_value();
-    if (keeper_.joinable()) keeper_.join();
+  void Drain() {
+    if (!keeper_) return;
+    keeper_.reset();
     SetHealth(false);
     if (const size_t open = open_calls_.Drain(Seconds(options_.grace_seconds)); open > 0)
       Log(Severity::kWarning, "the grace period is over; cancelling ", open, " calls");
-    // Clients that watch health never hang up, so this is only the time for last replies to leave.
-    const auto deadline = std::chrono::system_clock::now() + 1s;
-    for (const Listener* listener : {&main_, &health_}) {
-      if (listener->server) listener->server->Shutdown(deadline);
-    }
+  }
+
+  void Stop() {
+    Drain();
+    main_.reset();
+    probes_.reset();
     exposer_.reset();
   }
 
   std::vector<prometheus::MetricFamily> Collect() const override {
-    const OpenCalls::Totals calls = open_calls_.totals();
-    return metrics_->Collect(signer_, {is_serving_, calls.calls, calls.unsent_bytes, calls.aborted,
-                                       tls_ ? std::optional(tls_->expiry()) : std::nullopt});
+    const Connections::Totals totals = connections_->totals();
+    return metrics_->Collect(
+        signer_, {.is_serving = is_serving_,
+                  .open_calls = open_calls_.count(),
+                  .unsent_bytes = totals.held[kReplyBytes],
+                  .dropped_readers = totals.dropped_replies,
+                  .certificate_expiry = tls_ ? std::optional(tls_->expiry()) : std::nullopt,
+                  .connections = totals.held[kSockets],
+                  .connection_bytes = totals.held[kCallBytes],
+                  .dropped_connections = totals.dropped});
   }
 
  private:
@@ -170,16 +107,19 @@ class Server::Parts final : public prometheus::Collectable,
     try {
       exposer_ = std::make_unique<prometheus::Exposer>(address);
     } catch (const std::exception&) {
-      return CannotListen(options_.metrics_listen);
+      return absl::UnavailableError("cannot listen on " + Quote(options_.metrics_listen));
     }
     exposer_->RegisterCollectable(weak_from_this());
     metrics_address_ = WithPort(address, exposer_->GetListeningPorts().front());
     return absl::OkStatus();
   }
 
+  std::string OriginOf(const Peer& peer) const {
+    const Caller caller = gate_.KeysFor(peer).caller();
+    return caller.HasNoGrant() ? "" : caller.origin;
+  }
+
   void KeepHouse() {
-    if (tls_) tls_->Refresh();
-    if (audit_) audit_->TryToRecover();
     if (options_.max_age_seconds > 0)
       open_calls_.RetireStreams(std::chrono::steady_clock::now() -
                                 std::chrono::seconds(options_.max_age_seconds));
@@ -200,12 +140,12 @@ class Server::Parts final : public prometheus::Collectable,
   void SetHealth(bool serving) {
     is_serving_ = serving;
     SetStatus("", serving);
-    for (const NamedService& each : services_) SetStatus(each.name, serving);
+    for (const auto& each : services_) SetStatus(each->name(), serving);
   }
 
-  void SetStatus(const char* service, bool serving) {
-    for (const Listener* each : {&main_, &health_}) {
-      if (each->server) each->server->GetHealthCheckService()->SetServingStatus(service, serving);
+  void SetStatus(const std::string& service, bool serving) {
+    for (Port* port : {main_.get(), probes_.get()}) {
+      if (port != nullptr) port->SetHealth(service, serving);
     }
   }
 
@@ -213,27 +153,31 @@ class Server::Parts final : public prometheus::Collectable,
   const GpuLossWatch gpus_{signer_};
   const ServerOptions options_;
   const std::shared_ptr<Metrics> metrics_;
-  const std::unique_ptr<Tls> tls_;         // May be null.
+  const std::unique_ptr<ServerTls> tls_;  // May be null.
+  std::optional<Chore> tls_keeper_;
   const std::unique_ptr<AuditLog> audit_;  // May be null.
   Gate gate_;
   OpenCalls open_calls_;
-  const std::array<NamedService, 2> services_;
-  Listener main_, health_;
+  const std::shared_ptr<Connections> connections_ =
+      std::make_shared<Connections>(Port::kLimitsForCalls, std::bind_front(&Parts::OriginOf, this));
+  const std::array<std::unique_ptr<KeyService>, 2> services_{
+      MakeSignerService({gate_, open_calls_}, *connections_),
+      MakeKmsService({gate_, open_calls_}, *connections_)};
+  std::unique_ptr<Port> main_, probes_;
   std::unique_ptr<prometheus::Exposer> exposer_;
-  std::string metrics_address_;
+  std::string address_, health_address_, metrics_address_;
   std::atomic<bool> is_serving_ = false;
   bool is_live_ = true;  // The keeper's.
-  std::promise<void> stop_keeper_;
-  std::thread keeper_;
+  std::optional<Chore> keeper_;
 };
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(Signer& signer, const ServerOptions& options,
                                                       const std::vector<Grant>& grants,
                                                       std::shared_ptr<Metrics> metrics) {
   RNSIGN_TRY(CheckSetup(options, grants));
-  std::unique_ptr<Tls> tls;
+  std::unique_ptr<ServerTls> tls;
   if (!options.tls.certificate.empty()) {
-    RNSIGN_ASSIGN(tls, Tls::Load(options.tls));
+    RNSIGN_ASSIGN(tls, ServerTls::Load(options.tls));
   }
   std::unique_ptr<AuditLog> audit;
   if (!options.audit_log.empty()) {
@@ -249,10 +193,15 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(Signer& signer, const Serv
 
 Server::~Server() { parts_->Stop(); }
 
-const std::string& Server::address() const { return parts_->main_.address; }
-const std::string& Server::health_address() const { return parts_->health_.address; }
+const std::string& Server::address() const { return parts_->address_; }
+const std::string& Server::health_address() const { return parts_->health_address_; }
 const std::string& Server::metrics_address() const { return parts_->metrics_address_; }
 
-void Server::Publish(const std::vector<Grant>& grants) { parts_->gate_.Publish(grants); }
+void Server::Publish(const std::vector<Grant>& grants) {
+  parts_->gate_.Publish(grants);
+  parts_->connections_->ReviewOrigins();
+}
+
+void Server::Drain() { parts_->Drain(); }
 
 }  // namespace rnsign::server

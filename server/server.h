@@ -40,9 +40,11 @@ class Server {
   static absl::StatusOr<std::unique_ptr<Server>> Start(Signer& signer, const ServerOptions& options,
                                                        const std::vector<Grant>& grants = {},
                                                        std::shared_ptr<Metrics> metrics = nullptr);
-  // Turns health to NOT_SERVING, refuses new calls, and cancels those still open after the grace
-  // period.
+  // Drains, and then gives UNAVAILABLE to the calls that are still open.
   ~Server();
+
+  // Turns health to NOT_SERVING, refuses new calls, and waits for the others for the grace period.
+  void Drain();
 
   // These have the real port, if 0 was asked for.
   const std::string& address() const;

@@ -13,7 +13,8 @@ set(signer_tests
   signer/encoder_test.cc signer/signer_test.cc signer/engines/gpu_lock_test.cc
   signer/engines/gpu_start_test.cc signer/engines/provisioning_test.cc signer/engines/tensor_shapes_test.cc
   signer/scheduling/admission_test.cc signer/scheduling/dispatcher_test.cc support/captured_log.cc)
-set(server_thread_tests proto/tls_test.cc server/grpc/threads_test.cc server/policy/threads_test.cc)
+set(server_thread_tests proto/tls_test.cc server/grpc/threads_test.cc server/policy/threads_test.cc
+  server/transport/connections_test.cc)
 
 if(NOT CMAKE_CROSSCOMPILING)
   target_sources(rnsign-tests PRIVATE
@@ -25,6 +26,7 @@ if(RNSIGN_PROGRAMS)
     core/keys/armor_test.cc
     core/keys/key_file_test.cc cli/cli_test.cc client/pipeline_test.cc fuzz/replay_test.cc fuzz/targets.cc
     server/config_test.cc server/limits_test.cc server/service_test.cc server/grpc/wire_test.cc
+    server/transport/call_counter_test.cc
     signer/key_folder_test.cc pki/x509/subtree_test.cc bench/workload_test.cc ../bench/workload.cc
     ${server_thread_tests} support/programs.cc)
   target_link_libraries(rnsign-tests PRIVATE rnsign::client rnsign::pki rnsign::server)
@@ -36,6 +38,7 @@ if(RNSIGN_PROGRAMS AND CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
   rnsign_program(rnsign-thread-tests ${signer_tests} ${server_thread_tests}
     support/abseil_under_tsan.cc support/helpers.cc
     ../server/grpc/messages.cc ../server/grpc/open_calls.cc ../server/grpc/stream_call.cc ../server/grpc/wire.cc
+    ../server/transport/charged_slice.cc ../server/transport/connections.cc
     LINK rnsign::policy rnsign::proto rnsign::tls Catch2::Catch2WithMain)
   target_compile_definitions(rnsign-thread-tests PRIVATE RNSIGN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_compile_options(rnsign-thread-tests PRIVATE -O0)

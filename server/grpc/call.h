@@ -2,16 +2,17 @@
 // deletes itself when gRPC is done with it, and every path through it ends in `Finish`.
 #pragma once
 
-#include <grpc/grpc_security_constants.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/server_callback.h>
 
 #include "server/grpc/open_calls.h"
 #include "server/policy/gate.h"
+#include "server/transport/connections.h"
 
 namespace rnsign::server {
 
 using Context = grpc::CallbackServerContext;
+using Reactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 
 // What calls need of the server.
 struct ServerState {
@@ -19,23 +20,17 @@ struct ServerState {
   OpenCalls& open_calls;
 };
 
+// A call of which only the headers have been read.
+struct NewCall {
+  ServerState state;
+  const char* method;  // Its name in metrics and the audit log.
+  Context& context;
+  std::shared_ptr<Connection> connection;
+};
+
 inline Time DeadlineOf(const Context& context) {
   const auto left = context.deadline() - std::chrono::system_clock::now();
   return left > std::chrono::years(1) ? kNever : std::chrono::steady_clock::now() + left;
-}
-
-inline Peer PeerOf(const Context& context) {
-  Peer peer{context.peer()};
-  const auto proof = context.auth_context();
-  if (!proof || !proof->IsPeerAuthenticated()) return peer;
-  for (const auto& [kind, property] :
-       {std::pair(Identity::Kind::kUri, GRPC_PEER_URI_PROPERTY_NAME),
-        std::pair(Identity::Kind::kDns, GRPC_PEER_DNS_PROPERTY_NAME),
-        std::pair(Identity::Kind::kCommonName, GRPC_X509_CN_PROPERTY_NAME)}) {
-    for (const grpc::string_ref& text : proof->FindPropertyValues(property))
-      peer.identities.push_back(Identity::Of(kind, {text.data(), text.size()}));
-  }
-  return peer;
 }
 
 // Also passes a retry hint on, in the trailer that gRPC's clients obey by themselves.

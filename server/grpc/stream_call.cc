@@ -1,23 +1,28 @@
 #include "server/grpc/stream_call.h"
 
 #include "server/grpc/messages.h"
+#include "server/transport/charged_slice.h"
 
 namespace rnsign::server {
 
-StreamCall::StreamCall(const ServerState& state, Context& context)
-    : state_(state), context_(context), peer_(PeerOf(context)), deadline_(DeadlineOf(context)) {
-  const absl::StatusOr<uint64_t> caller = state.gate.AuthorizeStream(peer_);
+StreamCall::StreamCall(const NewCall& call)
+    : state_(call.state), connection_(call.connection), deadline_(DeadlineOf(call.context)) {
+  const absl::StatusOr<uint64_t> caller = state_.gate.Admit(connection_->peer());
   const auto handle =
-      caller.ok() ? state.open_calls.EnterStream(*this, *caller, std::chrono::steady_clock::now())
+      caller.ok() ? state_.open_calls.EnterStream(*this, *caller, std::chrono::steady_clock::now())
                   : caller.status();
-  const MutexLock lock(mutex_);
+  MutexLock lock(mutex_);
   if (handle.ok()) {
     handle_ = *handle;
     Advance();
-  } else {
-    finished_ = true;
-    Finish(ToGrpc(handle.status(), context));
+    return;
   }
+  finished_ = true;
+  lock.Unlock();
+  state_.gate.Refuse(connection_->peer(), call.method, {}, handle.status(),
+                     [this, &context = call.context](const absl::Status& status) {
+                       Finish(ToGrpc(status, context));
+                     });
 }
 
 void StreamCall::OnReadDone(bool ok) {
@@ -40,7 +45,7 @@ void StreamCall::Submit(uint64_t number, grpc::ByteBuffer& bytes) {
   signing.method = "SignStream";
   if (!request.error.ok()) signing.error = request.error;
   const Signer::Ticket ticket = state_.gate.Submit(
-      peer_, signing, deadline_,
+      connection_->peer(), signing, deadline_,
       [this, number, id = request.message.id()](const absl::StatusOr<SignedBatch>& batch) {
         OnSigned(number, StreamReply(id, batch));
       });
@@ -51,16 +56,15 @@ void StreamCall::Submit(uint64_t number, grpc::ByteBuffer& bytes) {
   if (too_late) state_.gate.Cancel(ticket);
 }
 
-void StreamCall::OnSigned(uint64_t number, grpc::ByteBuffer reply) {
-  state_.open_calls.AddUnsent(*handle_, reply.Length());
+void StreamCall::OnSigned(uint64_t number, const grpc::ByteBuffer& reply) {
+  grpc::ByteBuffer charged = ChargeReply(connection_, reply);
   const MutexLock lock(mutex_);
   signing_.erase(number);
-  replies_.emplace_back().Swap(&reply);
+  replies_.emplace_back().Swap(&charged);
   Advance();
 }
 
 void StreamCall::OnWriteDone(bool ok) {
-  state_.open_calls.NoteSent(*handle_, bytes_being_written_);
   if (!ok) Break();
   const MutexLock lock(mutex_);
   writing_ = false;
@@ -71,7 +75,7 @@ void StreamCall::OnWriteDone(bool ok) {
 void StreamCall::OnCancel() { Break(); }
 
 void StreamCall::OnDone() {
-  if (handle_) state_.open_calls.Leave(*handle_);
+  if (handle_) state_.open_calls.LeaveStream(*handle_);
   // The thread that called `Finish` may still hold the lock.
   {
     const MutexLock lock(mutex_);
@@ -104,7 +108,6 @@ void StreamCall::Advance() {
   }
   if (!broken_ && !writing_ && !replies_.empty()) {
     writing_ = true;
-    bytes_being_written_ = replies_.front().Length();
     StartWrite(&replies_.front());
   }
   finished_ = broken_ ? signing_.empty() && !writing_ : !wants_input && open == 0;

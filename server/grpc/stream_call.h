@@ -9,10 +9,9 @@
 
 namespace rnsign::server {
 
-class StreamCall final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
-                         private OpenCall {
+class StreamCall final : public Reactor, private OpenStream {
  public:
-  StreamCall(const ServerState& state, Context& context);
+  explicit StreamCall(const NewCall& call);
 
  private:
   // A batch counts until its reply is sent, so a client that stops reading stops being read.
@@ -22,22 +21,19 @@ class StreamCall final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   void OnWriteDone(bool ok) override;
   void OnCancel() override;
   void OnDone() override;
-  void Abort() override { context_.TryCancel(); }
   void Retire() override;
 
   void Submit(uint64_t number, grpc::ByteBuffer& bytes);
-  void OnSigned(uint64_t number, grpc::ByteBuffer reply);
+  void OnSigned(uint64_t number, const grpc::ByteBuffer& reply);
   void Break();
   // Starts whatever can start. gRPC runs no reaction inside these calls.
   void Advance() RNSIGN_REQUIRES(mutex_);
 
   const ServerState state_;
-  Context& context_;
-  const Peer peer_;
+  const std::shared_ptr<Connection> connection_;
   const Time deadline_;
-  std::optional<OpenCalls::Handle> handle_;  // None if the stream was refused.
-  grpc::ByteBuffer request_;                 // gRPC's while `reading_`.
-  size_t bytes_being_written_ = 0;           // Fixed while `writing_`.
+  std::optional<OpenCalls::StreamHandle> handle_;  // None if the stream was refused.
+  grpc::ByteBuffer request_;                       // gRPC's while `reading_`.
 
   Mutex mutex_;  // `OpenCalls` and the gate are never called under it.
   std::map<uint64_t, Signer::Ticket> signing_ RNSIGN_GUARDED_BY(mutex_);

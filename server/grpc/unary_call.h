@@ -12,80 +12,64 @@ struct ParsedCall {
   std::function<grpc::ByteBuffer(const SignedBatch&)> reply;
 };
 
-// As gRPC hands it to a method.
-struct RawCall {
-  Context* context;
-  const grpc::ByteBuffer* request;
-  grpc::ByteBuffer* reply;
-};
+// What a caller with no grant gets, before its request is read.
+enum class Ungranted : uint8_t { kRefused, kEmptyList };
 
-class UnaryCall final : public grpc::ServerUnaryReactor, private OpenCall {
+class UnaryCall final : public Reactor, private ReadSlots::Reader {
  public:
-  // `read` is given the caller's keys and the request, and makes a `ParsedCall`.
-  template <class Message, class Read>
-  static UnaryCall* Sign(const ServerState& state, const RawCall& raw, const char* method,
-                         Read read) {
-    auto* call = new UnaryCall(state, raw);
-    Request<Message> request = Take<Message>(raw);
-    const Peer peer = PeerOf(*raw.context);
-    ParsedCall parsed = read(state.gate.KeysFor(peer), request);
-    parsed.signing.method = method;
-    if (!request.error.ok()) parsed.signing.error = request.error;
-    if (!call->handle_.ok()) parsed.signing.error = call->handle_.status();
-    // gRPC calls `OnCancel` and `OnDone` only after the method has returned.
-    call->ticket_ = state.gate.Submit(
-        peer, parsed.signing, DeadlineOf(*raw.context),
-        [call, reply = std::move(parsed.reply)](const absl::StatusOr<SignedBatch>& batch) {
-          batch.ok() ? call->Answer(reply(*batch)) : call->Refuse(batch.status());
-        });
-    return call;
+  // These two give a method for `KeyService::Add`. `parse` is given the caller's keys and the
+  // request, and makes a `ParsedCall`.
+  template <class Message, class Parse>
+  static auto Signing(Parse parse) {
+    return Method(Ungranted::kRefused, [parse](UnaryCall& call) {
+      Request<Message> request(call.request_);
+      ParsedCall parsed = parse(call.Keys(), request);
+      if (!request.error.ok()) parsed.signing.error = request.error;
+      call.Submit(std::move(parsed));
+    });
   }
 
   // For a method that only reads about keys.
   template <class Message, class Reply>
-  static UnaryCall* LookUp(const ServerState& state, const RawCall& raw, const char* method,
-                           absl::StatusOr<Reply> (*look)(const KeyView&, const Message&)) {
-    auto* call = new UnaryCall(state, raw);
-    const absl::StatusOr<Reply> reply = [&]() -> absl::StatusOr<Reply> {
-      const Request<Message> request = Take<Message>(raw);
-      RNSIGN_TRY(call->handle_.status());
-      RNSIGN_TRY(request.error);
-      return look(state.gate.KeysFor(PeerOf(*raw.context)), request.message);
-    }();
-    state.gate.metrics().CountCall(method, reply.status().code());
-    reply.ok() ? call->Answer(Serialize(*reply)) : call->Refuse(reply.status());
-    return call;
+  static auto LookUp(absl::StatusOr<Reply> (*look)(const KeyView&, const Message&),
+                     Ungranted ungranted = Ungranted::kRefused) {
+    return Method(ungranted, [look](UnaryCall& call) {
+      const Request<Message> request(call.request_);
+      const KeyView keys = call.Keys();
+      const absl::Status error = call.entry_.ok() ? request.error : call.entry_;
+      const absl::StatusOr<Reply> reply = error.ok() ? look(keys, request.message) : error;
+      reply.ok() ? call.AnswerLookUp(Serialize(*reply))
+                 : call.Refuse(reply.status(), keys.sought());
+    });
   }
 
  private:
-  UnaryCall(const ServerState& state, const RawCall& raw)
-      : state_(state), raw_(raw), handle_(state.open_calls.Enter(*this)) {}
+  using Handle = std::function<void(UnaryCall&)>;
 
-  // gRPC would keep the request's bytes for as long as the call waits. It never reads them again.
-  template <class Message>
-  static Request<Message> Take(const RawCall& raw) {
-    return Request<Message>(const_cast<grpc::ByteBuffer&>(*raw.request));
-  }
+  // The method outlives its calls.
+  static std::function<Reactor*(const NewCall&)> Method(Ungranted ungranted, Handle handle);
+  UnaryCall(NewCall call, Ungranted ungranted, const Handle& handle);
 
-  void Answer(grpc::ByteBuffer reply) {
-    state_.open_calls.AddUnsent(*handle_, reply.Length());
-    raw_.reply->Swap(&reply);
-    Finish(grpc::Status::OK);
-  }
+  void Read() override { StartRead(&request_); }
+  void OnReadDone(bool ok) override;
+  void OnCancel() override;
+  void OnDone() override;
 
-  void Refuse(const absl::Status& status) { Finish(ToGrpc(status, *raw_.context)); }
+  KeyView Keys() const { return call_.state.gate.KeysFor(call_.connection->peer()); }
+  void Submit(ParsedCall parsed);
+  void AnswerLookUp(const grpc::ByteBuffer& reply);
+  void Answer(const grpc::ByteBuffer& reply);
+  void Refuse(const absl::Status& refusal, std::string_view key = {});
+  void Fail(const absl::Status& status) { Finish(ToGrpc(status, call_.context)); }
 
-  void Abort() override { raw_.context->TryCancel(); }
-  void OnCancel() override { state_.gate.Cancel(ticket_); }
-  void OnDone() override {
-    if (handle_.ok()) state_.open_calls.Leave(*handle_);
-    delete this;
-  }
+  const NewCall call_;
+  const Handle& handle_;
+  grpc::ByteBuffer request_, reply_;
+  absl::Status entry_ = absl::CancelledError();  // OK once it is one of the open calls.
 
-  const ServerState state_;
-  const RawCall raw_;
-  const absl::StatusOr<OpenCalls::Handle> handle_;
-  Signer::Ticket ticket_;
+  Mutex mutex_;
+  Signer::Ticket ticket_ RNSIGN_GUARDED_BY(mutex_);
+  bool is_cancelled_ RNSIGN_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace rnsign::server

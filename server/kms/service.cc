@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "core/keys/armor.h"
-#include "google/cloud/kms/v1/service.grpc.pb.h"
+#include "google/cloud/kms/v1/service.pb.h"
 #include "server/grpc/unary_call.h"
 #include "server/kms/names.h"
 
@@ -247,52 +247,19 @@ absl::StatusOr<kms::ListCryptoKeyVersionsResponse> KmsListVersions(
   return reply;
 }
 
-using Kms = kms::KeyManagementService;
-
-class KmsService final
-    : public Raw<Kms::Service, Kms::WithRawCallbackMethod_AsymmetricSign,
-                 Kms::WithRawCallbackMethod_GetPublicKey, Kms::WithRawCallbackMethod_GetCryptoKey,
-                 Kms::WithRawCallbackMethod_GetCryptoKeyVersion,
-                 Kms::WithRawCallbackMethod_ListCryptoKeys,
-                 Kms::WithRawCallbackMethod_ListCryptoKeyVersions> {
- public:
-  explicit KmsService(const ServerState& state) : state_(state) {}
-
-  Reactor* AsymmetricSign(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::Sign<kms::AsymmetricSignRequest>(state_, {context, request, reply},
-                                                       "kms.AsymmetricSign", KmsSign);
-  }
-
-  Reactor* GetPublicKey(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::LookUp(state_, {context, request, reply}, "kms.GetPublicKey", KmsPublicKey);
-  }
-
-  Reactor* GetCryptoKey(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::LookUp(state_, {context, request, reply}, "kms.GetCryptoKey", KmsKey);
-  }
-
-  Reactor* GetCryptoKeyVersion(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::LookUp(state_, {context, request, reply}, "kms.GetCryptoKeyVersion",
-                             KmsVersion);
-  }
-
-  Reactor* ListCryptoKeys(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::LookUp(state_, {context, request, reply}, "kms.ListCryptoKeys", KmsListKeys);
-  }
-
-  Reactor* ListCryptoKeyVersions(Context* context, const Bytes* request, Bytes* reply) override {
-    return UnaryCall::LookUp(state_, {context, request, reply}, "kms.ListCryptoKeyVersions",
-                             KmsListVersions);
-  }
-
- private:
-  ServerState state_;
-};
-
 }  // namespace
 
-NamedService MakeKmsService(const ServerState& state) {
-  return {Kms::service_full_name(), std::make_unique<KmsService>(state)};
+std::unique_ptr<KeyService> MakeKmsService(const ServerState& state,
+                                           const Connections& connections) {
+  auto service = std::make_unique<KeyService>("google.cloud.kms.v1.KeyManagementService", "kms.",
+                                              state, connections);
+  service->Add("AsymmetricSign", UnaryCall::Signing<kms::AsymmetricSignRequest>(KmsSign));
+  service->Add("GetPublicKey", UnaryCall::LookUp(KmsPublicKey));
+  service->Add("GetCryptoKey", UnaryCall::LookUp(KmsKey));
+  service->Add("GetCryptoKeyVersion", UnaryCall::LookUp(KmsVersion));
+  service->Add("ListCryptoKeys", UnaryCall::LookUp(KmsListKeys, Ungranted::kEmptyList));
+  service->Add("ListCryptoKeyVersions", UnaryCall::LookUp(KmsListVersions));
+  return service;
 }
 
 }  // namespace rnsign::server

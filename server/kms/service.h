@@ -1,10 +1,11 @@
 // The signing methods of Google Cloud KMS.
 #pragma once
 
-#include "server/grpc/service.h"
+#include "server/grpc/raw_service.h"
 
 namespace rnsign::server {
 
-NamedService MakeKmsService(const ServerState& state);
+std::unique_ptr<KeyService> MakeKmsService(const ServerState& state,
+                                           const Connections& connections);
 
 }  // namespace rnsign::server

@@ -36,9 +36,11 @@ Access::Access(const std::vector<Grant>& grants, const Access& previous) {
 Caller Access::Identify(const Peer& peer) const {
   for (const Identity& identity : peer.identities) {
     if (const auto found = by_identity_.find(identity); found != by_identity_.end())
-      return {found->second->grant.name, true, found->second};
+      return {found->second->grant.name, found->second->grant.name, true, found->second};
   }
-  return {peer.identities.empty() ? peer.address : peer.identities.front().text, !by_name_.empty()};
+  const bool has_grants = !by_name_.empty();
+  if (peer.identities.empty()) return {peer.address, peer.host, has_grants};
+  return {peer.identities.front().text, peer.identities.front().text, has_grants};
 }
 
 }  // namespace rnsign::server

@@ -26,6 +26,7 @@ struct Identity {
 struct Peer {
   std::string address;
   std::vector<Identity> identities;  // Verified by TLS. URIs come first, then DNS names.
+  std::string host;                  // Its machine or, on a Unix socket, its user.
 };
 
 struct Grant {
@@ -46,9 +47,11 @@ struct Account {
 
 struct Caller {
   bool MayUse(std::string_view key) const;
+  bool HasNoGrant() const { return is_limited_to_grants && !account; }
   uint64_t number() const { return std::hash<std::string>()(name); }
 
-  std::string name;  // The grant's, or else the certificate's, or else the address.
+  std::string name;    // The grant's, or else the certificate's, or else the address.
+  std::string origin;  // The same with the host for the address, so that reconnecting keeps it.
   bool is_limited_to_grants = false;
   std::shared_ptr<const Account> account;  // Null without a grant.
 };

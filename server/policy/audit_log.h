@@ -1,57 +1,65 @@
 // A line of JSON for each request to sign, written before its reply is sent.
 #pragma once
 
+#include <absl/functional/any_invocable.h>
+
 #include <atomic>
+#include <condition_variable>
 #include <memory>
-#include <optional>
-#include <string>
+#include <thread>
 
 #include "core/mutex.h"
-#include "core/status.h"
+#include "server/policy/audit_file.h"
+#include "server/policy/refusal_summaries.h"
 
 namespace rnsign::server {
 
-struct AuditRecord {
-  std::string caller;
-  std::string peer;
-  const char* method;
-  std::string key;
-  uint32_t version = 0;  // 0 if the request named none and nothing was signed.
-  std::string_view algorithm;
-  size_t count = 0;
-  size_t signed_count = 0;
-  std::optional<std::string> digests_sha256;  // In hex; none if nothing was queued.
-  absl::StatusCode outcome = absl::StatusCode::kOk;
-};
-
-// Safe to use from many threads. It follows its path when the file is renamed, removed or
-// truncated.
+// Safe to use from many threads. Its own thread does the writing, so no other waits for the disk.
 class AuditLog {
  public:
+  // Requests that wait for their lines hold their signatures. A line counts as at least 16.
+  static constexpr size_t kMaxWaitingItems = 65'536;
+  static constexpr std::chrono::seconds kMaxWriteTime{5};
+
+  using Done = absl::AnyInvocable<void(bool recorded)>;
+
   static absl::StatusOr<std::unique_ptr<AuditLog>> Open(const std::string& path);
-  AuditLog(const AuditLog&) = delete;
-  AuditLog& operator=(const AuditLog&) = delete;
+  // Writes what waits, and the last summaries.
   ~AuditLog();
 
-  // False if the line was not written. From then on none is, until `TryToRecover` succeeds.
-  [[nodiscard]] bool Write(const AuditRecord& record);
-  bool works() const { return works_; }
-  // After a failure, writes a line that counts the requests that were refused meanwhile.
-  void TryToRecover();
+  // `done` is called once, on any thread and possibly before this returns; it must not block. After
+  // a failure nothing is recorded, until a line that counts the missed requests has been written.
+  void Write(AuditRecord record, Done done);
+
+  // False after a failure, and while a write hangs.
+  bool works() const;
+  bool IsBehind() const { return waiting_items_ > kMaxWaitingItems; }
 
  private:
-  explicit AuditLog(std::string path) : path_(std::move(path)) {}
+  struct Entry {
+    AuditRecord record;
+    Done done;  // Null for a summary.
+  };
 
-  absl::Status FollowPath() RNSIGN_REQUIRES(mutex_);
-  absl::Status Append(std::string line) RNSIGN_REQUIRES(mutex_);
+  explicit AuditLog(const std::string& path) : file_(path) {}
 
-  const std::string path_;
-  std::atomic<bool> works_ = true;
+  void Run();
+  void Append(std::vector<Entry> entries);
+  absl::Status AppendTimed(std::string lines);
+  void TryToRecover();
+
+  AuditFile file_;  // The thread's.
+  std::atomic<bool> has_failed_ = false;
+  std::atomic<Time> writing_since_ = kNever;
   std::atomic<size_t> unrecorded_ = 0;
+  std::atomic<size_t> waiting_items_ = 0;
 
   Mutex mutex_;
-  int descriptor_ RNSIGN_GUARDED_BY(mutex_) = -1;
-  bool ends_in_mid_line_ RNSIGN_GUARDED_BY(mutex_) = false;
+  std::condition_variable wake_;
+  std::vector<Entry> waiting_ RNSIGN_GUARDED_BY(mutex_);
+  RefusalSummaries refusals_ RNSIGN_GUARDED_BY(mutex_);
+  bool is_closing_ RNSIGN_GUARDED_BY(mutex_) = false;
+  std::jthread thread_;
 };
 
 }  // namespace rnsign::server

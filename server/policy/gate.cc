@@ -35,6 +35,7 @@ std::optional<std::string> HashUnlessEmpty(Hasher& witness) {
 }  // namespace
 
 absl::StatusOr<const KeyFamily*> KeyView::Find(std::string_view name) const {
+  sought_ = name;
   if (!caller_.MayUse(name)) return Denied(caller_);
   return ring_->Find(name);
 }
@@ -52,6 +53,7 @@ struct Gate::PendingRequest {
   AuditRecord record;
   bool is_urgent;
   bool is_single;
+  Signer::Callback done;
   Time began = std::chrono::steady_clock::now();
   Hasher witness{Hash::kSha256};
   std::shared_ptr<Quota> charged;
@@ -69,12 +71,18 @@ KeyView Gate::KeysFor(const Peer& peer) const {
   return {keys_, access_.Identify(peer)};
 }
 
-absl::StatusOr<uint64_t> Gate::AuthorizeStream(const Peer& peer) {
+absl::StatusOr<uint64_t> Gate::Admit(const Peer& peer) const {
   const Caller caller = KeysFor(peer).caller();
-  if (caller.account || !caller.is_limited_to_grants) return caller.number();
-  Submit(peer, {.method = "SignStream", .error = Denied(caller)}, kNever,
-         [](const auto&) {});  // For the record.
-  return Denied(caller);
+  if (caller.HasNoGrant()) return Denied(caller);
+  return caller.number();
+}
+
+void Gate::Refuse(const Peer& peer, const char* method, std::string_view key,
+                  const absl::Status& refusal, std::function<void(const absl::Status&)> done) {
+  Submit(peer, {.method = method, .options = {std::string(key)}, .error = refusal}, kNever,
+         [done = std::move(done)](const absl::StatusOr<SignedBatch>& result) {
+           done(result.status());
+         });
 }
 
 Signer::Ticket Gate::Submit(const Peer& peer, const SigningRequest& request, Time deadline,
@@ -84,6 +92,7 @@ Signer::Ticket Gate::Submit(const Peer& peer, const SigningRequest& request, Tim
   const Caller& caller = keys.caller();
   const auto pending = std::make_shared<PendingRequest>(
       PendingRequest{.record = {.caller = caller.name,
+                                .origin = caller.origin,
                                 .peer = peer.address,
                                 .method = request.method,
                                 .key = request.options.key.substr(0, kMaxKeptKeyBytes),
@@ -91,10 +100,9 @@ Signer::Ticket Gate::Submit(const Peer& peer, const SigningRequest& request, Tim
                                 .algorithm = AlgorithmName(request),
                                 .count = request.items.size()},
                      .is_urgent = request.options.priority == Priority::kLatency,
-                     .is_single = request.is_single});
-  auto complete = [this, pending, done = std::move(done)](absl::StatusOr<SignedBatch> result) {
-    done(Complete(*pending, std::move(result)));
-  };
+                     .is_single = request.is_single,
+                     .done = std::move(done)});
+  auto complete = std::bind_front(&Gate::Complete, this, pending);
   if (const absl::Status refusal = Authorize(caller, request, *pending); !refusal.ok()) {
     complete(refusal);
     return {};
@@ -111,6 +119,10 @@ absl::Status Gate::Authorize(const Caller& caller, const SigningRequest& request
   RNSIGN_TRY(request.error);
   if (!caller.MayUse(request.options.key)) return Denied(caller);
   if (audit_ != nullptr && !audit_->works()) return AuditFails();
+  if (audit_ != nullptr && audit_->IsBehind()) {
+    return WithRetryHint(absl::UnavailableError("the audit log is behind; try again"),
+                         std::chrono::milliseconds(50));
+  }
   if (!caller.account || !caller.account->quota) return absl::OkStatus();
   const Seconds wait = caller.account->quota->Take(request.items.size(), pending.began);
   if (wait > Seconds::zero()) {
@@ -123,27 +135,35 @@ absl::Status Gate::Authorize(const Caller& caller, const SigningRequest& request
   return absl::OkStatus();
 }
 
-absl::StatusOr<SignedBatch> Gate::Complete(PendingRequest& pending,
-                                           absl::StatusOr<SignedBatch> result) {
-  if (pending.is_single && result.ok() && !result->errors.empty())
+void Gate::Complete(const std::shared_ptr<PendingRequest>& pending,
+                    absl::StatusOr<SignedBatch> result) {
+  if (pending->is_single && result.ok() && !result->errors.empty())
     result = absl::Status(result->errors.front().status);
   // Another replica may sign it, or this one after its restart.
   if (absl::IsInternal(result.status()) && signer_.NeedsRestart())
     result = WithRetryHint(result.status(), std::chrono::milliseconds(100));
-  AuditRecord& record = pending.record;
+  AuditRecord& record = pending->record;
   record.outcome = result.status().code();
   if (result.ok()) {
     record.version = result->key_version;
     record.signed_count = record.count - result->errors.size();
   }
-  if (pending.charged && !MayHaveCostWork(result.status()))
-    pending.charged->Refund(record.count - record.signed_count);
-  if (audit_ != nullptr) {
-    record.digests_sha256 = HashUnlessEmpty(pending.witness);
-    if (!audit_->Write(record) && result.ok()) result = AuditFails();
+  if (pending->charged && !MayHaveCostWork(result.status()))
+    pending->charged->Refund(record.count - record.signed_count);
+  if (audit_ == nullptr) {
+    Answer(*pending, std::move(result));
+    return;
   }
+  record.digests_sha256 = HashUnlessEmpty(pending->witness);
+  audit_->Write(record, [this, pending, result = std::move(result)](bool recorded) mutable {
+    if (!recorded && result.ok()) result = AuditFails();
+    Answer(*pending, std::move(result));
+  });
+}
+
+void Gate::Answer(const PendingRequest& pending, absl::StatusOr<SignedBatch> result) {
   Count(pending, result);
-  return result;
+  pending.done(std::move(result));
 }
 
 void Gate::Count(const PendingRequest& pending, const absl::StatusOr<SignedBatch>& result) {

@@ -23,10 +23,13 @@ class KeyView {
 
   const KeyRing& ring() const { return *ring_; }
   const Caller& caller() const { return caller_; }
+  // The last name given to `Find`, for the record of a refusal.
+  const std::string& sought() const { return sought_; }
 
  private:
   std::shared_ptr<const KeyRing> ring_;
   Caller caller_;
+  mutable std::string sought_;
 };
 
 // Safe to use from many threads.
@@ -39,8 +42,12 @@ class Gate {
   // Puts the signer's present keys and these grants in force together, from the next request on.
   void Publish(const std::vector<Grant>& grants);
 
-  // Gives the caller's number. One with no grant at all may not hold a stream open.
-  absl::StatusOr<uint64_t> AuthorizeStream(const Peer& peer);
+  // For a call that has not been read. Gives the caller's number, unless it has no grant at all.
+  // `Refuse` is then the next step.
+  absl::StatusOr<uint64_t> Admit(const Peer& peer) const;
+  // Records a refusal that `Submit` had no part in, and then passes it to `done`.
+  void Refuse(const Peer& peer, const char* method, std::string_view key,
+              const absl::Status& refusal, std::function<void(const absl::Status&)> done);
 
   // As `Signer::Submit`.
   Signer::Ticket Submit(const Peer& peer, const SigningRequest& request, Time deadline,
@@ -55,7 +62,8 @@ class Gate {
 
   absl::Status Authorize(const Caller& caller, const SigningRequest& request,
                          PendingRequest& pending) const;
-  absl::StatusOr<SignedBatch> Complete(PendingRequest& pending, absl::StatusOr<SignedBatch> result);
+  void Complete(const std::shared_ptr<PendingRequest>& pending, absl::StatusOr<SignedBatch> result);
+  void Answer(const PendingRequest& pending, absl::StatusOr<SignedBatch> result);
   void Count(const PendingRequest& pending, const absl::StatusOr<SignedBatch>& result);
 
   Signer& signer_;

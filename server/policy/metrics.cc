@@ -52,12 +52,6 @@ std::string OutcomeLabel(absl::StatusCode code) {
   return absl::AsciiStrToLower(absl::StatusCodeToString(code));
 }
 
-size_t ResidentBytes() {
-  size_t total_pages = 0, resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> total_pages >> resident_pages;
-  return resident_pages * getpagesize();
-}
-
 void DescribeSigner(const Signer& signer, Registry& now) {
   auto& depth = Gauges(now, "rnsign_queue_depth", "Signatures accepted and not yet made.");
   const QueueDepth queued = signer.Queued();
@@ -83,6 +77,12 @@ void DescribeSigner(const Signer& signer, Registry& now) {
 }
 
 }  // namespace
+
+size_t ResidentBytes() {
+  size_t total_pages = 0, resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> total_pages >> resident_pages;
+  return resident_pages * getpagesize();
+}
 
 Metrics::Metrics()
     : signatures_(Counters(registry_, "rnsign_signatures_total", "Items signed, or not signed.")),
@@ -141,7 +141,12 @@ std::vector<prometheus::MetricFamily> Metrics::Collect(const Signer& signer,
         "The charge for replies that wait for their readers.");
   counter("rnsign_dropped_readers_total", state.dropped_readers,
           "Calls cancelled for not reading their replies.");
-  gauge("rnsign_last_reload_successful", reloaded_.load(), "0 if the last SIGHUP was refused.");
+  gauge("rnsign_connections", state.connections, "Open connections for calls.");
+  gauge("rnsign_connection_bytes", state.connection_bytes,
+        "The charge for connections, their open calls and the requests that are arriving.");
+  counter("rnsign_dropped_connections_total", state.dropped_connections,
+          "Connections closed to keep within a limit.");
+  gauge("rnsign_last_reload_successful", reloaded_.load(), "0 if the last reload failed or hangs.");
   if (state.certificate_expiry)
     gauge("rnsign_tls_expiry_timestamp_seconds", *state.certificate_expiry,
           "When the server's certificate expires.");

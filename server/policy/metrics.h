@@ -9,6 +9,9 @@
 
 namespace rnsign::server {
 
+// Of this process.
+size_t ResidentBytes();
+
 // The counters and histograms. Safe to use from many threads.
 class Metrics final : public Observer {
  public:
@@ -33,6 +36,9 @@ class Metrics final : public Observer {
     size_t unsent_bytes;
     size_t dropped_readers;
     std::optional<int64_t> certificate_expiry;
+    size_t connections;
+    size_t connection_bytes;
+    size_t dropped_connections;
   };
   std::vector<prometheus::MetricFamily> Collect(const Signer& signer, const State& state) const;
 

@@ -18,11 +18,11 @@ class FakeStream final
   // What the client does besides sending its requests.
   enum class Ending : uint8_t { kCloses, kStaysOpen, kCancelsAtFirstReply };
 
-  FakeStream(const server::ServerState& state, std::vector<v1::SignBatchRequest> requests,
-             Ending ending)
+  FakeStream(const server::ServerState& state, std::shared_ptr<server::Connection> connection,
+             std::vector<v1::SignBatchRequest> requests, Ending ending)
       : requests_(std::move(requests)),
         ending_(ending),
-        call_(new server::StreamCall(state, context_)) {}
+        call_(new server::StreamCall({state, "SignStream", context_, std::move(connection)})) {}
   ~FakeStream() override { done_.wait(); }
 
   // What gRPC does once the method has returned. Call it once.

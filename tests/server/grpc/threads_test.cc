@@ -11,41 +11,23 @@ namespace {
 
 using namespace std::chrono_literals;
 
-TEST_CASE("Calls come and go on many threads, and leave nothing charged", "[server]") {
-  struct Reader final : server::OpenCall {
-    void Abort() override { aborted = true; }
-    bool aborted = false;
+TEST_CASE("Calls come and go on many threads, and leave none open", "[server]") {
+  struct Idle final : server::OpenStream {
+    void Retire() override {}
   };
   server::OpenCalls open_calls;
-  std::atomic<size_t> aborted = 0;
   const auto serve = [&] {
-    size_t own = 0;
     for (size_t i = 0; i < 300; ++i) {
-      Reader reader;
-      const auto handle =
-          (i % 2 == 0 ? open_calls.Enter(reader) : open_calls.EnterStream(reader, i % 3, Time()))
-              .value();
-      const size_t bytes = i % 10 == 0 ? server::OpenCalls::kMaxUnsentBytes + 1 : 1;
-      open_calls.AddUnsent(handle, bytes);
-      open_calls.NoteSent(handle, bytes);
-      open_calls.Leave(handle);
-      own += size_t{reader.aborted};
+      Idle stream;
+      open_calls.LeaveStream(open_calls.EnterStream(stream, i % 3, Time()).value());
+      if (open_calls.Enter().ok()) open_calls.Leave();
     }
-    aborted += own;
   };
   const auto retire = [&] {
     for (int i = 0; i < 300; ++i) open_calls.RetireStreams(kNever);
   };
-  const auto scrape = [&] {
-    for (int i = 0; i < 300; ++i) open_calls.totals();
-  };
-  RunTogether({serve, serve, serve, retire, scrape});
-
-  const server::OpenCalls::Totals totals = open_calls.totals();
-  CHECK(totals.calls == 0);
-  CHECK(totals.unsent_bytes == 0);
-  CHECK(totals.aborted == aborted);
-  CHECK(aborted >= 90);
+  RunTogether({serve, serve, serve, retire});
+  CHECK(open_calls.count() == 0);
 }
 
 struct Streams : GateRig {
@@ -69,7 +51,7 @@ struct Streams : GateRig {
       requests[id].add_messages(std::to_string(id));
     }
     for (size_t i = 0; i < kStreams; ++i)
-      streams.emplace_back(server::ServerState{gate, open_calls}, requests, ending);
+      streams.emplace_back(server::ServerState{gate, open_calls}, connection, requests, ending);
   }
 
   // These are answered on the thread that read them, and the others on the signer's.
@@ -91,11 +73,16 @@ struct Streams : GateRig {
       }
       count += answered.size();
     }
-    CHECK(open_calls.totals().calls == 0);
-    CHECK(open_calls.totals().unsent_bytes == 0);
+    CHECK(open_calls.count() == 0);
+    CHECK(connections->totals().held[server::kReplyBytes] == 0);
     return count;
   }
 
+  ~Streams() { connections->Remove(*connection); }
+
+  const std::shared_ptr<server::Connections> connections =
+      std::make_shared<server::Connections>(server::ResourceLimits{1, 0, SIZE_MAX}, nullptr);
+  const std::shared_ptr<server::Connection> connection = connections->Add(/*descriptor=*/-1);
   server::OpenCalls open_calls;
   std::deque<FakeStream> streams;
 };
@@ -127,7 +114,7 @@ TEST_CASE_METHOD(Streams, "A server that drains answers every batch that its str
 
 TEST_CASE_METHOD(Streams, "A stream that is retired as it opens accepts nothing", "[server]") {
   const auto retire = [&] {
-    while (open_calls.totals().calls < kStreams) std::this_thread::yield();
+    while (open_calls.count() < kStreams) std::this_thread::yield();
     open_calls.RetireStreams(kNever);
   };
   RunTogether({[&] { Open(Ending::kStaysOpen); }, retire});
@@ -142,8 +129,8 @@ TEST_CASE_METHOD(Streams, "A stream reads no more while eight batches are unansw
   request.set_algorithm(v1::ALGORITHM_RS256);
   request.add_messages("m");
   Held held(*engine);
-  streams.emplace_back(server::ServerState{gate, open_calls}, std::vector(kBatches, request),
-                       Ending::kCloses);
+  streams.emplace_back(server::ServerState{gate, open_calls}, connection,
+                       std::vector(kBatches, request), Ending::kCloses);
   Start();
   CHECK(Eventually([&] { return signer->Queued().bulk >= 8; }));
   std::this_thread::sleep_for(50ms);  // Time to read more, if it would.

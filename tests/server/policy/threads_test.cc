@@ -33,17 +33,21 @@ TEST_CASE("The audit log keeps whole lines from many threads, through recovery a
   const std::filesystem::path logs = folder / "logs";
   create_directory(logs);
   const auto audit = Must(server::AuditLog::Open(logs / "audit"));
-  const server::AuditRecord record{.caller = "a caller", .method = "Sign"};
+  const server::AuditRecord record{.caller = "a caller", .method = "Sign", .signed_count = 1};
+  const auto write_line = [&] {
+    const auto recorded = std::make_shared<std::promise<bool>>();
+    auto answer = recorded->get_future();
+    audit->Write(record, [recorded](bool ok) { recorded->set_value(ok); });
+    return answer.get();
+  };
   remove_all(logs);
-  REQUIRE_FALSE(audit->Write(record));
+  REQUIRE_FALSE(write_line());
   create_directory(logs);
+  REQUIRE(Eventually([&] { return audit->works(); }));
 
   constexpr size_t kLinesEach = 50;
   const auto write = [&] {
-    for (size_t written = 0; written < kLinesEach;) {
-      audit->TryToRecover();
-      written += size_t{audit->Write(record)};
-    }
+    for (size_t i = 0; i < kLinesEach; ++i) write_line();
   };
   const auto rotate = [&] {
     std::error_code not_there_yet;

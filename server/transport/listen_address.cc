@@ -1,11 +1,9 @@
-#include "server/listen_address.h"
+#include "server/transport/listen_address.h"
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
 #include <arpa/inet.h>
-#include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include "core/text.h"
 
@@ -24,13 +22,13 @@ bool IsLoopback(std::string_view host) {
          (inet_pton(AF_INET, std::string(host).c_str(), &v4) == 1 && ntohl(v4.s_addr) >> 24 == 127);
 }
 
-std::string_view PathOf(std::string_view address) {
-  return absl::StripPrefix(address.substr(kUnix.size()), "//");
-}
-
 }  // namespace
 
 bool IsSocketPath(std::string_view address) { return address.starts_with(kUnix); }
+
+std::string_view PathOf(std::string_view address) {
+  return absl::StripPrefix(address.substr(kUnix.size()), "//");
+}
 
 absl::Status CheckListenAddress(std::string_view address) {
   if (IsSocketPath(address)) {
@@ -50,16 +48,6 @@ absl::Status CheckListenAddress(std::string_view address) {
 
 bool IsLocal(std::string_view address) {
   return IsSocketPath(address) || IsLoopback(address.substr(0, address.rfind(':')));
-}
-
-bool IsSocketInUse(std::string_view address) {
-  if (!IsSocketPath(address)) return false;
-  sockaddr_un target{.sun_family = AF_UNIX};
-  PathOf(address).copy(target.sun_path, sizeof target.sun_path - 1);
-  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  const bool taken = connect(probe, reinterpret_cast<const sockaddr*>(&target), sizeof target) == 0;
-  close(probe);
-  return taken;
 }
 
 std::string WithPort(std::string_view address, int port) {

@@ -1,0 +1,70 @@
+#include "server/grpc/memory_brake.h"
+
+#include <grpcpp/generic/async_generic_service.h>
+#include <malloc.h>
+
+#include <thread>
+
+#include "server/policy/metrics.h"
+
+namespace rnsign::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kMaxEndedCalls = 512;
+constexpr auto kLongestWait = 250ms;
+
+// Giving pages back and faulting them in again is slow, so it is not done under ordinary load.
+constexpr size_t kOrdinaryGrowthBytes = size_t{512} << 20;
+constexpr size_t kBytesBetweenTrims = size_t{16} << 20;
+constexpr auto kLookInterval = 5ms;
+
+}  // namespace
+
+MemoryBrake::MemoryBrake(std::shared_ptr<const Connections> connections)
+    : connections_(std::move(connections)),
+      unremarkable_bytes_(ResidentBytes() + kOrdinaryGrowthBytes) {}
+
+void MemoryBrake::Apply() {
+  const Time give_up = std::chrono::steady_clock::now() + kLongestWait;
+  while (IsBehind() && std::chrono::steady_clock::now() < give_up)
+    std::this_thread::sleep_for(200us);
+  ReturnFreeMemory();
+}
+
+bool MemoryBrake::IsBehind() const {
+  return live_calls_ > kMaxEndedCalls &&
+         live_calls_ > kMaxEndedCalls + connections_->totals().held[kCalls];
+}
+
+void MemoryBrake::ReturnFreeMemory() {
+  const MutexLock lock(mutex_);
+  const Time now = std::chrono::steady_clock::now();
+  if (now < next_look_) return;
+  next_look_ = now + kLookInterval;
+  if (ResidentBytes() < std::max(unremarkable_bytes_, bytes_after_trim_ + kBytesBetweenTrims))
+    return;
+  malloc_trim(0);
+  bytes_after_trim_ = ResidentBytes();
+}
+
+grpc::CallbackServerContext* MemoryBrake::NewCallbackServerContext() {
+  return NewGenericCallbackServerContext();
+}
+
+grpc::GenericCallbackServerContext* MemoryBrake::NewGenericCallbackServerContext() {
+  ++live_calls_;
+  return new grpc::GenericCallbackServerContext;
+}
+
+void MemoryBrake::Release(grpc::CallbackServerContext* context) {
+  Release(static_cast<grpc::GenericCallbackServerContext*>(context));
+}
+
+void MemoryBrake::Release(grpc::GenericCallbackServerContext* context) {
+  delete context;
+  --live_calls_;
+}
+
+}  // namespace rnsign::server

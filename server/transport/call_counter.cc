@@ -1,0 +1,75 @@
+#include "server/transport/call_counter.h"
+
+#include <algorithm>
+
+namespace rnsign::server {
+namespace {
+
+enum FrameType : uint8_t { kHeaders = 1, kResetStream = 3, kContinuation = 9 };
+constexpr uint8_t kEndStream = 1;
+
+uint32_t BigEndian(ByteView bytes) {
+  uint32_t value = 0;
+  for (const uint8_t byte : bytes) value = value << 8 | byte;
+  return value;
+}
+
+}  // namespace
+
+template <class Visit>
+void CallCounter::Direction::ForEachFrame(ByteView bytes, Visit visit) {
+  while (bytes.size() > to_skip) {
+    header[filled++] = bytes[to_skip];
+    bytes = bytes.subspan(to_skip + 1);
+    to_skip = 0;
+    if (filled < header.size()) continue;
+    filled = 0;
+    to_skip = BigEndian(ByteView(header).first(3));
+    visit(Frame{to_skip, header[3], header[4], BigEndian(ByteView(header).last(4)) & 0x7fff'ffff});
+  }
+  to_skip -= bytes.size();
+}
+
+size_t CallCounter::NoteReceived(ByteView bytes) {
+  size_t frames = 0;
+  received_.ForEachFrame(bytes, [&](const Frame& frame) {
+    ++frames;
+    if (frame.type == kHeaders && frame.stream > last_stream_) {
+      last_stream_ = frame.stream;
+      Grow(frame.stream, kCallBytes);
+    }
+    if ((frame.type == kHeaders || frame.type == kContinuation) &&
+        bytes_by_stream_.contains(frame.stream))
+      Grow(frame.stream, frame.length * kBytesPerHeaderByte);
+    if (frame.type == kResetStream) End(frame.stream);
+  });
+  return frames;
+}
+
+void CallCounter::NoteSent(ByteView bytes) {
+  sent_.ForEachFrame(bytes, [&](const Frame& frame) {
+    if (frame.type == kResetStream || (frame.type == kHeaders && (frame.flags & kEndStream) != 0))
+      End(frame.stream);
+  });
+}
+
+void CallCounter::Grow(uint32_t stream, size_t bytes) {
+  size_t& own = bytes_by_stream_[stream];
+  const size_t added = std::min(bytes, kMostBytesOfOneCall - own);
+  own += added;
+  bytes_ += added;
+}
+
+void CallCounter::End(uint32_t stream) {
+  if (const auto ended = bytes_by_stream_.extract(stream)) {
+    ++ended_calls_;
+    ended_bytes_ += ended.mapped();
+  }
+}
+
+void CallCounter::ForgetEnded() {
+  bytes_ -= ended_bytes_;
+  ended_calls_ = ended_bytes_ = 0;
+}
+
+}  // namespace rnsign::server

@@ -1,0 +1,168 @@
+#include "server/transport/endpoint.h"
+
+#include <grpc/event_engine/slice_buffer.h>
+#include <sys/un.h>
+
+#include "server/transport/call_counter.h"
+#include "server/transport/charged_slice.h"
+
+namespace rnsign::server {
+namespace {
+
+using grpc_event_engine::experimental::SliceBuffer;
+using Address = grpc_event_engine::experimental::EventEngine::ResolvedAddress;
+using Done = absl::AnyInvocable<void(absl::Status)>;
+
+// A connection reads this much, and then the others have their turns.
+constexpr size_t kTurnBytes = size_t{256} << 10;
+// gRPC keeps a record of each frame of a request, however short.
+constexpr size_t kBytesPerFrame = 64;
+constexpr size_t kMaxPiecesOfWrite = 256;
+
+absl::Status Closed() { return absl::UnavailableError("the connection is closed"); }
+
+// gRPC has at most one read and one write open, and is never called under the lock.
+class Traffic : public std::enable_shared_from_this<Traffic> {
+ public:
+  Traffic(std::unique_ptr<Socket> socket, EventLoop& loop, std::function<void()> before_read)
+      : connection_(socket->connection()),
+        before_read_(std::move(before_read)),
+        socket_(std::move(socket)),
+        waiter_(loop, socket_->descriptor()) {}
+
+  // It always waits for its turn, or a fast sender would keep the thread to itself.
+  void Read(SliceBuffer& buffer, Done done) {
+    const MutexLock lock(mutex_);
+    AwaitInput(Next::kReadable, buffer, std::move(done));
+  }
+
+  // True if all has been written, and then `done` is not called.
+  bool Write(SliceBuffer& data, Done done) {
+    const MutexLock lock(mutex_);
+    for (size_t i = 0; i < data.Count(); ++i) calls_.NoteSent({data[i].begin(), data[i].size()});
+    is_writing_ = true;
+    return WriteOrAwait(data, done);
+  }
+
+  void Close() { connection_->Close(); }
+
+ private:
+  void AwaitInput(Next event, SliceBuffer& buffer, Done done) RNSIGN_REQUIRES(mutex_) {
+    waiter_.Await(event,
+                  [self = shared_from_this(), &buffer, done = std::move(done)](bool ok) mutable {
+                    ok ? self->ReadNow(buffer, std::move(done)) : done(Closed());
+                  });
+  }
+
+  void ReadNow(SliceBuffer& buffer, Done done) {
+    static thread_local std::vector<uint8_t> turn(kTurnBytes);
+    if (!connection_->is_closed()) before_read_();
+    MutexLock lock(mutex_);
+    const auto [count, next] = socket_->Read(turn);
+    if (count > 0) {
+      const ByteView bytes = ByteView(turn).first(count);
+      const size_t frames = calls_.NoteReceived(bytes);
+      ChargeCalls();
+      buffer.Clear();
+      grpc_slice_buffer_add(buffer.c_slice_buffer(),
+                            ChargeReceived(connection_, bytes, frames * kBytesPerFrame));
+    } else if (next != Next::kClosed) {
+      AwaitInput(next, buffer, std::move(done));
+      return;
+    }
+    lock.Unlock();
+    done(count > 0 && !connection_->is_closed() ? absl::OkStatus() : Closed());
+  }
+
+  // What cannot be delivered is dropped. It is the end of the input that ends a connection, so one
+  // that the server has hung up lasts until the peer has read all and hung up too.
+  bool WriteOrAwait(SliceBuffer& data, Done& done) RNSIGN_REQUIRES(mutex_) {
+    while (data.Length() > 0 && can_write_) {
+      std::array<iovec, kMaxPiecesOfWrite> pieces;
+      const size_t piece_count = std::min(pieces.size(), data.Count());
+      for (size_t i = 0; i < piece_count; ++i)
+        pieces[i] = {const_cast<uint8_t*>(data[i].begin()), data[i].size()};
+      const auto [count, next] = socket_->Write(std::span(pieces).first(piece_count));
+      SliceBuffer written;
+      data.MoveFirstNBytesIntoSliceBuffer(count, written);
+      can_write_ = next != Next::kClosed;
+      if (!can_write_ || next == Next::kNothing) continue;
+      waiter_.Await(next,
+                    [self = shared_from_this(), &data, done = std::move(done)](bool ok) mutable {
+                      ok ? self->WriteMore(data, std::move(done)) : done(Closed());
+                    });
+      return false;
+    }
+    data.Clear();
+    is_writing_ = false;
+    ChargeCalls();
+    return true;
+  }
+
+  void WriteMore(SliceBuffer& data, Done done) {
+    MutexLock lock(mutex_);
+    if (!WriteOrAwait(data, done)) return;
+    lock.Unlock();
+    done(absl::OkStatus());
+  }
+
+  void ChargeCalls() RNSIGN_REQUIRES(mutex_) {
+    if (!is_writing_) calls_.ForgetEnded();  // A write keeps the calls that it is part of.
+    const auto settle = [&](Resource resource, size_t& charged, size_t due) {
+      if (due > charged) connection_->Charge(resource, due - charged);
+      if (due < charged) connection_->Refund(resource, charged - due);
+      charged = due;
+    };
+    settle(kCalls, charged_calls_, calls_.calls());
+    settle(kCallBytes, charged_bytes_, calls_.bytes());
+  }
+
+  const std::shared_ptr<Connection> connection_;
+  const std::function<void()> before_read_;
+  Mutex mutex_;
+  const std::unique_ptr<Socket> socket_ RNSIGN_GUARDED_BY(mutex_);
+  SocketWaiter waiter_ RNSIGN_GUARDED_BY(mutex_);
+  CallCounter calls_ RNSIGN_GUARDED_BY(mutex_);
+  size_t charged_calls_ RNSIGN_GUARDED_BY(mutex_) = 0;
+  size_t charged_bytes_ RNSIGN_GUARDED_BY(mutex_) = 0;
+  bool is_writing_ RNSIGN_GUARDED_BY(mutex_) = false;
+  bool can_write_ RNSIGN_GUARDED_BY(mutex_) = true;
+};
+
+Address AddressOf(const Connection& connection) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  std::to_string(connection.id()).copy(address.sun_path, sizeof address.sun_path - 1);
+  return {reinterpret_cast<const sockaddr*>(&address), sizeof address};
+}
+
+class SocketEndpoint final : public Endpoint {
+ public:
+  SocketEndpoint(std::unique_ptr<Socket> socket, EventLoop& loop, std::function<void()> before_read)
+      : address_(AddressOf(*socket->connection())),
+        traffic_(std::make_shared<Traffic>(std::move(socket), loop, std::move(before_read))) {}
+  ~SocketEndpoint() override { traffic_->Close(); }
+
+  bool Read(Done done, SliceBuffer* buffer, ReadArgs /*hints*/) override {
+    traffic_->Read(*buffer, std::move(done));
+    return false;
+  }
+  bool Write(Done done, SliceBuffer* data, WriteArgs /*hints*/) override {
+    return traffic_->Write(*data, std::move(done));
+  }
+  const Address& GetPeerAddress() const override { return address_; }
+  const Address& GetLocalAddress() const override { return address_; }
+  std::shared_ptr<TelemetryInfo> GetTelemetryInfo() const override { return nullptr; }
+
+ private:
+  const Address address_;
+  const std::shared_ptr<Traffic> traffic_;
+};
+
+}  // namespace
+
+std::unique_ptr<Endpoint> MakeEndpoint(std::unique_ptr<Socket> socket, EventLoop& loop,
+                                       std::function<void()> before_read) {
+  return std::make_unique<SocketEndpoint>(std::move(socket), loop, std::move(before_read));
+}
+
+}  // namespace rnsign::server

@@ -1,0 +1,226 @@
+#include "server/transport/listener.h"
+
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <netinet/tcp.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <future>
+#include <list>
+
+#include "core/text.h"
+#include "server/transport/endpoint.h"
+#include "server/transport/listening_sockets.h"
+#include "server/transport/peer.h"
+#include "server/transport/server_tls.h"
+
+namespace rnsign::server {
+namespace {
+
+using namespace std::chrono_literals;
+using Timer = asio::steady_timer::rebind_executor<asio::io_context::executor_type>::other;
+
+constexpr auto kHandshakeTime = 30s;
+// Closed connections keep their descriptors and their memory for a moment.
+constexpr size_t kMaxClosing = 8;
+
+void SetTcpOptions(int descriptor) {
+  constexpr int kOn = 1;
+  constexpr int kUnacknowledgedMs = 20'000;  // As gRPC's own listener.
+  setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &kOn, sizeof kOn);
+  setsockopt(descriptor, IPPROTO_TCP, TCP_USER_TIMEOUT, &kUnacknowledgedMs,
+             sizeof kUnacknowledgedMs);
+}
+
+size_t OpenFilesLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}
+
+// On one thread, from a socket's acceptance until it can carry calls.
+class Handshake : public std::enable_shared_from_this<Handshake> {
+ public:
+  using Serve = std::function<void(std::unique_ptr<Socket>)>;
+
+  Handshake(std::unique_ptr<Socket> socket, EventLoop& loop, LimitedLog& log, Serve serve)
+      : socket_(std::move(socket)),
+        peer_(PeerOfSocket(socket_->descriptor(), nullptr).value_or(Peer()).address),
+        waiter_(std::in_place, loop, socket_->descriptor()),
+        timer_(loop.context(), kHandshakeTime),
+        log_(log),
+        serve_(std::move(serve)) {
+    timer_.async_wait([connection = socket_->connection()](boost::system::error_code cancelled) {
+      if (!cancelled) connection->Close();
+    });
+  }
+
+  void Continue() {
+    const Next next = socket_->ShakeHands();
+    if (next == Next::kNothing) {
+      waiter_.reset();
+      serve_(std::move(socket_));
+    } else if (next != Next::kClosed) {
+      Await(next, &Handshake::Continue);
+    } else {
+      LogRefusal();
+      socket_->EndOutput();  // The client has an alert to read.
+      Linger();
+    }
+  }
+
+ private:
+  void Await(Next event, void (Handshake::*step)()) {
+    waiter_->Await(event, [self = shared_from_this(), step](bool ok) {
+      if (ok) std::invoke(step, *self);
+    });
+  }
+
+  void Linger() {
+    if (!socket_->connection()->is_closed() && socket_->DropInput() != Next::kClosed)
+      Await(Next::kReadable, &Handshake::Linger);
+  }
+
+  void LogRefusal() {
+    const Time now = std::chrono::steady_clock::now();
+    auto refusal = ServerTls::WhyRefused(*socket_->tls());
+    if (refusal && now >= timer_.expiry()) {
+      refusal = {absl::StrCat("it took more than ", kHandshakeTime.count(), " seconds")};
+    } else if (!refusal || socket_->connection()->is_closed()) {
+      return;
+    }
+    log_.Warn(refusal->cause, now, [&] {
+      return absl::StrCat("refused a TLS handshake from ", peer_,
+                          refusal->subject.empty() ? "" : " as " + Quote(refusal->subject), ": ",
+                          refusal->cause);
+    });
+  }
+
+  std::unique_ptr<Socket> socket_;
+  const std::string peer_;
+  std::optional<SocketWaiter> waiter_;
+  Timer timer_;
+  LimitedLog& log_;
+  const Serve serve_;
+};
+
+class Acceptor final : public Listener {
+ public:
+  Acceptor(const ListenerOptions& options, ListeningSockets sockets,
+           std::shared_ptr<Connections> connections, grpc::experimental::PassiveListener& server)
+      : options_(options),
+        sockets_(std::move(sockets)),
+        connections_(std::move(connections)),
+        server_(server),
+        loops_(options.threads) {
+    for (const int descriptor : sockets_.descriptors()) ports_.emplace_back(accepting_, descriptor);
+    asio::post(accepting_.context(), [this] {
+      for (Port& port : ports_) AwaitClient(port);
+    });
+  }
+
+  ~Acceptor() override {
+    std::promise<void> stopped;
+    asio::post(accepting_.context(), [&] {
+      is_stopping_ = true;
+      ports_.clear();
+      sockets_.Close();
+      stopped.set_value();
+    });
+    stopped.get_future().wait();
+    connections_->HangUp();
+    connections_->AwaitNone(1s);
+    connections_->CloseAll();
+    while (!connections_->AwaitNone(1s)) continue;
+  }
+
+  const std::string& address() const override { return sockets_.address(); }
+
+ private:
+  struct Port {
+    Port(EventLoop& loop, int listening)
+        : descriptor(listening), waiter(loop, listening), pause(loop.context()) {}
+
+    int descriptor;
+    SocketWaiter waiter;
+    Timer pause;
+  };
+
+  void AwaitClient(Port& port) {
+    port.waiter.Await(Next::kReadable, [this, &port](bool /*ok*/) {
+      if (!is_stopping_) Accept(port);
+    });
+  }
+
+  void Pause(Port& port, std::chrono::milliseconds time) {
+    port.pause.expires_after(time);
+    port.pause.async_wait([this, &port](boost::system::error_code /*cancelled*/) {
+      if (!is_stopping_) AwaitClient(port);
+    });
+  }
+
+  void Accept(Port& port) {
+    connections_->MakeRoom(options_.allowed_sockets(OpenFilesLimit()));
+    if (connections_->totals().closing > kMaxClosing) {
+      Pause(port, 1ms);
+      return;
+    }
+    const int descriptor = accept4(port.descriptor, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (descriptor >= 0) {
+      Greet(descriptor);
+    } else if (const int error = errno; error != EAGAIN && error != ECONNABORTED) {
+      log_.Warn("accept", std::chrono::steady_clock::now(), [&] {
+        return std::string(absl::ErrnoToStatus(error, "cannot accept a connection").message());
+      });
+      Pause(port, 50ms);
+      return;
+    }
+    AwaitClient(port);
+  }
+
+  void Greet(int descriptor) {
+    SetTcpOptions(descriptor);
+    auto socket = std::make_unique<Socket>(
+        descriptor, options_.tls != nullptr ? options_.tls->NewSession() : nullptr, *connections_);
+    if (options_.tls == nullptr) {
+      Serve(std::move(socket));
+    } else {
+      std::make_shared<Handshake>(std::move(socket), accepting_, log_,
+                                  std::bind_front(&Acceptor::Serve, this))
+          ->Continue();
+    }
+  }
+
+  void Serve(std::unique_ptr<Socket> socket) {
+    if (is_stopping_ || !socket->Identify()) return;
+    EventLoop& loop = loops_[served_++ % loops_.size()];
+    server_.AcceptConnectedEndpoint(MakeEndpoint(std::move(socket), loop, options_.before_read))
+        .IgnoreError();
+  }
+
+  const ListenerOptions options_;
+  ListeningSockets sockets_;
+  const std::shared_ptr<Connections> connections_;
+  grpc::experimental::PassiveListener& server_;
+  LimitedLog log_;
+  std::vector<EventLoop> loops_;
+
+  // The accepting thread's.
+  bool is_stopping_ = false;
+  size_t served_ = 0;
+  std::list<Port> ports_;
+  EventLoop accepting_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(
+    const ListenerOptions& options, std::shared_ptr<Connections> connections,
+    grpc::experimental::PassiveListener& server) {
+  std::signal(SIGPIPE, SIG_IGN);  // OpenSSL cannot write to a socket without the risk of it.
+  RNSIGN_ASSIGN(ListeningSockets sockets, ListeningSockets::Open(options.address));
+  return std::make_unique<Acceptor>(options, std::move(sockets), std::move(connections), server);
+}
+
+}  // namespace rnsign::server

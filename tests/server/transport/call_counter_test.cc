@@ -1,0 +1,53 @@
+#include "server/transport/call_counter.h"
+
+#include <catch2/generators/catch_generators.hpp>
+
+#include "tests/support/helpers.h"
+
+namespace rnsign::testing {
+namespace {
+
+using server::CallCounter;
+
+// Its payload looks like more frames, in case the counter loses its place.
+std::string Http2Frame(char type, char flags, char stream, size_t length = 0) {
+  return std::string{
+             0,     static_cast<char>(length >> 8), static_cast<char>(length), type, flags, 0, 0, 0,
+             stream} +
+         std::string(length, '\1');
+}
+
+TEST_CASE("Open calls are counted however the bytes are cut", "[server]") {
+  constexpr char kData = 0, kHeaders = 1, kReset = 3, kContinuation = 9, kEndStream = 1;
+  const size_t cut = GENERATE(1, 2, 7, 9, 10, 100'000);
+  CallCounter counter;
+  size_t frames = 0;
+  const auto pass = [&](bool received, std::string_view bytes) {
+    for (size_t at = 0; at < bytes.size(); at += cut) {
+      const ByteView part = AsBytes(bytes.substr(at, cut));
+      received ? void(frames += counter.NoteReceived(part)) : counter.NoteSent(part);
+    }
+  };
+  pass(true, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
+  for (const char stream : {1, 3, 5, 7})
+    pass(true, Http2Frame(kHeaders, 0, stream, 10) + Http2Frame(kData, kEndStream, stream, 300));
+  const size_t each = CallCounter::kCallBytes + 10 * CallCounter::kBytesPerHeaderByte;
+  CHECK(frames == 8);
+  CHECK(counter.bytes() == 4 * each);
+
+  pass(false, Http2Frame(kHeaders, 0, 1, 5) + Http2Frame(kData, 0, 1, 500));
+  counter.ForgetEnded();
+  CHECK(counter.calls() == 4);
+  pass(false, Http2Frame(kHeaders, kEndStream, 1, 5) + Http2Frame(kReset, 0, 3, 4));
+  pass(true, Http2Frame(kReset, 0, 5, 4) + Http2Frame(kHeaders, 0, 1, 10));
+  CHECK(counter.calls() == 4);
+  counter.ForgetEnded();
+  CHECK(counter.calls() == 1);
+  CHECK(counter.bytes() == each);
+
+  pass(true, Http2Frame(kContinuation, 0, 7, 16'000));
+  CHECK(counter.bytes() == CallCounter::kMostBytesOfOneCall);
+}
+
+}  // namespace
+}  // namespace rnsign::testing
