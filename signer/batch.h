@@ -33,6 +33,8 @@ struct SignOptions {
   uint32_t key_version = 0;  // 0 means the active version.
   Algorithm algorithm = Algorithm::kRs256;
   Priority priority = Priority::kBulk;
+  // If it is not empty, a `Client` gives out no signature of any other key. A `Signer` ignores it.
+  std::string key_fingerprint;
 };
 
 // Names the payload of a status, and the gRPC trailer, in which a refusal says when another try is
@@ -67,6 +69,7 @@ struct SignedBatch {
   size_t signature_bytes = 0;
   std::vector<uint8_t> signatures;  // Back to back, in the order of the items.
   std::vector<ItemError> errors;    // By ascending index.
+  std::string key_fingerprint;      // As in `PublicKeyInfo`.
 };
 
 // A named key. All but `versions` describes the active version.
@@ -85,6 +88,8 @@ struct PublicKeyInfo {
   size_t bits = 0;
   std::string jwk;   // Of that version.
   std::string jwks;  // A JWK Set of every version, the active one first.
+  // The RFC 7638 thumbprint, and so the JWK's `kid`. Empty from a server that does not send it.
+  std::string key_fingerprint;
 };
 
 }  // namespace rnsign

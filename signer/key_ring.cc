@@ -69,7 +69,8 @@ absl::StatusOr<PublicKeyInfo> KeyFamily::Publish(uint32_t version) const {
                        .key_version = key->version(),
                        .bits = key->public_key().bits(),
                        .jwk = jwk_of(*key),
-                       .jwks = JwkSet(jwks)};
+                       .jwks = JwkSet(jwks),
+                       .key_fingerprint = key->fingerprint()};
 }
 
 absl::StatusOr<KeyRing> KeyRing::Create(std::vector<NamedKey> keys, const KeyPolicies& policies,

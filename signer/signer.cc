@@ -110,7 +110,8 @@ Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items,
   const PublicKey& public_key = (*key)->public_key();
   SignedBatch batch{.key_version = (*key)->version(),
                     .signature_bytes = public_key.bytes(),
-                    .errors = FindBadItems(items, options.algorithm, public_key)};
+                    .errors = FindBadItems(items, options.algorithm, public_key),
+                    .key_fingerprint = (*key)->fingerprint()};
   if (batch.errors.size() == items.count) {
     SpreadAroundErrors(batch);
     done(std::move(batch));

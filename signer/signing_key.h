@@ -7,6 +7,7 @@
 #include <string>
 
 #include "core/engine.h"
+#include "core/keys/public_jwk.h"
 #include "core/mutex.h"
 #include "core/text.h"
 #include "signer/key_policy.h"
@@ -18,13 +19,15 @@ inline constexpr size_t kMaxInstances = 64;
 // Safe to use from many threads. `instance` is an `EngineInstance::index()`.
 class SigningKey {
  public:
-  explicit SigningKey(NamedKey key) : named_(std::move(key)) {}
+  explicit SigningKey(NamedKey key)
+      : named_(std::move(key)), fingerprint_(Thumbprint(public_key())) {}
 
   const std::string& name() const { return named_.name; }
   uint32_t version() const { return named_.version; }
   std::chrono::system_clock::time_point created() const { return named_.created; }
   const PrivateKey& private_key() const { return named_.key; }
   const PublicKey& public_key() const { return named_.key.public_key(); }
+  const std::string& fingerprint() const { return fingerprint_; }
   KeySize size() const { return named_.key.size(); }
 
   std::string Label() const { return absl::StrCat("key ", Quote(name()), " version ", version()); }
@@ -57,6 +60,7 @@ class SigningKey {
 
  private:
   NamedKey named_;
+  std::string fingerprint_;
   mutable Mutex mutex_;
   std::array<std::shared_ptr<const KeyTables>, kMaxInstances> tables_ RNSIGN_GUARDED_BY(mutex_);
   std::array<std::atomic<bool>, kMaxInstances> has_tables_{};

@@ -43,6 +43,7 @@ template <class Reply>
 grpc::ByteBuffer WithSignatures(Reply reply, const SignedBatch& batch) {
   static_assert(Reply::kSignaturesFieldNumber == 1);
   reply.set_key_version(batch.key_version);
+  reply.set_key_fingerprint(batch.key_fingerprint);
   for (const auto& [index, status] : batch.errors) {
     v1::ItemError& error = *reply.add_errors();
     error.set_index(index);
@@ -84,6 +85,7 @@ grpc::ByteBuffer SingleReply(const SignedBatch& batch) {
   v1::SignResponse reply;
   reply.set_signature(AsText(batch.signature(0)));
   reply.set_key_version(batch.key_version);
+  reply.set_key_fingerprint(batch.key_fingerprint);
   return Serialize(reply);
 }
 
@@ -117,6 +119,7 @@ absl::StatusOr<v1::GetPublicKeyResponse> DescribePublicKey(const KeyView& keys,
   reply.set_bits(key.bits);
   reply.set_jwk(key.jwk);
   reply.set_jwks(key.jwks);
+  reply.set_key_fingerprint(key.key_fingerprint);
   return reply;
 }
 
