@@ -6,6 +6,7 @@
 
 #include "cli/key_source.h"
 #include "cli/line_signer.h"
+#include "client/same_key.h"
 #include "core/json.h"
 #include "core/keys/public_jwk.h"
 
@@ -90,8 +91,9 @@ class ClaimLines final : public LineForm {
 };
 
 absl::Status MakeTokens(const KeySource& source) {
-  return source.WithSigner([](Client& client, const SignOptions& options) -> absl::Status {
+  return source.WithSigner([](Client& client, SignOptions options) -> absl::Status {
     RNSIGN_ASSIGN(const PublicKeyInfo info, client.GetPublicKey(options.key, options.key_version));
+    RNSIGN_TRY(HoldToKeyOf(info, options));
     RNSIGN_ASSIGN(const PublicKey key,
                   ParsePublicKey(AsBytes(info.pem), {.allow_weak_keys = true}));
     LineSigner signer(client, options);

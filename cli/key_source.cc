@@ -1,5 +1,6 @@
 #include "cli/key_source.h"
 
+#include "client/same_key.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "signer/signer.h"
@@ -52,7 +53,7 @@ void KeySource::AddSignerFlags(CLI::App& command) {
   };
   command
       .add_option_function<double>("--retry-for", set_retry,
-                                   "Wait this long for a lost or busy server (default: 30)")
+                                   "Wait this long for a lost or full server (default: 30)")
       ->check(CLI::Range(0.0, 86'400.0).description(""))
       ->needs("--server")
       ->type_name("SECONDS");
@@ -88,9 +89,9 @@ absl::Status KeySource::WithSigner(
   SignOptions signing = options;
   if (!server.empty()) {
     RNSIGN_ASSIGN(const auto client, Connect());
-    // A wrong address or name fails here, at once, and is not retried.
+    // A wrong address or name fails here, before any input is read.
     RNSIGN_ASSIGN(const PublicKeyInfo key, client->GetPublicKey(signing.key, signing.key_version));
-    signing.key_version = key.key_version;
+    RNSIGN_TRY(HoldToKeyOf(key, signing));
     return use(*client, signing);
   }
 

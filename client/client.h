@@ -21,13 +21,21 @@ class Signer;
 struct ClientOptions {
   // For each call to the server, waiting in its queue included.
   std::chrono::milliseconds timeout = std::chrono::minutes(5);
-  // How long a batch is tried again while the server is lost or full, or the caller over its quota.
+  // How long a call is tried again while the server is lost or full. `SignMany` and `Pipeline` wait
+  // for a quota without limit.
   std::chrono::milliseconds retry_for = std::chrono::seconds(30);
 
   // Without an authority, the system's CAs are trusted. Files that change are read again.
   std::optional<TlsFiles> tls;
   // The name in the servers' certificates. By default it is the host of the first address.
   std::string tls_server_name;
+};
+
+// What lies behind a call that found no server.
+struct Diagnosis {
+  absl::Status failure;  // The call's, with its cause if that was found.
+  bool every_handshake_fails = false;
+  bool is_wrong_address = false;  // Nothing listens there, and nothing has ever answered.
 };
 
 // Safe to use from many threads. Messages are hashed here, so they may have any length.
@@ -48,7 +56,7 @@ class Client {
   const ClientOptions& options() const { return options_; }
 
   absl::StatusOr<std::string> Sign(const SignOptions& options, std::string_view message);
-  // Any number of messages, all under one version of the key. To stream them, see `Pipeline`.
+  // Any number of messages, all under one key and version. To stream them, see `Pipeline`.
   absl::StatusOr<std::vector<std::string>> SignMany(const SignOptions& options,
                                                     std::span<const std::string> messages);
 
@@ -71,6 +79,13 @@ class Client {
   explicit Client(const ClientOptions& options) : options_(options) {}
 
  private:
+  friend class Retry;
+
+  // How long a lost server may be expected back without asking why it is lost.
+  virtual std::chrono::milliseconds TimeToRecover() const { return {}; }
+  // May take a few seconds.
+  virtual Diagnosis Diagnose(const absl::Status& failure) { return {failure}; }
+
   ClientOptions options_;
 };
 

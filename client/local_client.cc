@@ -1,5 +1,6 @@
 // The client of a signer in this process.
 #include "client/client.h"
+#include "client/same_key.h"
 #include "signer/signer.h"
 
 namespace rnsign {
@@ -13,7 +14,8 @@ class LocalClient final : public Client {
   absl::StatusOr<SignedBatch> BlindSign(const SignOptions& options,
                                         std::span<const std::string> blinded_messages) override {
     const auto item = [&](size_t i) { return AsBytes(blinded_messages[i]); };
-    return signer_->Sign(options, {ItemKind::kBlinded, blinded_messages.size(), item});
+    return IfSameKey(options,
+                     signer_->Sign(options, {ItemKind::kBlinded, blinded_messages.size(), item}));
   }
 
   absl::StatusOr<PublicKeyInfo> GetPublicKey(const std::string& key, uint32_t version) override {
@@ -26,8 +28,11 @@ class LocalClient final : public Client {
     const size_t bytes = DigestBytes(options.algorithm);
     RNSIGN_CHECK(digests.size() % bytes == 0);
     const auto digest = [&](size_t i) { return digests.subspan(i * bytes, bytes); };
-    const Signer::Ticket ticket = signer_->Submit(
-        options, {ItemKind::kDigest, digests.size() / bytes, digest}, {}, std::move(done));
+    const Signer::Ticket ticket =
+        signer_->Submit(options, {ItemKind::kDigest, digests.size() / bytes, digest}, {},
+                        [options, done = std::move(done)](absl::StatusOr<SignedBatch> reply) {
+                          done(IfSameKey(options, std::move(reply)));
+                        });
     return [signer = std::weak_ptr(signer_), ticket] {
       if (const auto alive = signer.lock()) alive->Cancel(ticket);
     };

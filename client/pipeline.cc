@@ -1,9 +1,11 @@
 #include "client/pipeline.h"
 
 #include <algorithm>
-#include <thread>
 #include <utility>
 
+#include "client/retry.h"
+#include "client/same_key.h"
+#include "core/log.h"
 #include "core/status.h"
 
 namespace rnsign {
@@ -90,25 +92,32 @@ void Pipeline::Send(Batch& batch) {
 }
 
 absl::StatusOr<SignedBatch> Pipeline::Await(Batch& batch) {
-  absl::StatusOr<SignedBatch> reply = batch.result.get();
-  const TimePoint give_up = std::chrono::steady_clock::now() + client_.options().retry_for;
-  for (auto pause = 2ms;; pause = std::min(2 * pause, 500ms)) {
-    const auto hint = RetryHint(reply.status());
-    const TimePoint now = std::chrono::steady_clock::now();
-    if ((!hint && !absl::IsUnavailable(reply.status())) || now >= give_up) return reply;
+  for (Retry retry(client_, has_begun_ ? CallKind::kLaterBatch : CallKind::kFirstBatch);;) {
+    absl::StatusOr<SignedBatch> reply = batch.result.get();
+    if (reply.ok()) return reply;
+    if (IsOverQuota(reply.status())) WarnOfQuota(reply.status());
+    RNSIGN_TRY(retry.WaitAfter(reply.status()));
     window_ = std::max<size_t>(window_ / 2, 1);
     batch.was_repeated = true;
-    std::this_thread::sleep_until(std::min(give_up, now + std::max(pause, hint.value_or(0ms))));
     Send(batch);
-    reply = batch.result.get();
   }
+}
+
+// A long wait would otherwise look like a hang.
+void Pipeline::WarnOfQuota(const absl::Status& refusal) {
+  if (RetryHint(refusal) > 1s && !std::exchange(has_warned_of_quota_, true))
+    Log(Severity::kWarning, refusal.message(), "; the job goes on at that rate");
 }
 
 absl::Status Pipeline::DeliverOldest() {
   Batch batch = std::move(in_flight_.front());
   in_flight_.pop_front();
   RNSIGN_ASSIGN(const SignedBatch reply, Await(batch));
-  if (!batch.digests.empty()) Adapt(batch, reply);
+  if (!batch.digests.empty()) {
+    RNSIGN_TRY(HoldToKeyOf(reply, options_));
+    has_begun_ = true;
+    Adapt(batch, reply);
+  }
   if (verifies_ && reply.size() > 0 && reply.errors.empty() &&
       !verifies_(options_.algorithm, ByteView(batch.digests).first(hasher_.digest_bytes()),
                  reply.signature(0))) {
@@ -131,7 +140,6 @@ absl::Status Pipeline::DeliverOldest() {
 }
 
 void Pipeline::Adapt(const Batch& batch, const SignedBatch& reply) {
-  options_.key_version = reply.key_version;
   if (batch.was_repeated) return;
   const size_t most_items = MaxBatchItems(8 * reply.signature_bytes);
   const bool quick = std::chrono::steady_clock::now() - batch.sent < kQuickReply;

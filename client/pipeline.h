@@ -16,9 +16,10 @@
 
 namespace rnsign {
 
-// For one thread. All items are signed by the key version that signs the first batch. A batch that
-// gets UNAVAILABLE or a retry hint is sent again. Any other failure of a batch, or an error from
-// the sink, ends the pipeline: every later call returns it.
+// For one thread. All items are signed by the key and version that sign the first batch: a batch
+// under another key is a failure, FAILED_PRECONDITION. A batch that gets UNAVAILABLE or a retry
+// hint is sent again. Any other failure of a batch, or an error from the sink, ends the pipeline:
+// every later call returns it.
 class Pipeline {
  public:
   // Called once per item, from within the calls below. The view lasts for the call.
@@ -68,6 +69,7 @@ class Pipeline {
   absl::Status SendOpenBatch();
   void Send(Batch& batch);
   absl::StatusOr<SignedBatch> Await(Batch& batch);
+  void WarnOfQuota(const absl::Status& refusal);
   absl::Status DeliverOldest();
   void Adapt(const Batch& batch, const SignedBatch& reply);
 
@@ -81,6 +83,8 @@ class Pipeline {
   std::deque<Batch> in_flight_;
   size_t batch_items_;
   size_t window_ = 1;  // Batches in flight. It stays 1 until the first reply names the version.
+  bool has_begun_ = false;  // Whether that reply has come.
+  bool has_warned_of_quota_ = false;
 };
 
 }  // namespace rnsign

@@ -6,8 +6,12 @@
 #include <atomic>
 
 #include "client/channel.h"
+#include "client/retry.h"
+#include "client/same_key.h"
+#include "client/survey.h"
 #include "core/hash.h"
 #include "core/key_size.h"
+#include "core/mutex.h"
 #include "core/status.h"
 #include "core/text.h"
 #include "rnsign/v1/signer.grpc.pb.h"
@@ -16,10 +20,14 @@ namespace rnsign {
 namespace {
 
 template <class Reply>
-absl::StatusOr<SignedBatch> ReadBatch(const Reply& reply, size_t count) {
+absl::StatusOr<SignedBatch> ReadBatch(const Reply& reply, const SignOptions& options,
+                                      size_t count) {
   absl::Status malformed = absl::InternalError("the server's reply does not match the request");
   if (std::cmp_not_equal(reply.signatures_size(), count)) return malformed;
-  SignedBatch batch{.key_version = reply.key_version(), .signature_bytes = 1};
+  SignedBatch batch{.key_version = reply.key_version(),
+                    .signature_bytes = 1,
+                    .key_fingerprint = std::string(reply.key_fingerprint())};
+  RNSIGN_TRY(CheckSameKey(options, batch));
   for (const auto& signature : reply.signatures()) {
     batch.signature_bytes = std::max(batch.signature_bytes, signature.size());
   }
@@ -71,12 +79,13 @@ Request RequestFor(const SignOptions& options) {
 
 class RemoteClient final : public Client {
  public:
-  RemoteClient(std::string address, const ClientOptions& options, std::unique_ptr<Tls> tls,
-               const std::shared_ptr<grpc::Channel>& channel)
+  RemoteClient(std::string address, Target target, const ClientOptions& options,
+               std::unique_ptr<Tls> tls)
       : Client(options),
         address_(std::move(address)),
+        target_(std::move(target)),
         tls_(std::move(tls)),
-        stub_(v1::Signer::NewStub(channel)) {}
+        stub_(v1::Signer::NewStub(OpenChannel(target_, options, tls_.get()))) {}
 
   absl::StatusOr<SignedBatch> BlindSign(const SignOptions& options,
                                         std::span<const std::string> blinded_messages) override {
@@ -84,7 +93,7 @@ class RemoteClient final : public Client {
     auto request = RequestFor<v1::BlindSignRequest>(options);
     request.mutable_blinded_messages()->Assign(blinded_messages.begin(), blinded_messages.end());
     RNSIGN_ASSIGN(const auto reply, Ask(&Stub::BlindSign, request));
-    return ReadBatch(reply, blinded_messages.size());
+    return ReadBatch(reply, options, blinded_messages.size());
   }
 
   absl::StatusOr<PublicKeyInfo> GetPublicKey(const std::string& key, uint32_t version) override {
@@ -93,8 +102,9 @@ class RemoteClient final : public Client {
     request.set_key(key);
     request.set_key_version(version);
     RNSIGN_ASSIGN(const auto reply, Ask(&Stub::GetPublicKey, request));
-    return PublicKeyInfo{std::string(reply.pem()), reply.key_version(), reply.bits(),
-                         std::string(reply.jwk()), std::string(reply.jwks())};
+    return PublicKeyInfo{
+        std::string(reply.pem()), reply.key_version(),       reply.bits(),
+        std::string(reply.jwk()), std::string(reply.jwks()), std::string(reply.key_fingerprint())};
   }
 
   absl::StatusOr<std::vector<KeyInfo>> ListKeys() override {
@@ -137,11 +147,14 @@ class RemoteClient final : public Client {
 
     stub_->async()->SignBatch(
         &call->context, &request, &call->reply,
-        [call, address = address_, done = std::move(done)](const grpc::Status& ending) {
+        [call, options, address = address_, was_answered = was_answered_,
+         done = std::move(done)](const grpc::Status& ending) {
           absl::Status status = FromGrpc(ending, call->context, address);
+          if (status.ok()) *was_answered = true;
           if (WasCutOff(status) && !call->is_given_up)
             status = absl::UnavailableError(status.message());
-          done(status.ok() ? ReadBatch(call->reply, call->request.digests_size()) : status);
+          done(status.ok() ? ReadBatch(call->reply, options, call->request.digests_size())
+                           : status);
         });
     return [weak = std::weak_ptr(call)] {
       const auto alive = weak.lock();
@@ -166,17 +179,51 @@ class RemoteClient final : public Client {
   absl::StatusOr<Reply> Ask(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                          Reply*),
                             const Request& request) {
-    grpc::ClientContext context;
-    Prepare(context);
-    Reply reply;
-    const grpc::Status ending = std::invoke(method, *stub_, &context, request, &reply);
-    RNSIGN_TRY(FromGrpc(ending, context, address_));
-    return reply;
+    for (Retry retry(*this, CallKind::kQuery);;) {
+      grpc::ClientContext context;
+      Prepare(context);
+      Reply reply;
+      const grpc::Status ending = std::invoke(method, *stub_, &context, request, &reply);
+      if (ending.ok()) {
+        *was_answered_ = true;
+        return reply;
+      }
+      const absl::Status status = FromGrpc(ending, context, address_);
+      RNSIGN_TRY(
+          retry.WaitAfter(WasCutOff(status) ? absl::UnavailableError(status.message()) : status));
+    }
   }
 
-  std::string address_;
-  std::unique_ptr<Tls> tls_;  // May be null.
-  std::unique_ptr<Stub> stub_;
+  // Enough to look a name up again, or for a server to restart.
+  std::chrono::milliseconds TimeToRecover() const override {
+    return std::chrono::seconds(*was_answered_ || target_.fixed.empty() ? 2 : 0);
+  }
+
+  // Calls that fail together share one survey.
+  Diagnosis Diagnose(const absl::Status& failure) override {
+    const MutexLock lock(mutex_);
+    if (std::chrono::steady_clock::now() >= survey_expiry_) {
+      survey_ = SurveyServers(target_, options().tls, failure.message());
+      survey_expiry_ = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+    }
+    std::string message = absl::StrCat("server ", Quote(address_), ": ", survey_.cause);
+    if (!survey_.every_handshake_fails)
+      message = absl::StrCat(failure.message(), "; ", survey_.cause);
+    return {.failure = survey_.cause.empty() ? failure : absl::UnavailableError(message),
+            .every_handshake_fails = survey_.every_handshake_fails,
+            .is_wrong_address = !survey_.is_any_listening && !*was_answered_};
+  }
+
+  const std::string address_;
+  const Target target_;
+  const std::unique_ptr<Tls> tls_;  // May be null.
+  const std::unique_ptr<Stub> stub_;
+  // Calls in flight share it, since they may outlive the client.
+  const std::shared_ptr<std::atomic<bool>> was_answered_ = std::make_shared<std::atomic<bool>>();
+
+  Mutex mutex_;
+  Survey survey_ RNSIGN_GUARDED_BY(mutex_);
+  std::chrono::steady_clock::time_point survey_expiry_ RNSIGN_GUARDED_BY(mutex_);
 };
 
 }  // namespace
@@ -187,8 +234,8 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::string& addre
   if (options.tls) {
     RNSIGN_ASSIGN(tls, Tls::Load(*options.tls));
   }
-  RNSIGN_ASSIGN(const auto channel, OpenChannel(address, options, tls.get()));
-  return std::make_unique<RemoteClient>(address, options, std::move(tls), channel);
+  RNSIGN_ASSIGN(Target target, Target::Parse(address, options.tls_server_name));
+  return std::make_unique<RemoteClient>(address, std::move(target), options, std::move(tls));
 }
 
 }  // namespace rnsign

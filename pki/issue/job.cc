@@ -5,6 +5,7 @@
 #include <future>
 
 #include "client/pipeline.h"
+#include "client/same_key.h"
 #include "core/keys/key_file.h"
 #include "core/log.h"
 #include "pki/issue/request_validator.h"
@@ -254,7 +255,7 @@ absl::StatusOr<JobSummary> RunJob(Client& client, const SignOptions& signing,
   RNSIGN_ASSIGN(const PublicKey key, ParsePublicKey(AsBytes(info.pem), {.allow_weak_keys = true}));
   RNSIGN_TRY(key.Allows(signing.algorithm));
   SignOptions pinned = signing;
-  pinned.key_version = info.key_version;
+  RNSIGN_TRY(HoldToKeyOf(info, pinned));
 
   RNSIGN_ASSIGN(const Authority authority, Authority::Load(options.ca_certificate, key, now));
   std::optional<CertificateFile> old_ca;

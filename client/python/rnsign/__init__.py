@@ -5,9 +5,9 @@ with rnsign.Client("127.0.0.1:50051") as client:
 """
 
 from ._async_client import AsyncClient
-from ._channel import Tls
 from ._client import Client
 from ._protocol import Algorithm, Error, Key, PublicKey
 from ._remote_key import RemoteKey
+from ._tls import Tls
 
 __all__ = ["Algorithm", "AsyncClient", "Client", "Error", "Key", "PublicKey", "RemoteKey", "Tls"]

@@ -8,14 +8,15 @@ from typing import Any
 import grpc
 
 from . import _protocol as protocol
-from ._channel import Connection
+from ._connection import BaseClient, Connection
 from ._pipeline import Pipeline
 from ._protocol import Algorithm, Error, Key, Method, PublicKey
+from ._retry import Retry
 
 Messages = Iterable[bytes] | AsyncIterable[bytes]
 
 
-class AsyncClient(Connection):
+class AsyncClient(BaseClient):
     """As `Client`, for asyncio. Make it in the event loop that will use it."""
 
     _api = grpc.aio
@@ -27,7 +28,8 @@ class AsyncClient(Connection):
         await self.close()
 
     async def close(self) -> None:
-        await self._channel.close()
+        for channel in self._connection.end():
+            await channel.close()
 
     async def sign(
         self,
@@ -38,9 +40,12 @@ class AsyncClient(Connection):
         version: int = 0,
         urgent: bool = True,
         prehashed: bool = False,
+        fingerprint: str = "",
     ) -> bytes:
         fields = protocol.sign_fields(key, message, algorithm, version, urgent, prehashed)
-        return bytes((await _ask(self._sign, **fields)).signature)
+        reply = await self._ask("Sign", **fields)
+        protocol.check_same_key(reply, key, fingerprint)
+        return bytes(reply.signature)
 
     async def sign_many(
         self,
@@ -50,10 +55,19 @@ class AsyncClient(Connection):
         *,
         version: int = 0,
         prehashed: bool = False,
+        fingerprint: str = "",
     ) -> AsyncIterator[bytes]:
         """Use it with `async for`. `messages` may be an asynchronous iterable too."""
-        version = (await self.public_key(key, version=version)).version
-        pipeline = Pipeline(self._sign_batch, key, algorithm, version, prehashed, self._retry_for)
+        public = await self.public_key(key, version=version)
+        pipeline = Pipeline(
+            self._connection,
+            Method.__call__,
+            key,
+            algorithm,
+            public.version,
+            fingerprint or public.fingerprint,
+            prehashed,
+        )
         try:
             async for batch in _batches(messages, pipeline):
                 pipeline.add(batch)
@@ -67,27 +81,43 @@ class AsyncClient(Connection):
             pipeline.cancel()
 
     async def blind_sign(
-        self, key: str, blinded_messages: Sequence[bytes], *, version: int = 0
+        self,
+        key: str,
+        blinded_messages: Sequence[bytes],
+        *,
+        version: int = 0,
+        fingerprint: str = "",
     ) -> list[bytes | Error]:
         fields = protocol.call_fields(key, version, False)
-        return protocol.results_of(
-            await _ask(self._blind_sign, blinded_messages=blinded_messages, **fields)
-        )
+        reply = await self._ask("BlindSign", blinded_messages=blinded_messages, **fields)
+        protocol.check_same_key(reply, key, fingerprint)
+        return protocol.results_of(reply)
 
     async def public_key(self, key: str, *, version: int = 0) -> PublicKey:
-        return protocol.public_key_of(
-            await _ask(self._get_public_key, key=key, key_version=version)
-        )
+        return protocol.public_key_of(await self._ask("GetPublicKey", key=key, key_version=version))
 
     async def keys(self) -> list[Key]:
-        return protocol.keys_of(await _ask(self._list_keys))
+        return protocol.keys_of(await self._ask("ListKeys"))
+
+    async def _ask(self, method: str, **fields: object) -> Any:
+        retry = Retry(self._connection)
+        while True:
+            await _close_spent(self._connection)
+            channel = self._connection.hold()
+            try:
+                reply = await channel.methods[method](fields)
+                self._connection.was_answered = True
+                return reply
+            except grpc.RpcError as failure:
+                error = protocol.error_of(failure)
+            finally:
+                channel.release()
+            await asyncio.sleep(await asyncio.to_thread(retry.pause_after, error))
 
 
-async def _ask(method: Method, **fields: object) -> Any:
-    try:
-        return await method(**fields)
-    except grpc.RpcError as failure:
-        raise protocol.error_of(failure) from None
+async def _close_spent(connection: Connection) -> None:
+    for channel in connection.take_spent():
+        await channel.close()
 
 
 async def _batches(messages: Messages, pipeline: Pipeline) -> AsyncIterator[list[bytes]]:
@@ -106,9 +136,11 @@ async def _batches(messages: Messages, pipeline: Pipeline) -> AsyncIterator[list
 
 
 async def _oldest_reply(pipeline: Pipeline) -> Any:
+    await _close_spent(pipeline.connection)
     while True:
         try:
             return await pipeline.in_flight[0].call
         except grpc.RpcError as failure:
-            await asyncio.sleep(pipeline.pause_after(protocol.error_of(failure)))
+            error = protocol.error_of(failure)
+            await asyncio.sleep(await asyncio.to_thread(pipeline.pause_after, error))
             pipeline.send(pipeline.in_flight[0])

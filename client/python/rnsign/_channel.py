@@ -1,129 +1,81 @@
-"""From a user's addresses and certificates to the arguments of a gRPC channel."""
+"""A gRPC channel that spreads calls over a target's replicas."""
 
-import ipaddress
 import json
-import socket
-from collections.abc import Sequence
-from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
+from collections import deque
 from typing import Any
 
 import grpc
 
-from ._protocol import SERVICE, Error, Method
+from ._addresses import Target
+from ._protocol import SERVICE, Method
 
-File = str | PathLike[str]
-
-
-@dataclass(frozen=True)
-class Tls:
-    """PEM files, read when the client is made. Without `ca`, gRPC's default CAs are trusted."""
-
-    ca: File | None = None
-    cert: File | None = None
-    key: File | None = None
-    server_name: str | None = None
-    """The name in the servers' certificates. By default it is the host of the first address."""
-
-    def credentials(self) -> grpc.ChannelCredentials:
-        if (self.cert is None) != (self.key is None):
-            raise ValueError("TLS needs a certificate and its key together")
-        return grpc.ssl_channel_credentials(_read(self.ca), _read(self.key), _read(self.cert))
-
-
-def _read(file: File | None) -> bytes | None:
-    return None if file is None else Path(file).read_bytes()
-
-
-def _host_of(address: str) -> str:
-    return address.rpartition(":")[0].strip("[]")
-
-
-def _is_lone(address: str) -> bool:
-    try:
-        return address.startswith("unix:") or bool(ipaddress.ip_address(_host_of(address)))
-    except ValueError:
-        return False
+_METHODS = ("Sign", "SignBatch", "BlindSign", "GetPublicKey", "ListKeys")
+_RETRIES = {
+    "maxAttempts": 4,
+    "initialBackoff": "0.02s",
+    "maxBackoff": "0.5s",
+    "backoffMultiplier": 2,
+    "retryableStatusCodes": ["UNAVAILABLE"],
+}
+_OPTIONS = {
+    "grpc.use_local_subchannel_pool": 1,
+    "grpc.enable_http_proxy": 0,
+    "grpc.initial_reconnect_backoff_ms": 100,
+    "grpc.max_reconnect_backoff_ms": 2000,
+    # A name is looked up again when a connection is lost or fails, and by default no sooner than
+    # 30 seconds after the last time. All its replicas may be replaced in less.
+    "grpc.dns_min_time_between_resolutions_ms": 1000,
+    # Despite its name, this is how long an address that has vanished can keep calls waiting.
+    "grpc.min_reconnect_backoff_ms": 5000,
+    # A machine that dies says nothing, so its calls are given up when it misses a ping.
+    "grpc.keepalive_time_ms": 10_000,
+    "grpc.keepalive_timeout_ms": 10_000,
+    "grpc.http2.ping_timeout_ms": 10_000,
+    # Otherwise a connection whose calls are all waiting gets two pings, and then one a minute.
+    "grpc.http2.max_pings_without_data": 0,
+}
 
 
-def _list_target(addresses: Sequence[str]) -> str:
-    """gRPC takes a list only as numeric addresses of one family."""
-    found: list[tuple[str, int]] = []
-    for address in addresses:
-        port = address.rpartition(":")[2]
-        if not _host_of(address) or not port.isdigit():
-            raise ValueError(f"the address {address!r} is not HOST:PORT")
-        try:
-            answers = socket.getaddrinfo(_host_of(address), None, type=socket.SOCK_STREAM)
-        except socket.gaierror:
-            continue  # As a replica that is down.
-        found += [(str(answer[4][0]), int(port)) for answer in answers]
-    if not found:
-        raise Error(grpc.StatusCode.UNAVAILABLE, f"cannot find any host of {addresses}")
-    if not any(":" in host for host, _ in found):
-        return "ipv4:" + ",".join(f"{host}:{number}" for host, number in found)
-    return "ipv6:" + ",".join(
-        f"[{'' if ':' in host else '::ffff:'}{host}]:{number}" for host, number in found
-    )
-
-
-def _open_channel(api: Any, address: str | Sequence[str], tls: Tls | None) -> Any:
-    """`api` is `grpc` or `grpc.aio`."""
-    if isinstance(address, str):
-        address = [address] if address.startswith("unix:") else address.split(",")
-    addresses = [each.strip() for each in address]
-    if not addresses:
-        raise ValueError("there is no address")
-    retries = {
-        "maxAttempts": 4,
-        "initialBackoff": "0.02s",
-        "maxBackoff": "0.5s",
-        "backoffMultiplier": 2,
-        "retryableStatusCodes": ["UNAVAILABLE"],
-    }
+def _options_for(target: Target) -> list[tuple[str, object]]:
     service: dict[str, object] = {
         "loadBalancingConfig": [{"round_robin": {}}],
-        "methodConfig": [{"name": [{"service": SERVICE}], "retryPolicy": retries}],
+        "methodConfig": [{"name": [{"service": SERVICE}], "retryPolicy": _RETRIES}],
     }
     # With no other replica to turn to, a sick server's own answer says more than its health does.
-    if len(addresses) > 1 or not _is_lone(addresses[0]):
+    if not target.is_lone:
         service["healthCheckConfig"] = {"serviceName": SERVICE}
-    options: dict[str, object] = {
-        "grpc.service_config": json.dumps(service),
-        "grpc.use_local_subchannel_pool": 1,
-        "grpc.enable_http_proxy": 0,
-        "grpc.initial_reconnect_backoff_ms": 100,
-        "grpc.max_reconnect_backoff_ms": 2000,
-        "grpc.keepalive_time_ms": 10_000,
-        "grpc.keepalive_timeout_ms": 10_000,
-        "grpc.http2.ping_timeout_ms": 10_000,
-    }
-    target = addresses[0]
-    if len(addresses) > 1:
-        target, options["grpc.default_authority"] = _list_target(addresses), addresses[0]
-    if tls is None:
-        return api.insecure_channel(target, list(options.items()))
-    if tls.server_name:
-        options["grpc.default_authority"] = tls.server_name
-    return api.secure_channel(target, tls.credentials(), list(options.items()))
+    authority = [("grpc.default_authority", target.authority)] if target.authority else []
+    return [*_OPTIONS.items(), ("grpc.service_config", json.dumps(service)), *authority]
 
 
-class Connection:
-    _api: Any
+class Channel:
+    """It counts the calls that hold it. `api` is `grpc` or `grpc.aio`."""
 
     def __init__(
         self,
-        address: str | Sequence[str],
-        *,
-        tls: Tls | None = None,
-        timeout: float = 300,
-        retry_for: float = 30,
+        api: Any,
+        target: Target,
+        credentials: grpc.ChannelCredentials | None,
+        timeout: float | None,
     ) -> None:
-        self._channel = _open_channel(self._api, address, tls)
-        self._retry_for = retry_for
-        self._sign = Method(self._channel, "Sign", timeout)
-        self._sign_batch = Method(self._channel, "SignBatch", timeout)
-        self._blind_sign = Method(self._channel, "BlindSign", timeout)
-        self._get_public_key = Method(self._channel, "GetPublicKey", timeout)
-        self._list_keys = Method(self._channel, "ListKeys", timeout)
+        if credentials is None:
+            self._channel = api.insecure_channel(target.uri, _options_for(target))
+        else:
+            self._channel = api.secure_channel(target.uri, credentials, _options_for(target))
+        self.methods = {name: Method(self._channel, name, timeout) for name in _METHODS}
+        self._holds: deque[None] = deque()  # A counter that any thread may change with no lock.
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self._holds)
+
+    def hold(self) -> "Channel":
+        self._holds.append(None)
+        return self
+
+    def release(self) -> None:
+        self._holds.pop()
+
+    def close(self) -> Any:
+        """Under `grpc.aio`, the result is to be awaited."""
+        return self._channel.close()

@@ -8,18 +8,20 @@ from typing import Any
 import grpc
 
 from . import _protocol as protocol
-from ._channel import Connection
+from ._connection import BaseClient, Connection
 from ._pipeline import Pipeline
 from ._protocol import Algorithm, Error, Key, Method, PublicKey
 from ._remote_key import RemoteKey
+from ._retry import Retry
 
 
-class Client(Connection):
+class Client(BaseClient):
     """A connection to one server, or to its replicas in turn. Safe to use from many threads.
 
     `address` is "HOST:PORT", "unix:PATH" or a list of "HOST:PORT". `timeout` is for each call, and
-    `retry_for` is how long `sign_many` waits for a lost or busy server. Failures raise `Error`.
-    Version 0 of a key means the active one.
+    `retry_for` is how long a call waits for a lost server, and `sign_many` for a full one too.
+    Failures raise `Error`. Version 0 of a key means the active one. A method that is given a
+    `fingerprint` returns no signature of any other key.
     """
 
     _api = grpc
@@ -31,7 +33,8 @@ class Client(Connection):
         self.close()
 
     def close(self) -> None:
-        self._channel.close()
+        for channel in self._connection.end():
+            channel.close()
 
     def sign(
         self,
@@ -42,10 +45,13 @@ class Client(Connection):
         version: int = 0,
         urgent: bool = True,
         prehashed: bool = False,
+        fingerprint: str = "",
     ) -> bytes:
         """Signs one message or, with `prehashed`, one digest."""
         fields = protocol.sign_fields(key, message, algorithm, version, urgent, prehashed)
-        return bytes(_ask(self._sign, **fields).signature)
+        reply = self._ask("Sign", **fields)
+        protocol.check_same_key(reply, key, fingerprint)
+        return bytes(reply.signature)
 
     def sign_many(
         self,
@@ -55,48 +61,78 @@ class Client(Connection):
         *,
         version: int = 0,
         prehashed: bool = False,
+        fingerprint: str = "",
     ) -> Iterator[bytes]:
-        """Yields a signature for each message, in order, all under one version of the key.
+        """Yields a signature for each message, in order, all under one key and version.
 
         It reads at most 16,384 messages ahead, so `messages` may be endless.
         """
-        version = self.public_key(key, version=version).version
+        public = self.public_key(key, version=version)
         pipeline = Pipeline(
-            self._sign_batch.future, key, algorithm, version, prehashed, self._retry_for
+            self._connection,
+            Method.future,
+            key,
+            algorithm,
+            public.version,
+            fingerprint or public.fingerprint,
+            prehashed,
         )
         return _run(pipeline, iter(messages))
 
     def blind_sign(
-        self, key: str, blinded_messages: Sequence[bytes], *, version: int = 0
+        self,
+        key: str,
+        blinded_messages: Sequence[bytes],
+        *,
+        version: int = 0,
+        fingerprint: str = "",
     ) -> list[bytes | Error]:
         """BlindSign of RFC 9474, for one batch. An item that fails has an `Error` in its place."""
         fields = protocol.call_fields(key, version, False)
-        return protocol.results_of(
-            _ask(self._blind_sign, blinded_messages=blinded_messages, **fields)
-        )
+        reply = self._ask("BlindSign", blinded_messages=blinded_messages, **fields)
+        protocol.check_same_key(reply, key, fingerprint)
+        return protocol.results_of(reply)
 
     def public_key(self, key: str, *, version: int = 0) -> PublicKey:
-        return protocol.public_key_of(_ask(self._get_public_key, key=key, key_version=version))
+        return protocol.public_key_of(self._ask("GetPublicKey", key=key, key_version=version))
 
     def private_key(self, key: str, *, version: int = 0) -> RemoteKey:
-        """An `RSAPrivateKey` for `cryptography` and PyJWT. It stays on one version of the key."""
+        """An `RSAPrivateKey` for `cryptography` and PyJWT. It stays on one key and version."""
         public = self.public_key(key, version=version)
         return RemoteKey(
             public,
             lambda digest, algorithm: self.sign(
-                key, digest, algorithm, version=public.version, prehashed=True
+                key,
+                digest,
+                algorithm,
+                version=public.version,
+                prehashed=True,
+                fingerprint=public.fingerprint,
             ),
         )
 
     def keys(self) -> list[Key]:
-        return protocol.keys_of(_ask(self._list_keys))
+        return protocol.keys_of(self._ask("ListKeys"))
+
+    def _ask(self, method: str, **fields: object) -> Any:
+        retry = Retry(self._connection)
+        while True:
+            _close_spent(self._connection)
+            channel = self._connection.hold()
+            try:
+                reply = channel.methods[method](fields)
+                self._connection.was_answered = True
+                return reply
+            except grpc.RpcError as failure:
+                error = protocol.error_of(failure)
+            finally:
+                channel.release()
+            time.sleep(retry.pause_after(error))
 
 
-def _ask(method: Method, **fields: object) -> Any:
-    try:
-        return method(**fields)
-    except grpc.RpcError as failure:
-        raise protocol.error_of(failure) from None
+def _close_spent(connection: Connection) -> None:
+    for channel in connection.take_spent():
+        channel.close()
 
 
 def _run(pipeline: Pipeline, messages: Iterator[bytes]) -> Iterator[bytes]:
@@ -112,6 +148,7 @@ def _run(pipeline: Pipeline, messages: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _oldest_reply(pipeline: Pipeline) -> Any:
+    _close_spent(pipeline.connection)
     while True:
         try:
             return pipeline.in_flight[0].call.result()

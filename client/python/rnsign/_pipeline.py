@@ -8,7 +8,17 @@ from typing import Any
 
 import grpc
 
-from ._protocol import Error, algorithm_number, call_fields, digests_of, item_error
+from ._connection import Connection
+from ._protocol import (
+    Error,
+    Method,
+    algorithm_number,
+    call_fields,
+    check_same_key,
+    digests_of,
+    item_error,
+)
+from ._retry import Retry
 
 _LEAST_BATCH, _MOST_BATCH = 64, 2048
 _MOST_IN_FLIGHT = 8
@@ -18,10 +28,10 @@ _QUICK_REPLY_SECONDS = 0.2
 @dataclass
 class Batch:
     digests: list[bytes]
+    retry: Retry
     call: Any = None
     sent: float = 0.0
-    first_failure: float | None = None
-    pause: float = 0.002
+    was_repeated: bool = False
 
 
 class Pipeline:
@@ -29,15 +39,17 @@ class Pipeline:
 
     def __init__(
         self,
-        start: Callable[..., Any],
+        connection: Connection,
+        start: Callable[[Method, dict[str, object]], Any],
         key: str,
         algorithm: str,
         version: int,
+        fingerprint: str,
         prehashed: bool,
-        retry_for: float,
     ) -> None:
         self._fields = call_fields(key, version, False) | {"algorithm": algorithm_number(algorithm)}
-        self._start, self._retry_for = start, retry_for
+        self.connection, self._start = connection, start
+        self._key, self._fingerprint = key, fingerprint
         self._algorithm, self._prehashed = algorithm, prehashed
         self._window, self._delivered = 2, 0
         self.batch_size = _LEAST_BATCH
@@ -53,33 +65,32 @@ class Pipeline:
 
     def add(self, digests: list[bytes]) -> None:
         if digests:
-            batch = Batch(digests)
+            batch = Batch(digests, Retry(self.connection, is_batch=True))
             self.send(batch)
             self.in_flight.append(batch)
 
     def send(self, batch: Batch) -> None:
         batch.sent = time.monotonic()
-        batch.call = self._start(digests=batch.digests, **self._fields)
+        channel = self.connection.hold()
+        batch.call = self._start(
+            channel.methods["SignBatch"], self._fields | {"digests": batch.digests}
+        )
+        batch.call.add_done_callback(lambda _: channel.release())
 
     def pause_after(self, error: Error) -> float:
-        """How long to wait before the oldest batch is sent again. Raises if it should not be."""
-        batch, now = self.in_flight[0], time.monotonic()
-        batch.first_failure = batch.first_failure or now
-        left = batch.first_failure + self._retry_for - now
-        was_cut_off = error.code == grpc.StatusCode.CANCELLED or "RST_STREAM" in error.message
-        is_passing = error.code == grpc.StatusCode.UNAVAILABLE or error.retry_after is not None
-        if left <= 0 or not (is_passing or was_cut_off):
-            raise error from None
+        """`Retry.pause_after`, for the oldest batch."""
+        batch = self.in_flight[0]
+        batch.was_repeated = True
         self._window = max(self._window // 2, 1)
-        batch.pause = min(2 * batch.pause, 0.5)
-        return min(max(batch.pause, error.retry_after or 0), left)
+        return batch.retry.pause_after(error)
 
     def deliver(self, reply: Any) -> Iterator[bytes]:
         """Gives the oldest batch's signatures, up to the first item that failed."""
         batch = self.in_flight.popleft()
         if len(reply.signatures) != len(batch.digests):
             raise Error(grpc.StatusCode.INTERNAL, "the server's reply does not match the request")
-        if batch.first_failure is None:
+        check_same_key(reply, self._key, self._fingerprint)
+        if not batch.was_repeated:
             self._window = min(self._window + 1, _MOST_IN_FLIGHT)
             if time.monotonic() - batch.sent < _QUICK_REPLY_SECONDS:
                 self.batch_size = min(2 * len(batch.digests), _MOST_BATCH)

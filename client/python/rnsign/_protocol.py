@@ -42,13 +42,17 @@ class Error(Exception):
 
 @dataclass(frozen=True)
 class PublicKey:
-    """One version of a key. `jwks` is a JWK Set of all its versions."""
+    """One version of a key. `jwks` is a JWK Set of all its versions.
+
+    `fingerprint` is the RFC 7638 thumbprint, and so the JWK's `kid`.
+    """
 
     pem: str
     version: int
     bits: int
     jwk: dict[str, str]
     jwks: dict[str, list[dict[str, str]]]
+    fingerprint: str = ""
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Key:
 class Method:
     """One unary method, on a blocking or an asyncio channel."""
 
-    def __init__(self, channel: Any, name: str, timeout: float) -> None:
+    def __init__(self, channel: Any, name: str, timeout: float | None) -> None:
         method = _pool.FindServiceByName(SERVICE).methods_by_name[name]
         self.request: Any = message_factory.GetMessageClass(method.input_type)
         reply = message_factory.GetMessageClass(method.output_type)
@@ -75,10 +79,10 @@ class Method:
         )
         self._timeout = timeout
 
-    def __call__(self, **fields: object) -> Any:
+    def __call__(self, fields: dict[str, object]) -> Any:
         return self._call(self.request(**fields), timeout=self._timeout)
 
-    def future(self, **fields: object) -> Any:
+    def future(self, fields: dict[str, object]) -> Any:
         return self._call.future(self.request(**fields), timeout=self._timeout)
 
 
@@ -120,6 +124,20 @@ def sign_fields(
     return fields | {"digest": digests_of([message], algorithm, prehashed)[0]}
 
 
+def check_same_key(reply: Any, key: str, fingerprint: str) -> None:
+    """A version stands for two keys when its file is replaced, or when replicas differ.
+
+    A reply with no fingerprint, from an older server, passes.
+    """
+    if fingerprint and reply.key_fingerprint not in ("", fingerprint):
+        raise Error(
+            grpc.StatusCode.FAILED_PRECONDITION,
+            f"key {key!r} version {reply.key_version} is now another key: its fingerprint is "
+            f"{reply.key_fingerprint!r}, not {fingerprint!r}; give all replicas the same key "
+            "files, and rotate by adding a version",
+        )
+
+
 def item_error(error: Any, first_index: int = 0) -> Error:
     return Error(_CODES[error.code], f"item {first_index + error.index}: {error.message}")
 
@@ -132,9 +150,8 @@ def results_of(reply: Any) -> list[bytes | Error]:
 
 
 def public_key_of(reply: Any) -> PublicKey:
-    return PublicKey(
-        reply.pem, reply.key_version, reply.bits, json.loads(reply.jwk), json.loads(reply.jwks)
-    )
+    jwk, jwks = json.loads(reply.jwk), json.loads(reply.jwks)
+    return PublicKey(reply.pem, reply.key_version, reply.bits, jwk, jwks, jwk["kid"])
 
 
 def keys_of(reply: Any) -> list[Key]:
