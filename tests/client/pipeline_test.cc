@@ -2,6 +2,8 @@
 
 #include <catch2/generators/catch_generators.hpp>
 
+#include "core/keys/public_jwk.h"
+#include "signer/signer.h"
 #include "tests/support/programs.h"
 
 namespace rnsign::testing {
@@ -29,8 +31,10 @@ class EchoClient final : public Client {
     if (versions.size() == failing_call) {
       done(failure);
     } else {
-      done(SignedBatch{
-          .key_version = 7, .signature_bytes = 32, .signatures = {digests.begin(), digests.end()}});
+      done(SignedBatch{.key_version = 7,
+                       .signature_bytes = 32,
+                       .signatures = {digests.begin(), digests.end()},
+                       .key_fingerprint = fingerprint});
     }
     return [] {};
   }
@@ -39,6 +43,7 @@ class EchoClient final : public Client {
   size_t largest = 0;
   size_t failing_call = 0;
   absl::Status failure;
+  std::string fingerprint;
 };
 
 TEST_CASE("Items come back in order, under one version, around failures and retries", "[client]") {
@@ -102,6 +107,44 @@ TEST_CASE("A batch under another key than the expected one ends the pipeline", "
   CHECK(delivered == 2);
 }
 
+TEST_CASE("A pipeline holds to the first fingerprint that it is told", "[client]") {
+  EchoClient client;
+  size_t delivered = 0;
+  Pipeline pipeline(client, {.key = "k"},
+                    [&](const auto& /*signature*/) { return (++delivered, absl::OkStatus()); });
+  absl::Status status;
+  for (const char* fingerprint : {"", "first", "", "first", "second"}) {
+    REQUIRE_OK(status);
+    client.fingerprint = fingerprint;
+    REQUIRE_OK(pipeline.AddMessage({}));
+    status = pipeline.Finish();
+  }
+  CHECK(absl::IsFailedPrecondition(status));
+  CHECK(Mentions(status, "key 'k' version 7 is now another key"));
+  CHECK(delivered == 4);
+}
+
+TEST_CASE("A client that is given a fingerprint gives out no other key's signature", "[client]") {
+  const TempFolder folder;
+  WriteFile(folder / "k.pem", ReadFile(DataFile("keys/pkcs1.pem")));
+  std::optional<Daemon> daemon;
+  std::unique_ptr<Client> client;
+  if (GENERATE(true, false)) {
+    client = Must(Client::Connect(daemon.emplace(folder, "--keys .").address()));
+  } else {
+    const std::shared_ptr<Signer> signer = Must(Signer::Create({.measure_at_load = false}));
+    REQUIRE_OK(signer->AddKey("k", 1, DataKey("pkcs1.pem")));
+    client = Client::InProcess(signer);
+  }
+  SignOptions options{.key = "k",
+                      .key_fingerprint = Must(client->GetPublicKey("k", 0)).key_fingerprint};
+  CHECK(options.key_fingerprint == Thumbprint(DataKey("pkcs1.pem").public_key()));
+  REQUIRE_OK(client->Sign(options, "m").status());
+  options.key_fingerprint = "another";
+  CHECK(absl::IsFailedPrecondition(client->Sign(options, "m").status()));
+  CHECK(absl::IsFailedPrecondition(client->SignMany(options, {{"m"}}).status()));
+}
+
 TEST_CASE("The library signs more than a batch through a server with a small queue", "[client]") {
   const TempFolder folder;
   WriteFile(folder / "k.pem", ReadFile(DataFile("keys/rsa1024.pem")));
@@ -129,8 +172,10 @@ TEST_CASE("The library makes blind signatures through a server", "[client]") {
   WriteFile(folder / ".toml", "keys.k.purpose = 'blind'");
   const Daemon daemon(folder, "--keys . --config .toml");
   const std::vector<std::string> inputs = {"short", std::string(256, '1')};
-  const SignedBatch batch =
-      Must(Must(Client::Connect(daemon.address()))->BlindSign({.key = "k"}, inputs));
+  const auto client = Must(Client::Connect(daemon.address()));
+  CHECK(absl::IsFailedPrecondition(
+      client->BlindSign({.key = "k", .key_fingerprint = "another"}, inputs).status()));
+  const SignedBatch batch = Must(client->BlindSign({.key = "k"}, inputs));
   REQUIRE(batch.errors.size() == 1);
   CHECK(batch.errors[0].index == 0);
   CHECK(DataKey("pkcs1.pem").public_key().Recovers(batch.signature(1), AsBytes(inputs[1])));
