@@ -12,7 +12,8 @@ target_compile_options(rnsign-tests PRIVATE -O0)
 set(signer_tests
   signer/encoder_test.cc signer/signer_test.cc signer/engines/gpu_lock_test.cc
   signer/engines/gpu_start_test.cc signer/engines/provisioning_test.cc signer/engines/tensor_shapes_test.cc
-  signer/scheduling/admission_test.cc signer/scheduling/dispatcher_test.cc support/captured_log.cc)
+  signer/scheduling/admission_test.cc signer/scheduling/dispatcher_test.cc
+  signer/scheduling/sharing_test.cc support/captured_log.cc)
 set(server_thread_tests proto/tls_test.cc server/grpc/threads_test.cc server/policy/threads_test.cc)
 
 if(NOT CMAKE_CROSSCOMPILING)

@@ -5,17 +5,25 @@
 namespace rnsign {
 namespace {
 
-// After this many urgent turns in a row, waiting bulk work gets one.
+// After this many urgent turns in a row, waiting bulk work gets one if its caller is due.
 constexpr size_t kMaxUrgentStreak = 7;
+
+// What callers are charged for a turn on an engine that has not been timed.
+constexpr Seconds kUntimedTurn(0.001);
 
 // For an engine that has not been timed, or whose block a key cannot fill. Such engines rank after
 // all others, in the order of the list.
 constexpr Seconds kLastResort(1e6);
 
 // Keys that can fill a block travel apart from those that cannot.
-bool SameClass(const KeyQueue& a, const KeyQueue& b, size_t block_rows) {
+bool TravelTogether(const KeyQueue& a, const KeyQueue& b, size_t block_rows) {
   return a.urgent == b.urgent && a.engine == b.engine && a.key->size() == b.key->size() &&
          (a.rows >= block_rows) == (b.rows >= block_rows);
+}
+
+bool MaySign(const EngineInstance& instance, const KeyQueue& key_queue) {
+  return instance.Serves(*key_queue.key) &&
+         (key_queue.engine.empty() || key_queue.engine == instance.name());
 }
 
 size_t KeyGroup(const std::optional<Cost>& cost) { return cost ? cost->capacity.key_group : 1; }
@@ -23,43 +31,82 @@ size_t KeyGroup(const std::optional<Cost>& cost) { return cost ? cost->capacity.
 }  // namespace
 
 std::optional<Assignment> Dispatcher::Next(Time now) {
-  const bool urgent_first = urgent_streak_ < kMaxUrgentStreak;
-  for (const bool urgent : {urgent_first, !urgent_first}) {
-    if (auto assignment = NextOf(urgent, now)) {
-      urgent_streak_ = urgent ? urgent_streak_ + 1 : 0;
-      return assignment;
+  if (!HasRoom(/*urgent=*/true)) return std::nullopt;
+  const bool bulk_has_room = HasRoom(/*urgent=*/false);
+  std::vector<Class> classes;
+  for (const KeyQueue& key_queue : queue_.key_queues()) {
+    if (!key_queue.urgent && !bulk_has_room) continue;
+    if (const uint64_t instances = InstancesFor(key_queue); instances != 0) {
+      Classify(key_queue, instances, classes);
+    } else if (!AwaitsTables(key_queue)) {
+      Assignment hopeless;
+      queue_.Take({&key_queue}, {ProcessorKind::kCpu, key_queue.rows}, hopeless.pieces);
+      return hopeless;
+    }
+  }
+  return NextOf(classes, now);
+}
+
+bool Dispatcher::HasRoom(bool urgent) const {
+  return std::ranges::any_of(processors_,
+                             [&](const Processor& processor) { return processor.HasRoom(urgent); });
+}
+
+uint64_t Dispatcher::InstancesFor(const KeyQueue& key_queue) const {
+  static_assert(kMaxInstances <= 64);
+  uint64_t instances = 0;
+  for (const Processor& processor : processors_) {
+    for (const EngineInstance* instance : processor.instances()) {
+      if (MaySign(*instance, key_queue)) instances |= uint64_t{1} << instance->index();
+    }
+  }
+  return instances;
+}
+
+void Dispatcher::Classify(const KeyQueue& key_queue, uint64_t instances,
+                          std::vector<Class>& classes) const {
+  const auto own = std::ranges::find_if(classes, [&](const Class& each) {
+    return each.instances == instances && TravelTogether(*each.example, key_queue, each.block_rows);
+  });
+  const PerProcessorKind<Rank> rank{key_queue.FirstRank(ProcessorKind::kCpu),
+                                    key_queue.FirstRank(ProcessorKind::kGpu)};
+  if (own == classes.end()) {
+    classes.push_back({&key_queue, instances, BlockRows(key_queue), rank});
+    return;
+  }
+  for (const ProcessorKind kind : kProcessorKinds)
+    own->first_rank[kind] = std::min(own->first_rank[kind], rank[kind]);
+}
+
+std::optional<Assignment> Dispatcher::NextOf(std::span<const Class> classes, Time now) {
+  PerProcessorKind<std::optional<Choice>> bulk, urgent;
+  for (const Class& each : classes) {
+    Choice choice = Choose(*each.example, each.block_rows, now);
+    const Processor& processor = processors_[choice.processor];
+    if (choice.instance == nullptr || !processor.HasRoom(each.example->urgent)) continue;
+    choice.rank = each.first_rank[processor.kind()];
+    std::optional<Choice>& best = (each.example->urgent ? urgent : bulk)[processor.kind()];
+    if (!best || choice.rank < best->rank) best = std::move(choice);
+  }
+  for (const ProcessorKind kind : kProcessorKinds) {
+    if (bulk[kind] &&
+        (!urgent[kind] || BulkGoesFirst(bulk[kind]->rank, urgent[kind]->rank, kind))) {
+      urgent_streak_[kind] = 0;
+      return Assign(*std::move(bulk[kind]), now);
+    }
+    if (urgent[kind]) {
+      ++urgent_streak_[kind];
+      return Assign(*std::move(urgent[kind]), now);
     }
   }
   return std::nullopt;
 }
 
-std::optional<Assignment> Dispatcher::NextOf(bool urgent, Time now) {
-  // Key queues that would be sent together wait together, so each such group is judged once.
-  struct Judged {
-    const KeyQueue* key_queue;
-    const EngineInstance* instance;
-    size_t block_rows;
-  };
-  std::vector<Judged> waiting;
-  for (const KeyQueue& key_queue : queue_.key_queues()) {
-    const auto stands_for_it = [&](const Judged& judged) {
-      return SameClass(*judged.key_queue, key_queue, judged.block_rows) &&
-             judged.instance->Serves(*key_queue.key);
-    };
-    if (key_queue.urgent != urgent || std::ranges::any_of(waiting, stands_for_it)) continue;
-
-    const size_t block_rows = BlockRows(key_queue);
-    const Choice choice = Choose(key_queue, block_rows, now);
-    if (choice.instance == nullptr) {
-      if (AwaitsTables(key_queue)) continue;
-      Assignment hopeless;
-      queue_.Take(key_queue, key_queue.rows, hopeless.pieces);
-      return hopeless;
-    }
-    if (processors_[choice.processor].HasRoom(urgent)) return Assign(choice, now);
-    waiting.push_back({&key_queue, choice.instance, block_rows});
-  }
-  return std::nullopt;
+// Urgency moves a caller's work forward, and does not enlarge its share.
+bool Dispatcher::BulkGoesFirst(Rank bulk, Rank urgent, ProcessorKind kind) const {
+  const Seconds par = queue_.par(kind);
+  if (urgent.used > par + TimeShares::kUrgentLead && bulk.used < urgent.used) return true;
+  return urgent_streak_[kind] >= kMaxUrgentStreak && bulk.used <= std::max(urgent.used, par);
 }
 
 bool Dispatcher::AwaitsTables(const KeyQueue& key_queue) const {
@@ -92,8 +139,7 @@ Dispatcher::Choice Dispatcher::Choose(const KeyQueue& key_queue, size_t block_ro
     // A launch cannot be interrupted, so urgent work stays on the CPU, which comes first.
     if (key_queue.urgent && !processor.is_cpu() && best.instance != nullptr) continue;
     for (EngineInstance* instance : processor.instances()) {
-      if (!instance->Serves(*key_queue.key)) continue;
-      if (!key_queue.engine.empty() && key_queue.engine != instance->name()) continue;
+      if (!MaySign(*instance, key_queue)) continue;
       const std::optional<Cost> cost = instance->CostFor(key_queue.key->size());
       Choice choice{instance, p, cost, Gather(key_queue, *instance, KeyGroup(cost), block_rows),
                     kLastResort};
@@ -109,7 +155,7 @@ Dispatcher::Group Dispatcher::Gather(const KeyQueue& leader, const EngineInstanc
                                      size_t key_group, size_t block_rows) const {
   Group group{{&leader}, RoundUp(leader.rows, key_group)};
   for (const KeyQueue& key_queue : queue_.key_queues()) {
-    if (&key_queue == &leader || !SameClass(leader, key_queue, block_rows) ||
+    if (&key_queue == &leader || !TravelTogether(leader, key_queue, block_rows) ||
         !instance.Serves(*key_queue.key))
       continue;
     group.key_queues.push_back(&key_queue);
@@ -118,17 +164,16 @@ Dispatcher::Group Dispatcher::Gather(const KeyQueue& leader, const EngineInstanc
   return group;
 }
 
-Assignment Dispatcher::Assign(const Choice& choice, Time now) {
+Assignment Dispatcher::Assign(Choice choice, Time now) {
   Processor& processor = processors_[choice.processor];
   const size_t portion = choice.cost ? processor.Portion(*choice.cost, choice.group.rows) : 1;
   Assignment assignment{.instance = choice.instance, .processor = choice.processor};
-  size_t rows = 0;
-  for (const KeyQueue* key_queue : choice.group.key_queues) {
-    if (rows >= portion) break;
-    rows +=
-        RoundUp(queue_.Take(*key_queue, portion - rows, assignment.pieces), KeyGroup(choice.cost));
-  }
+  const size_t rows =
+      queue_.Take(std::move(choice.group.key_queues),
+                  {processor.kind(), portion, KeyGroup(choice.cost)}, assignment.pieces);
   if (choice.cost) assignment.expected = choice.cost->For(rows);
+  queue_.Charge(assignment.pieces, processor.kind(),
+                assignment.expected > Seconds::zero() ? assignment.expected : kUntimedTurn);
   assignment.slot = processor.Occupy(assignment.expected, now);
   return assignment;
 }

@@ -1,5 +1,6 @@
 // Decides what runs next and where: each key queue goes to the engine on which it would finish
-// first, and waits for that engine if it is busy. No threads, no locks, no clock of its own.
+// first, and waits for that engine if it is busy. Of the work that could start, that of the lowest
+// rank does. No threads, no locks, no clock of its own.
 #pragma once
 
 #include <deque>
@@ -28,10 +29,18 @@ class Dispatcher {
   std::optional<Assignment> Next(Time now);
 
  private:
-  // Key queues that one launch could hold, the leader first.
+  // Key queues that one launch could hold.
   struct Group {
     std::vector<const KeyQueue*> key_queues;
     size_t rows = 0;  // Each key queue's, rounded up to the engine's key group.
+  };
+
+  // Key queues for which `Choose` would give the same answer, and so is asked once.
+  struct Class {
+    const KeyQueue* example;
+    uint64_t instances;  // A bit for each that may sign them.
+    size_t block_rows;
+    PerProcessorKind<Rank> first_rank;
   };
 
   struct Choice {
@@ -40,9 +49,14 @@ class Dispatcher {
     std::optional<Cost> cost;
     Group group;
     Seconds finish = Seconds::max();
+    Rank rank;  // Of the first caller in its class, on that processor.
   };
 
-  std::optional<Assignment> NextOf(bool urgent, Time now);
+  bool HasRoom(bool urgent) const;
+  uint64_t InstancesFor(const KeyQueue& key_queue) const;
+  void Classify(const KeyQueue& key_queue, uint64_t instances, std::vector<Class>& classes) const;
+  std::optional<Assignment> NextOf(std::span<const Class> classes, Time now);
+  bool BulkGoesFirst(Rank bulk, Rank urgent, ProcessorKind kind) const;
   // For a key queue that no engine serves: whether one is left that will, once it has the key's
   // tables.
   bool AwaitsTables(const KeyQueue& key_queue) const;
@@ -52,11 +66,11 @@ class Dispatcher {
   Choice Choose(const KeyQueue& key_queue, size_t block_rows, Time now) const;
   Group Gather(const KeyQueue& leader, const EngineInstance& instance, size_t key_group,
                size_t block_rows) const;
-  Assignment Assign(const Choice& choice, Time now);
+  Assignment Assign(Choice choice, Time now);
 
   WorkQueue queue_;
   std::deque<Processor> processors_;
-  size_t urgent_streak_ = 0;
+  PerProcessorKind<size_t> urgent_streak_;
 };
 
 }  // namespace rnsign

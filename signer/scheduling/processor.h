@@ -15,6 +15,7 @@ class Processor {
  public:
   Processor(ProcessorKind kind, size_t slots, std::vector<EngineInstance*> instances);
 
+  ProcessorKind kind() const { return kind_; }
   bool is_cpu() const { return kind_ == ProcessorKind::kCpu; }
   size_t slots() const { return busy_until_.size(); }
   const std::vector<EngineInstance*>& instances() const { return instances_; }
