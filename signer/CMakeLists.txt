@@ -3,5 +3,5 @@ rnsign_library(signer
   engines/blind_signing.cc engines/engine_instance.cc engines/engine_pool.cc engines/gpu_lock.cc
   engines/named_engines.cc engines/provisioner.cc engines/quarantine.cc
   scheduling/admission.cc scheduling/dispatcher.cc scheduling/processor.cc
-  scheduling/time_shares.cc scheduling/work_queue.cc
+  scheduling/spare_place.cc scheduling/time_shares.cc scheduling/work_queue.cc
   LINK rnsign::cpu rnsign::cuda)

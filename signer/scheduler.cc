@@ -103,13 +103,14 @@ void Scheduler::Submit(const std::shared_ptr<Job>& job) {
   const MutexLock lock(mutex_);
   if (stopping_) {
     outbox.answers.emplace_back(job, ShuttingDown());
-  } else if (const auto pushed_out = admission_.Consider(Admission::DemandOf(*job), clock_.Now());
-             pushed_out.ok()) {
-    for (const auto& other : *pushed_out)
+  } else if (const auto room = admission_.Consider(Admission::DemandOf(*job), clock_.Now());
+             room.ok()) {
+    for (const auto& other : room->pushed_out)
       Retire(other, admission_.QueueIsFull(Admission::DemandOf(*other)), outbox);
+    job->is_in_spare_place = room->is_spare_place;
     Accept(job);
   } else {
-    outbox.answers.emplace_back(job, pushed_out.status());
+    outbox.answers.emplace_back(job, room.status());
   }
   Dispatch(outbox);
 }
@@ -242,6 +243,7 @@ void Scheduler::Retire(std::shared_ptr<Job> job, absl::Status status, Outbox& ou
   if (live_.erase({job->deadline, job->ticket}) == 0) return;
   dispatcher_.queue().Remove(*job);
   admission_.Leave(*job, clock_.Now());
+  if (job->running_pieces == 0) admission_.Release(*job);
   job->unsigned_rows = 0;
   outbox.answers.emplace_back(std::move(job), std::move(status));
 }
@@ -250,8 +252,10 @@ void Scheduler::Settle(const Assignment& assignment, const Outcome& outcome, Out
   for (size_t i = 0; i < assignment.pieces.size(); ++i) {
     const Piece& piece = assignment.pieces[i];
     Job& job = *piece.job;
-    if (job.unsigned_rows == 0) continue;  // Answered in the meantime.
-    if (outcome.signed_pieces[i]) {
+    --job.running_pieces;
+    if (job.unsigned_rows == 0) {  // Answered in the meantime.
+      if (job.running_pieces == 0) admission_.Release(job);
+    } else if (outcome.signed_pieces[i]) {
       admission_.CountSigned(piece.count, outcome.end);
       backlog_.CountSigned(piece.count);
       job.unsigned_rows -= piece.count;
@@ -272,7 +276,10 @@ void Scheduler::Dispatch(Outbox& outbox) {
     if (next->instance == nullptr) {
       for (const Piece& piece : next->pieces) Retire(piece.job, NoEngineLeft(*piece.job), outbox);
     } else {
-      for (const Piece& piece : next->pieces) piece.job->started = true;
+      for (const Piece& piece : next->pieces) {
+        piece.job->started = true;
+        ++piece.job->running_pieces;
+      }
       outbox.to_wake.push_back(&workers_[next->processor][next->slot]);
       outbox.to_wake.back()->assignment = std::move(next);
     }

@@ -101,7 +101,8 @@ Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items,
   auto key = KeyFor(terms.keys != nullptr ? *terms.keys : *keys(), options, items);
   if (closed_) key = absl::FailedPreconditionError("the signer is closed");
   const absl::Status refusal =
-      key.ok() ? scheduler_->HasRoomFor({items.count, urgent, terms.caller, terms.deadline})
+      key.ok() ? scheduler_->HasRoomFor({items.count, urgent, terms.caller, terms.deadline,
+                                         (*key)->public_key().bytes()})
                : key.status();
   if (!refusal.ok()) {
     done(refusal);
@@ -118,6 +119,7 @@ Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items,
   }
 
   const auto job = std::make_shared<Job>(*key, items.count - batch.errors.size());
+  job->bad_items = batch.errors.size();
   job->urgent = urgent;
   job->deadline = terms.deadline;
   job->caller = terms.caller;

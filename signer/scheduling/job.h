@@ -26,7 +26,8 @@ struct Job {
   std::string_view engine;  // The only engine that may sign it, or empty for any.
   Time deadline = kNever;
   uint64_t caller = 0;
-  bool blind = false;  // The caller chose the inputs.
+  bool blind = false;    // The caller chose the inputs.
+  size_t bad_items = 0;  // They have no rows, and `done` holds their errors.
 
   std::vector<uint8_t> inputs;
   std::vector<uint8_t> signatures;
@@ -38,7 +39,9 @@ struct Job {
   // The scheduler's, under its lock.
   uint64_t ticket = 0;
   Time accepted;
+  bool is_in_spare_place = false;
   bool started = false;
+  size_t running_pieces = 0;
   size_t unsigned_rows = 0;  // Zero unless the job is live.
 };
 
