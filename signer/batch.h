@@ -56,6 +56,13 @@ struct ItemError {
   absl::Status status;
 };
 
+// How many of a batch's signatures one engine made.
+struct EngineCount {
+  std::string engine;
+  std::optional<int> gpu;  // Empty for the CPU.
+  size_t count = 0;
+};
+
 struct SignedBatch {
   size_t size() const { return signature_bytes == 0 ? 0 : signatures.size() / signature_bytes; }
   // All zeros for an item in `errors`.
@@ -65,8 +72,9 @@ struct SignedBatch {
 
   uint32_t key_version = 0;
   size_t signature_bytes = 0;
-  std::vector<uint8_t> signatures;  // Back to back, in the order of the items.
-  std::vector<ItemError> errors;    // By ascending index.
+  std::vector<uint8_t> signatures;     // Back to back, in the order of the items.
+  std::vector<ItemError> errors;       // By ascending index.
+  std::vector<EngineCount> signed_by;  // Empty in a batch that came from a server.
 };
 
 // A named key. All but `versions` describes the active version.

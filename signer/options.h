@@ -30,6 +30,7 @@ class Observer {
   virtual void OnEngineTurn(const std::string& engine, std::optional<int> gpu, size_t rows) {
     OnTurn(EngineLabel(engine, gpu), rows);
   }
+  // The call may still fail. `SignedBatch::signed_by` counts only what a caller is given.
   virtual void OnEngineSigned(const std::string& engine, std::optional<int> gpu,
                               const std::string& key, size_t count) {
     OnSigned(EngineLabel(engine, gpu), key, count);

@@ -1,5 +1,6 @@
 #include "signer/scheduler.h"
 
+#include <algorithm>
 #include <ranges>
 #include <utility>
 
@@ -17,6 +18,18 @@ absl::Status NoEngineLeft(const Job& job) {
       job.engine.empty() ? "every engine" : job.engine, " is set aside for ", job.key->Label(),
       " after a failed check, test or launch, which the log describes; "
       "this call released no signature"));
+}
+
+void CountSigned(Job& job, const EngineInstance& instance, size_t rows) {
+  job.unsigned_rows -= rows;
+  const auto entry = std::ranges::find_if(job.signed_by, [&](const EngineCount& each) {
+    return each.gpu == instance.gpu() && each.engine == instance.name();
+  });
+  if (entry == job.signed_by.end()) {
+    job.signed_by.push_back({instance.name(), instance.gpu(), rows});
+  } else {
+    entry->count += rows;
+  }
 }
 
 }  // namespace
@@ -258,7 +271,7 @@ void Scheduler::Settle(const Assignment& assignment, const Outcome& outcome, Out
     } else if (outcome.signed_pieces[i]) {
       admission_.CountSigned(piece.count, outcome.end);
       backlog_.CountSigned(piece.count);
-      job.unsigned_rows -= piece.count;
+      CountSigned(job, *assignment.instance, piece.count);
       if (job.unsigned_rows == 0) Retire(piece.job, absl::OkStatus(), outbox);
     } else {
       dispatcher_.queue().Push(piece);

@@ -132,6 +132,7 @@ Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items,
       return;
     }
     batch.signatures = std::move(signed_job.signatures);
+    batch.signed_by = std::move(signed_job.signed_by);
     SpreadAroundErrors(batch);
     done(std::move(batch));
   };

@@ -14,7 +14,8 @@ set(signer_tests
   signer/engines/gpu_start_test.cc signer/engines/provisioning_test.cc signer/engines/tensor_shapes_test.cc
   signer/scheduling/admission_test.cc signer/scheduling/dispatcher_test.cc
   signer/scheduling/sharing_test.cc support/captured_log.cc)
-set(server_thread_tests proto/tls_test.cc server/grpc/threads_test.cc server/policy/threads_test.cc)
+set(server_thread_tests proto/tls_test.cc server/grpc/threads_test.cc server/policy/metrics_test.cc
+  server/policy/threads_test.cc)
 
 if(NOT CMAKE_CROSSCOMPILING)
   target_sources(rnsign-tests PRIVATE

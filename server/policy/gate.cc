@@ -152,6 +152,7 @@ void Gate::Count(const PendingRequest& pending, const absl::StatusOr<SignedBatch
   if (result.ok())
     metrics_.TimeSignedCall(pending.is_urgent, record.count,
                             std::chrono::steady_clock::now() - pending.began);
+  if (result.ok()) metrics_.CountSigned(record.key, *result);
   const size_t unsigned_count = result.ok() ? result->errors.size() : record.count;
   if (unsigned_count == 0) return;
   const absl::Status& cause = result.ok() ? result->errors.front().status : result.status();

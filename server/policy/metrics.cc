@@ -85,7 +85,8 @@ void DescribeSigner(const Signer& signer, Registry& now) {
 }  // namespace
 
 Metrics::Metrics()
-    : signatures_(Counters(registry_, "rnsign_signatures_total", "Items signed, or not signed.")),
+    : signatures_(
+          Counters(registry_, "rnsign_signatures_total", "Items asked for, by their outcome.")),
       calls_(Counters(registry_, "rnsign_calls_total",
                       "Calls answered; each batch of a stream is one.")),
       turns_(Histograms(registry_, "rnsign_batch_size", "Signatures given to an engine at once.")),
@@ -103,12 +104,6 @@ void Metrics::OnEngineTurn(const std::string& engine, std::optional<int> gpu, si
   turns_.Add(EngineLabels(engine, gpu), SizeBuckets()).Observe(static_cast<double>(rows));
 }
 
-void Metrics::OnEngineSigned(const std::string& engine, std::optional<int> gpu,
-                             const std::string& key, size_t count) {
-  signatures_.Add(EngineLabels(engine, gpu, {{"key", key}, {"outcome", "ok"}}))
-      .Increment(static_cast<double>(count));
-}
-
 void Metrics::CountCall(const char* method, absl::StatusCode outcome) {
   calls_.Add({{"method", method}, {"outcome", OutcomeLabel(outcome)}}).Increment();
 }
@@ -116,6 +111,13 @@ void Metrics::CountCall(const char* method, absl::StatusCode outcome) {
 void Metrics::TimeSignedCall(bool urgent, size_t items, Seconds duration) {
   durations_[urgent]->Observe(duration.count());
   request_items_.Observe(static_cast<double>(items));
+}
+
+void Metrics::CountSigned(const std::string& key, const SignedBatch& batch) {
+  for (const auto& [engine, gpu, count] : batch.signed_by) {
+    signatures_.Add(EngineLabels(engine, gpu, {{"key", key}, {"outcome", "ok"}}))
+        .Increment(static_cast<double>(count));
+  }
 }
 
 void Metrics::CountUnsigned(const std::string& key, absl::StatusCode outcome, size_t count) {

@@ -16,12 +16,15 @@ class Metrics final : public Observer {
 
   void OnStart(bool urgent, Seconds waited) override;
   void OnEngineTurn(const std::string& engine, std::optional<int> gpu, size_t rows) override;
-  void OnEngineSigned(const std::string& engine, std::optional<int> gpu, const std::string& key,
-                      size_t count) override;
+  // What an engine has signed may never be released, so it is `CountSigned` that counts it.
+  void OnEngineSigned(const std::string& /*engine*/, std::optional<int> /*gpu*/,
+                      const std::string& /*key*/, size_t /*count*/) override {}
 
   // A batch on a stream counts as a call.
   void CountCall(const char* method, absl::StatusCode outcome);
   void TimeSignedCall(bool urgent, size_t items, Seconds duration);
+  // Each item goes to one of these two, once, when its call is answered.
+  void CountSigned(const std::string& key, const SignedBatch& batch);
   void CountUnsigned(const std::string& key, absl::StatusCode outcome, size_t count);
 
   void NoteReload(bool succeeded) { reloaded_ = succeeded; }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/engine.h"
+#include "signer/batch.h"
 #include "signer/clock.h"
 #include "signer/signing_key.h"
 
@@ -43,6 +44,7 @@ struct Job {
   bool started = false;
   size_t running_pieces = 0;
   size_t unsigned_rows = 0;  // Zero unless the job is live.
+  std::vector<EngineCount> signed_by;
 };
 
 // A run of a job's rows.
