@@ -52,6 +52,7 @@ std::string OutcomeLabel(absl::StatusCode code) {
   return absl::AsciiStrToLower(absl::StatusCodeToString(code));
 }
 
+// Gives 0 at the limit of open files.
 size_t ResidentBytes() {
   size_t total_pages = 0, resident_pages = 0;
   std::ifstream("/proc/self/statm") >> total_pages >> resident_pages;
@@ -147,7 +148,8 @@ std::vector<prometheus::MetricFamily> Metrics::Collect(const Signer& signer,
   if (state.certificate_expiry)
     gauge("rnsign_tls_expiry_timestamp_seconds", *state.certificate_expiry,
           "When the server's certificate expires.");
-  gauge("process_resident_memory_bytes", ResidentBytes(), "Resident memory.");
+  if (const size_t resident = ResidentBytes(); resident > 0)
+    gauge("process_resident_memory_bytes", resident, "Resident memory.");
   counter("process_cpu_seconds_total", ReadClock(CLOCK_PROCESS_CPUTIME_ID).count(),
           "Processor time.");
 
