@@ -5,7 +5,6 @@
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
-#include <prometheus/exposer.h>
 
 #include <future>
 #include <thread>
@@ -17,6 +16,7 @@
 #include "server/grpc/wire.h"
 #include "server/kms/service.h"
 #include "server/listen_address.h"
+#include "server/metrics_endpoint.h"
 
 namespace rnsign::server {
 
@@ -109,8 +109,7 @@ absl::Status CheckSetup(const ServerOptions& options, const std::vector<Grant>& 
   return Tls::Load(options.tls).status();
 }
 
-class Server::Parts final : public prometheus::Collectable,
-                            public std::enable_shared_from_this<Parts> {
+class Server::Parts final {
  public:
   Parts(Signer& signer, ServerOptions options, std::shared_ptr<Metrics> metrics,
         std::unique_ptr<Tls> tls, std::unique_ptr<AuditLog> audit)
@@ -152,10 +151,10 @@ class Server::Parts final : public prometheus::Collectable,
     for (const Listener* listener : {&main_, &health_}) {
       if (listener->server) listener->server->Shutdown(deadline);
     }
-    exposer_.reset();
+    metrics_endpoint_.reset();
   }
 
-  std::vector<prometheus::MetricFamily> Collect() const override {
+  std::vector<prometheus::MetricFamily> Collect() const {
     const OpenCalls::Totals calls = open_calls_.totals();
     return metrics_->Collect(signer_, {is_serving_, calls.calls, calls.unsent_bytes, calls.aborted,
                                        tls_ ? std::optional(tls_->expiry()) : std::nullopt});
@@ -165,15 +164,9 @@ class Server::Parts final : public prometheus::Collectable,
   friend class Server;
 
   absl::Status ExposeMetrics() {
-    std::string address = options_.metrics_listen;
-    if (address.starts_with("localhost:")) address.replace(0, address.find(':'), "127.0.0.1");
-    try {
-      exposer_ = std::make_unique<prometheus::Exposer>(address);
-    } catch (const std::exception&) {
-      return CannotListen(options_.metrics_listen);
-    }
-    exposer_->RegisterCollectable(weak_from_this());
-    metrics_address_ = WithPort(address, exposer_->GetListeningPorts().front());
+    RNSIGN_ASSIGN(metrics_endpoint_,
+                  ServeMetrics(options_.metrics_listen, [this] { return Collect(); }));
+    metrics_address_ = metrics_endpoint_->address();
     return absl::OkStatus();
   }
 
@@ -219,7 +212,7 @@ class Server::Parts final : public prometheus::Collectable,
   OpenCalls open_calls_;
   const std::array<NamedService, 2> services_;
   Listener main_, health_;
-  std::unique_ptr<prometheus::Exposer> exposer_;
+  std::unique_ptr<HttpEndpoint> metrics_endpoint_;
   std::string metrics_address_;
   std::atomic<bool> is_serving_ = false;
   bool is_live_ = true;  // The keeper's.
