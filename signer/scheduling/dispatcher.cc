@@ -40,7 +40,8 @@ std::optional<Assignment> Dispatcher::Next(Time now) {
       Classify(key_queue, instances, classes);
     } else if (!AwaitsTables(key_queue)) {
       Assignment hopeless;
-      queue_.Take({&key_queue}, {ProcessorKind::kCpu, key_queue.rows}, hopeless.pieces);
+      const auto no_time = [](size_t /*rows*/) { return Seconds::zero(); };
+      queue_.Take({&key_queue}, {ProcessorKind::kCpu, key_queue.rows, 1, no_time}, hopeless.pieces);
       return hopeless;
     }
   }
@@ -168,12 +169,13 @@ Assignment Dispatcher::Assign(Choice choice, Time now) {
   Processor& processor = processors_[choice.processor];
   const size_t portion = choice.cost ? processor.Portion(*choice.cost, choice.group.rows) : 1;
   Assignment assignment{.instance = choice.instance, .processor = choice.processor};
+  const auto time = [&](size_t rows) {
+    return choice.cost ? choice.cost->For(rows) : kUntimedTurn;
+  };
   const size_t rows =
       queue_.Take(std::move(choice.group.key_queues),
-                  {processor.kind(), portion, KeyGroup(choice.cost)}, assignment.pieces);
+                  {processor.kind(), portion, KeyGroup(choice.cost), time}, assignment.pieces);
   if (choice.cost) assignment.expected = choice.cost->For(rows);
-  queue_.Charge(assignment.pieces, processor.kind(),
-                assignment.expected > Seconds::zero() ? assignment.expected : kUntimedTurn);
   assignment.slot = processor.Occupy(assignment.expected, now);
   return assignment;
 }

@@ -1,10 +1,8 @@
-// How much time each caller has had of the CPU, or of the GPUs. Whoever has had least goes next.
-// Not thread-safe.
+// Shares out the time of the CPU, or of the GPUs: each caller is charged for its turns, and whoever
+// has had least goes next. Not thread-safe.
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <set>
+#include <cstddef>
 #include <span>
 
 #include "signer/clock.h"
@@ -13,38 +11,26 @@ namespace rnsign {
 
 // One caller's part of a turn.
 struct Usage {
-  uint64_t caller;
+  Seconds* used;  // The time that the caller has had.
   size_t rows;
 };
 
-// Times count from no fixed start, so only their differences matter. `par` is the time of a caller
-// who has had exactly its share. A caller begins at par, so it saves nothing up by staying away.
+// Callers' times count from no fixed start, so only their differences matter.
 class TimeShares {
  public:
   // How far beyond par a caller's urgent work still goes ahead of other callers' bulk work.
   static constexpr Seconds kUrgentLead{0.05};
 
-  // Call these when a caller begins and ceases to have rows waiting. One that leaves beyond par is
-  // remembered until par has caught up.
-  void Join(uint64_t caller);
-  void Leave(uint64_t caller);
-
+  // The time of a caller who has had exactly its share. One that begins to wait is brought up to
+  // par, so it saves nothing by staying away.
   Seconds par() const { return par_; }
-  // Needs: the caller has joined, and has not left before the latest `Join`.
-  Seconds Used(uint64_t caller) const { return accounts_.at(caller).used; }
 
-  // Divides the time of a turn among its callers. Needs: at least one, and each as for `Used`.
-  void Charge(std::span<const Usage> turn, Seconds time, bool urgent);
+  // Divides the time of a turn among its callers. `callers` had rows waiting before the turn.
+  // Needs: a turn with at least one caller, and with each only once.
+  void Charge(std::span<const Usage> turn, Seconds time, bool urgent, size_t callers);
 
  private:
-  struct Account {
-    Seconds used;
-    bool is_waiting = true;
-  };
-
   Seconds par_{};
-  std::map<uint64_t, Account> accounts_;         // By caller.
-  std::set<std::pair<Seconds, uint64_t>> idle_;  // The time of each caller that has left.
 };
 
 }  // namespace rnsign

@@ -3,10 +3,13 @@
 // in order. Not thread-safe.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <array>
 #include <map>
 #include <ranges>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "signer/engines/engine_instance.h"
@@ -34,14 +37,34 @@ struct Rank {
   uint64_t last_turn;  // When the queue was made or last served.
 };
 
+struct CallerAccount;
+struct CallerQueue;
 struct KeyQueue;
+
+using Ranking = std::map<Rank, CallerQueue*>;
 
 // One caller's rows in a key queue.
 struct CallerQueue {
-  KeyQueue* key_queue = nullptr;
+  // A caller's small urgent calls have a queue apart, so that they never wait for all of a large
+  // one.
+  struct Id {
+    auto operator<=>(const Id&) const = default;
+
+    KeyQueue* key_queue;
+    bool is_small_and_urgent;
+  };
+
+  CallerAccount* caller;
+  Id id;
   size_t rows = 0;
   std::map<std::pair<uint64_t, size_t>, Piece> pieces;  // By ticket and first row.
-  PerProcessorKind<Rank> rank;
+  PerProcessorKind<Ranking::iterator> place;
+};
+
+struct CallerAccount {
+  PerProcessorKind<Seconds> used;
+  std::map<CallerQueue::Id, CallerQueue> queues;  // None is empty.
+  size_t rows_in_turn = 0;                        // Zero outside `WorkQueue::Take`.
 };
 
 // Rows that could all go to the same engines.
@@ -52,14 +75,15 @@ struct KeyQueue {
   bool urgent;
   std::string_view engine;
   size_t rows = 0;
-  PerProcessorKind<std::map<Rank, CallerQueue*>> callers;  // None is empty.
+  PerProcessorKind<Ranking> callers;
 };
 
-// The room in one turn.
-struct TurnRoom {
+// What one turn has room for, and what it costs.
+struct TurnTerms {
   ProcessorKind kind;
-  size_t rows;
-  size_t key_group = 1;  // The rows of a key take up room in multiples of this.
+  size_t room;
+  size_t key_group;  // The rows of a key take up room in multiples of this.
+  absl::FunctionRef<Seconds(size_t room_taken)> time;
 };
 
 class WorkQueue {
@@ -73,34 +97,26 @@ class WorkQueue {
   // Needs: something besides the queue keeps the job alive.
   void Remove(const Job& job);
 
-  // Fills the room from these key queues, by rank, and returns how much is taken. A key
-  // queue that becomes empty ceases to exist.
-  size_t Take(std::vector<const KeyQueue*> from, const TurnRoom& room, std::vector<Piece>& out);
-  // Moves the callers of these pieces back by the time of their turn. Needs: no `Push` since the
-  // `Take` that gave them.
-  void Charge(std::span<const Piece> pieces, ProcessorKind kind, Seconds time);
+  // Fills a turn from these key queues by rank, charges its callers, and returns the room that is
+  // taken. A key queue that becomes empty ceases to exist.
+  // Needs: at least one key queue, all urgent or all not, and room for a row.
+  size_t Take(std::vector<const KeyQueue*> from, const TurnTerms& terms, std::vector<Piece>& out);
 
  private:
   using KeyQueueId = std::tuple<const SigningKey*, bool, std::string_view>;
-  // A caller's small urgent calls have a queue apart, so that they never wait for all of a large
-  // one. The caller comes first, so that its queues lie together.
-  using CallerQueueId = std::tuple<uint64_t, KeyQueueId, bool>;
-  using CallerQueues = std::map<CallerQueueId, CallerQueue>;
 
-  static KeyQueueId KeyQueueIdOf(const Job& job) { return {job.key.get(), job.urgent, job.engine}; }
-  static CallerQueueId CallerQueueIdOf(const Job& job) {
-    return {job.caller, KeyQueueIdOf(job), job.urgent && job.size() <= kSmallBatchItems};
-  }
+  static KeyQueueId IdOf(const Job& job) { return {job.key.get(), job.urgent, job.engine}; }
 
-  CallerQueues::iterator FirstQueueOf(uint64_t caller);
-  bool IsWaiting(uint64_t caller);
   CallerQueue& QueueFor(const Job& job);
   void TakeFrom(const KeyQueue& key_queue, ProcessorKind kind, size_t rows,
-                std::vector<Piece>& out);
-  void EraseIfEmpty(CallerQueues::iterator entry);
+                std::vector<CallerAccount*>& callers, std::vector<Piece>& out);
+  void EraseIfEmpty(CallerQueue& queue);
+  void ForgetIdleCallers();
 
   std::map<KeyQueueId, KeyQueue> key_queues_;
-  CallerQueues caller_queues_;
+  std::unordered_map<uint64_t, CallerAccount> callers_;
+  size_t waiting_callers_ = 0;
+  size_t next_cleaning_ = 0;  // A number of callers.
   PerProcessorKind<TimeShares> shares_;
   uint64_t turns_ = 0;
 };

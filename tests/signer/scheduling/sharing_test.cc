@@ -2,6 +2,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include <map>
+#include <set>
 
 #include "core/test_keys.h"
 #include "signer/scheduling/dispatcher.h"
@@ -21,6 +22,7 @@ struct Habit {
   KeySize size = KeySize::k1024;
   bool urgent = false;
   std::string_view engine;
+  bool comes_back = true;
 };
 
 // One thread with eight lanes. A wave takes 1 ms under a small key and 8 ms under a large one.
@@ -46,6 +48,7 @@ class SharedMachine {
         job->caller = habit.caller;
         job->urgent = habit.urgent;
         job->engine = habit.engine;
+        if (!habit.comes_back) one_time_callers_.insert(habit.caller);
         Send(job);
       }
     }
@@ -116,7 +119,7 @@ class SharedMachine {
       time_[turn.processor][job->caller] += turn.expected * count / rows;
       rows_by_key[job->key.get()] += count;
       job->unsigned_rows -= count;
-      if (job->unsigned_rows == 0) Send(job);
+      if (job->unsigned_rows == 0 && !one_time_callers_.contains(job->caller)) Send(job);
     }
   }
 
@@ -126,6 +129,7 @@ class SharedMachine {
   std::map<std::pair<KeySize, size_t>, std::shared_ptr<SigningKey>> keys_;
   Dispatcher dispatcher_;
   std::map<size_t, std::map<uint64_t, Seconds>> time_;  // By processor and caller.
+  std::set<uint64_t> one_time_callers_;
   uint64_t tickets_ = 0;
 };
 
@@ -190,6 +194,19 @@ TEST_CASE_METHOD(SharedMachine, "An urgent call within its caller's share goes a
   Begin({.caller = GENERATE(1U, 21U), .rows = 1, .calls = 1, .urgent = true});
   Run(5);
   for (const Assignment& turn : turns) CHECK(turn.pieces.front().job->urgent);
+}
+
+TEST_CASE_METHOD(SharedMachine, "An endless stream of new callers does not starve an old one",
+                 "[signer][sharing]") {
+  Begin({.caller = 1});
+  uint64_t newcomer = 2;
+  size_t turns_of_the_old = 0;
+  for (int round = 0; round < 600; ++round) {
+    Begin({.caller = newcomer++, .rows = 16, .calls = 1, .comes_back = false});
+    Run(1);
+    if (round >= 10) turns_of_the_old += size_t{Share(1) > 0};
+  }
+  CHECK(turns_of_the_old >= 10);
 }
 
 TEST_CASE_METHOD(SharedMachine, "Single calls of a thousand callers fill every lane, evenly",
