@@ -167,21 +167,21 @@ TEST_CASE_METHOD(SharedMachine, "A caller's keys share its turns", "[signer][sha
 
 TEST_CASE_METHOD(SharedMachine, "A caller is neither owed for its absence nor blamed for it",
                  "[signer][sharing]") {
-  Begin({.caller = 1, .urgent = GENERATE(false, true)});
+  Begin({.caller = 1});
   Begin({.caller = 2, .rows = 1, .calls = 1});  // The first fills the rest of its waves.
   Run(500);
   Begin({.caller = 3});
   Run(200);
   CAPTURE(Share(1), Share(3));
-  CHECK(Share(1) > 20);
-  CHECK(Share(3) > 20);
+  CHECK(IsAbout(Share(1), Share(3)));
 }
 
 TEST_CASE_METHOD(SharedMachine, "Filling another caller's waves takes nothing from a third",
                  "[signer][sharing]") {
-  Begin({.caller = 1});
+  Begin({.caller = 1, .urgent = GENERATE(false, true)});
   Begin({.caller = 2, .size = kLarge});
   Begin({.caller = 3, .rows = 1, .calls = 1, .size = kLarge});
+  Run(100);
   Run(400);
   CAPTURE(Share(1));
   CHECK(IsAbout(Share(1), 33));
