@@ -21,7 +21,7 @@ from service import (
 KEYS = {"k": FIRST, "large": LARGE}
 
 
-# Forty calls that together take three or four times as long as 200 signatures under "k".
+# Forty calls that together take at least four times as long as 200 signatures under "k".
 @pytest.mark.parametrize(
     ("keys", "requests"),
     [
@@ -30,7 +30,7 @@ KEYS = {"k": FIRST, "large": LARGE}
             [batch(20, "many", key_version=n) for n in range(1, 41)],
         ),
         ({"large": LARGE}, [batch(3, "large")] * 40),
-        ({"other": FIRST}, [batch(20, "other", priority="PRIORITY_LATENCY")] * 40),
+        ({"other": FIRST}, [batch(32, "other", priority="PRIORITY_LATENCY")] * 40),
     ],
     ids=["many-keys", "large-key", "urgent"],
 )
