@@ -1,13 +1,12 @@
 #include "server/server.h"
 
-#include <prometheus/exposer.h>
-
 #include "core/log.h"
 #include "server/chore.h"
 #include "server/gpu_loss.h"
 #include "server/grpc/port.h"
 #include "server/grpc/service.h"
 #include "server/kms/service.h"
+#include "server/metrics_endpoint.h"
 #include "server/transport/listen_address.h"
 #include "server/transport/server_tls.h"
 
@@ -40,8 +39,7 @@ absl::Status CheckSetup(const ServerOptions& options, const std::vector<Grant>& 
   return options.tls == TlsFiles() ? absl::OkStatus() : ServerTls::Load(options.tls).status();
 }
 
-class Server::Parts final : public prometheus::Collectable,
-                            public std::enable_shared_from_this<Parts> {
+class Server::Parts final {
  public:
   Parts(Signer& signer, ServerOptions options, std::shared_ptr<Metrics> metrics,
         std::unique_ptr<ServerTls> tls, std::unique_ptr<AuditLog> audit)
@@ -82,10 +80,10 @@ class Server::Parts final : public prometheus::Collectable,
     Drain();
     main_.reset();
     probes_.reset();
-    exposer_.reset();
+    metrics_endpoint_.reset();
   }
 
-  std::vector<prometheus::MetricFamily> Collect() const override {
+  std::vector<prometheus::MetricFamily> Collect() const {
     const Connections::Totals totals = connections_->totals();
     return metrics_->Collect(
         signer_, {.is_serving = is_serving_,
@@ -102,15 +100,9 @@ class Server::Parts final : public prometheus::Collectable,
   friend class Server;
 
   absl::Status ExposeMetrics() {
-    std::string address = options_.metrics_listen;
-    if (address.starts_with("localhost:")) address.replace(0, address.find(':'), "127.0.0.1");
-    try {
-      exposer_ = std::make_unique<prometheus::Exposer>(address);
-    } catch (const std::exception&) {
-      return absl::UnavailableError("cannot listen on " + Quote(options_.metrics_listen));
-    }
-    exposer_->RegisterCollectable(weak_from_this());
-    metrics_address_ = WithPort(address, exposer_->GetListeningPorts().front());
+    RNSIGN_ASSIGN(metrics_endpoint_,
+                  ServeMetrics(options_.metrics_listen, [this] { return Collect(); }));
+    metrics_address_ = metrics_endpoint_->address();
     return absl::OkStatus();
   }
 
@@ -164,7 +156,7 @@ class Server::Parts final : public prometheus::Collectable,
       MakeSignerService({gate_, open_calls_}, *connections_),
       MakeKmsService({gate_, open_calls_}, *connections_)};
   std::unique_ptr<Port> main_, probes_;
-  std::unique_ptr<prometheus::Exposer> exposer_;
+  std::unique_ptr<HttpEndpoint> metrics_endpoint_;
   std::string address_, health_address_, metrics_address_;
   std::atomic<bool> is_serving_ = false;
   bool is_live_ = true;  // The keeper's.

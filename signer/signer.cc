@@ -101,7 +101,8 @@ Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items,
   auto key = KeyFor(terms.keys != nullptr ? *terms.keys : *keys(), options, items);
   if (closed_) key = absl::FailedPreconditionError("the signer is closed");
   const absl::Status refusal =
-      key.ok() ? scheduler_->HasRoomFor({items.count, urgent, terms.caller, terms.deadline})
+      key.ok() ? scheduler_->HasRoomFor({items.count, urgent, terms.caller, terms.deadline,
+                                         (*key)->public_key().bytes()})
                : key.status();
   if (!refusal.ok()) {
     done(refusal);
@@ -119,6 +120,7 @@ Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items,
   }
 
   const auto job = std::make_shared<Job>(*key, items.count - batch.errors.size());
+  job->bad_items = batch.errors.size();
   job->urgent = urgent;
   job->deadline = terms.deadline;
   job->caller = terms.caller;
@@ -131,6 +133,7 @@ Signer::Ticket Signer::Submit(const SignOptions& options, const Items& items,
       return;
     }
     batch.signatures = std::move(signed_job.signatures);
+    batch.signed_by = std::move(signed_job.signed_by);
     SpreadAroundErrors(batch);
     done(std::move(batch));
   };

@@ -12,9 +12,10 @@ target_compile_options(rnsign-tests PRIVATE -O0)
 set(signer_tests
   signer/encoder_test.cc signer/signer_test.cc signer/engines/gpu_lock_test.cc
   signer/engines/gpu_start_test.cc signer/engines/provisioning_test.cc signer/engines/tensor_shapes_test.cc
-  signer/scheduling/admission_test.cc signer/scheduling/dispatcher_test.cc support/captured_log.cc)
-set(server_thread_tests proto/tls_test.cc server/grpc/threads_test.cc server/policy/threads_test.cc
-  server/transport/connections_test.cc)
+  signer/scheduling/admission_test.cc signer/scheduling/dispatcher_test.cc
+  signer/scheduling/sharing_test.cc support/captured_log.cc)
+set(server_thread_tests proto/tls_test.cc server/grpc/threads_test.cc server/policy/metrics_test.cc
+  server/policy/threads_test.cc server/transport/connections_test.cc)
 
 if(NOT CMAKE_CROSSCOMPILING)
   target_sources(rnsign-tests PRIVATE
@@ -25,8 +26,8 @@ if(RNSIGN_PROGRAMS)
   target_sources(rnsign-tests PRIVATE
     core/keys/armor_test.cc
     core/keys/key_file_test.cc cli/cli_test.cc client/pipeline_test.cc fuzz/replay_test.cc fuzz/targets.cc
-    server/config_test.cc server/limits_test.cc server/service_test.cc server/grpc/wire_test.cc
-    server/transport/call_counter_test.cc
+    server/config_test.cc server/http_endpoint_test.cc server/limits_test.cc server/service_test.cc
+    server/grpc/wire_test.cc server/transport/call_counter_test.cc
     signer/key_folder_test.cc pki/x509/subtree_test.cc bench/workload_test.cc ../bench/workload.cc
     client/retry_test.cc ${server_thread_tests} support/programs.cc)
   target_link_libraries(rnsign-tests PRIVATE rnsign::client rnsign::pki rnsign::server)
