@@ -5,6 +5,7 @@
 #include "bench/contenders.h"
 #include "bench/summary/page.h"
 #include "core/file.h"
+#include "core/openssl_paths.h"
 #include "program/completions.h"
 #include "program/logging.h"
 
@@ -169,4 +170,7 @@ int Main(int argc, char** argv) {
 }  // namespace
 }  // namespace rnsign::bench
 
-int main(int argc, char** argv) { return rnsign::bench::Main(argc, argv); }
+int main(int argc, char** argv) {
+  rnsign::ForgetOpenSslBuildPaths();
+  return rnsign::bench::Main(argc, argv);
+}

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "cli/key_source.h"
+#include "core/openssl_paths.h"
 #include "program/logging.h"
 
 namespace rnsign::cli {
@@ -45,6 +46,7 @@ int Main(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   rnsign::HardenProcess();
+  rnsign::ForgetOpenSslBuildPaths();
   // A closed pipe or a size limit is then an error from `write`, which we report.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

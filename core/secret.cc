@@ -9,6 +9,7 @@
 #include <new>
 
 #include "core/bytes.h"
+#include "core/memory_lock.h"
 
 namespace rnsign {
 namespace {
@@ -19,8 +20,7 @@ class LockedPages final : public std::pmr::memory_resource {
   void* do_allocate(size_t bytes, size_t /*alignment*/) override {
     void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) throw std::bad_alloc();
-    // Past RLIMIT_MEMLOCK the lock fails, and the pages serve unlocked.
-    mlock(pages, bytes);
+    LockPages(pages, bytes);
     madvise(pages, bytes, MADV_DONTDUMP);
     return pages;
   }

@@ -2,6 +2,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "core/openssl_paths.h"
 #include "program/completions.h"
 #include "program/logging.h"
 #include "program/queued_log.h"
@@ -112,6 +113,7 @@ int Main(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   rnsign::HardenProcess();
+  rnsign::ForgetOpenSslBuildPaths();
   // Until the server takes them over. A container's first process would ignore them.
   for (const int number : {SIGINT, SIGTERM})
     std::signal(number, [](int received) { std::_Exit(128 + received); });

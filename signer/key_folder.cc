@@ -11,6 +11,8 @@
 
 #include "core/file.h"
 #include "core/log.h"
+#include "core/memory_lock.h"
+#include "core/regular_file.h"
 #include "core/text.h"
 #include "signer/parallel.h"
 #include "signer/platform.h"
@@ -34,13 +36,21 @@ bool IsFolder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
+// Unlike `LoadPrivateKey`, which takes the pipe that a user names, this never waits for a writer.
+absl::StatusOr<PrivateKey> LoadFoundKey(const fs::path& file, const KeyFileOptions& options) {
+  RNSIGN_ASSIGN(const SecretBytes contents, ReadRegularFile(file));
+  absl::StatusOr<PrivateKey> key = ParsePrivateKey(contents, options);
+  RNSIGN_TRY(Annotate(key.status(), absl::StrCat("key file ", Quote(file.native()))));
+  return key;
+}
+
 // A text file is as likely to hold notes as a key, so it counts only if it loads.
 bool IsKeyFile(const fs::path& file, const KeyFileOptions& options) {
   absl::Status status;
   if (std::ranges::count(kExtensions, Extension(file)) == 0) {
     status = Invalid(Quote(file.native()), ": key files end in ", absl::StrJoin(kExtensions, ", "));
   } else if (Extension(file) == ".txt") {
-    status = LoadPrivateKey(file, options).status();
+    status = LoadFoundKey(file, options).status();
   }
   if (!status.ok()) Log(Severity::kWarning, "skipping ", status.message());
   return status.ok();
@@ -81,6 +91,7 @@ void WarnIfExposed(const fs::path& file, const struct stat& facts) {
 
 absl::StatusOr<std::vector<NamedKey>> LoadKeyFolder(const fs::path& folder,
                                                     const KeyFileOptions& options) {
+  WarnWhenLockingFails();
   RNSIGN_ASSIGN(const auto names, VisibleNames(folder));
   KeyFiles files;
   for (const std::string& name : names) {
@@ -98,7 +109,7 @@ absl::StatusOr<std::vector<NamedKey>> LoadKeyFolder(const fs::path& folder,
   const std::vector<KeyFiles::value_type> listed(files.begin(), files.end());
   std::vector<absl::StatusOr<PrivateKey>> loaded(listed.size());
   ParallelFor(listed.size(), AvailableCores(),
-              [&](size_t i) { loaded[i] = LoadPrivateKey(listed[i].second, options); });
+              [&](size_t i) { loaded[i] = LoadFoundKey(listed[i].second, options); });
   std::vector<NamedKey> keys;
   for (size_t i = 0; i < listed.size(); ++i) {
     const auto& [id, file] = listed[i];

@@ -24,7 +24,7 @@ endif()
 
 if(RNSIGN_PROGRAMS)
   target_sources(rnsign-tests PRIVATE
-    core/keys/armor_test.cc
+    core/keys/armor_test.cc core/keys/decrypter_test.cc
     core/keys/key_file_test.cc cli/cli_test.cc client/pipeline_test.cc fuzz/replay_test.cc fuzz/targets.cc
     server/config_test.cc server/http_endpoint_test.cc server/limits_test.cc server/service_test.cc
     server/grpc/wire_test.cc server/transport/call_counter_test.cc

@@ -2,20 +2,18 @@
 #include <absl/strings/match.h>
 #include <openssl/core_names.h>
 #include <openssl/err.h>
-#include <openssl/pem.h>
 #include <openssl/pkcs12.h>
-#include <openssl/provider.h>
 #include <openssl/x509.h>
 
-#include <algorithm>
+#include <optional>
 
+#include "core/keys/decrypter.h"
 #include "core/keys/key_material.h"
 
 namespace rnsign {
 namespace {
 
 using Keys = std::vector<KeyMaterial>;
-using Pkcs8 = Owned<PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free>;
 
 template <auto kDecode, auto kFree>
 auto Parse(ByteView der) {
@@ -28,28 +26,15 @@ EVP_PKEY* DecodePkcs1PublicKey(EVP_PKEY** key, const uint8_t** cursor, int64_t l
   return d2i_PublicKey(EVP_PKEY_RSA, key, cursor, length);
 }
 
-// The passphrase as OpenSSL takes it.
-class Passphrase {
- public:
-  explicit Passphrase(const SecretBytes* bytes) : bytes_(bytes) {}
+void FreeBags(STACK_OF(PKCS12_SAFEBAG) * bags) {
+  sk_PKCS12_SAFEBAG_pop_free(bags, PKCS12_SAFEBAG_free);
+}
+using Bags = Owned<STACK_OF(PKCS12_SAFEBAG), FreeBags>;
 
-  const char* data() const { return size() == 0 ? "" : AsText(*bytes_).data(); }
-  int size() const { return bytes_ == nullptr ? 0 : static_cast<int>(bytes_->size()); }
-
-  absl::Status Rejected() const {
-    if (bytes_ == nullptr)
-      return Invalid("it is encrypted; give its passphrase with --passphrase-file");
-    return Invalid("the passphrase is wrong, or the file is damaged");
-  }
-
- private:
-  const SecretBytes* bytes_;
-};
-
-// DES, RC2 and RC4 live in a module that may be absent. Few keys need it.
-void TryLoadingOldCiphers() {
-  static const Owned<OSSL_PROVIDER, OSSL_PROVIDER_unload> module(
-      OSSL_PROVIDER_try_load(nullptr, "legacy", /*retain_fallbacks=*/1));
+Bags ParseBags(ByteView der) {
+  const uint8_t* cursor = der.data();
+  return Bags(reinterpret_cast<STACK_OF(PKCS12_SAFEBAG)*>(
+      ASN1_item_d2i(nullptr, &cursor, std::ssize(der), ASN1_ITEM_rptr(PKCS12_SAFEBAGS))));
 }
 
 std::vector<BigInt> NumberedList(const EVP_PKEY& key, std::string_view prefix) {
@@ -76,76 +61,98 @@ absl::StatusOr<Keys> FromPrivate(const EvpKey& key) {
   return keys;
 }
 
-absl::StatusOr<Keys> FromEncryptedPkcs8(const X509_SIG& encrypted, const Passphrase& passphrase) {
-  TryLoadingOldCiphers();
-  Pkcs8 info(PKCS8_decrypt(&encrypted, passphrase.data(), passphrase.size()));
-  // PKCS#12 has two spellings of "no passphrase".
-  if (!info && passphrase.size() == 0) info.reset(PKCS8_decrypt(&encrypted, nullptr, 0));
-  if (!info) return passphrase.Rejected();
-  return FromPrivate(EvpKey(EVP_PKCS82PKEY(info.get())));
+absl::StatusOr<Keys> FromPkcs8(const PKCS8_PRIV_KEY_INFO& info) {
+  // To decode one of these, OpenSSL exponentiates with numbers of whatever size the file gives.
+  const ASN1_OBJECT* algorithm = nullptr;
+  PKCS8_pkey_get0(&algorithm, nullptr, nullptr, nullptr, &info);
+  const int type = EVP_PKEY_type(OBJ_obj2nid(algorithm));
+  if (type == EVP_PKEY_DSA || type == EVP_PKEY_DH || type == EVP_PKEY_DHX) {
+    return Invalid("its key is of type ", type == EVP_PKEY_DSA ? "DSA" : "DH",
+                   ", and an RSA key is needed");
+  }
+  return FromPrivate(EvpKey(EVP_PKCS82PKEY(&info)));
 }
 
-absl::Status AppendBaggedKeys(const STACK_OF(PKCS12_SAFEBAG) * bags, const Passphrase& passphrase,
-                              Keys& keys) {
-  for (int i = 0; i < sk_PKCS12_SAFEBAG_num(bags); ++i) {
-    const PKCS12_SAFEBAG* bag = sk_PKCS12_SAFEBAG_value(bags, i);
+// Gives nothing if `der` is not an unencrypted private key.
+std::optional<absl::StatusOr<Keys>> FromPlainKey(ByteView der) {
+  if (const auto info = Parse<d2i_PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free>(der))
+    return FromPkcs8(*info);
+  if (const auto key = Parse<d2i_AutoPrivateKey, EVP_PKEY_free>(der)) return FromPrivate(key);
+  return std::nullopt;
+}
+
+absl::StatusOr<Keys> FromEncryptedPkcs8(const X509_SIG& encrypted, Decrypter& decrypter) {
+  const X509_ALGOR* algorithm = nullptr;
+  const ASN1_OCTET_STRING* ciphertext = nullptr;
+  X509_SIG_get0(&encrypted, &algorithm, &ciphertext);
+  std::optional<absl::StatusOr<Keys>> keys;
+  RNSIGN_TRY(decrypter.Open(*algorithm, *ciphertext,
+                            [&](ByteView der) { return (keys = FromPlainKey(der)).has_value(); }));
+  return *std::move(keys);
+}
+
+// OpenSSL's traditional encryption, announced by a DEK-Info header.
+absl::StatusOr<Keys> FromEncryptedPem(const ArmoredObject& object, const Decrypter& decrypter) {
+  std::optional<absl::StatusOr<Keys>> keys;
+  RNSIGN_TRY(decrypter.OpenPem(object.dek_info, *object.der, [&](ByteView der) {
+    return (keys = FromPlainKey(der)).has_value();
+  }));
+  return *std::move(keys);
+}
+
+absl::Status DamagedPkcs12() {
+  return Invalid("the PKCS#12 file is damaged, or is protected by a key and not by a passphrase");
+}
+
+absl::StatusOr<Bags> OpenSafe(PKCS7& safe, Decrypter& decrypter) {
+  Bags bags;
+  if (PKCS7_type_is_data(&safe)) {
+    bags.reset(PKCS12_unpack_p7data(&safe));
+  } else if (PKCS7_type_is_encrypted(&safe) && safe.d.encrypted != nullptr) {
+    const PKCS7_ENC_CONTENT& content = *safe.d.encrypted->enc_data;
+    if (content.enc_data == nullptr) return DamagedPkcs12();
+    RNSIGN_TRY(decrypter.Open(*content.algorithm, *content.enc_data,
+                              [&](ByteView der) { return (bags = ParseBags(der)) != nullptr; }));
+  }
+  if (!bags) return DamagedPkcs12();
+  return bags;
+}
+
+absl::Status AppendBaggedKeys(const Bags& bags, Decrypter& decrypter, Keys& keys) {
+  for (int i = 0; i < sk_PKCS12_SAFEBAG_num(bags.get()); ++i) {
+    const PKCS12_SAFEBAG* bag = sk_PKCS12_SAFEBAG_value(bags.get(), i);
     Keys found;
     if (const auto* encrypted = PKCS12_SAFEBAG_get0_pkcs8(bag)) {
-      RNSIGN_ASSIGN(found, FromEncryptedPkcs8(*encrypted, passphrase));
+      RNSIGN_ASSIGN(found, FromEncryptedPkcs8(*encrypted, decrypter));
     } else if (const auto* plain = PKCS12_SAFEBAG_get0_p8inf(bag)) {
-      RNSIGN_ASSIGN(found, FromPrivate(EvpKey(EVP_PKCS82PKEY(plain))));
+      RNSIGN_ASSIGN(found, FromPkcs8(*plain));
     }
     keys.insert(keys.end(), found.begin(), found.end());
   }
   return absl::OkStatus();
 }
 
-// Goes for the key bags alone, so certificates under a cipher that is not at hand do no harm.
-absl::StatusOr<Keys> FromPkcs12(const PKCS12& bundle, const Passphrase& passphrase) {
-  TryLoadingOldCiphers();
+// Goes for the key bags alone, so certificates under a cipher that is not at hand do no harm. The
+// MAC, which has a key derivation of its own, is not checked: the key's numbers are.
+absl::StatusOr<Keys> FromPkcs12(const PKCS12& bundle, Decrypter& decrypter) {
   STACK_OF(PKCS7)* safes = PKCS12_unpack_authsafes(&bundle);
+  if (safes == nullptr) return DamagedPkcs12();
   const absl::Cleanup free_safes = [&] { sk_PKCS7_pop_free(safes, PKCS7_free); };
   Keys keys;
-  bool opened_all = true;
+  absl::Status first_error;
   for (int i = 0; i < sk_PKCS7_num(safes); ++i) {
-    PKCS7* safe = sk_PKCS7_value(safes, i);
-    auto* bags = PKCS7_type_is_data(safe)
-                     ? PKCS12_unpack_p7data(safe)
-                     : PKCS12_unpack_p7encdata(safe, passphrase.data(), passphrase.size());
-    const absl::Cleanup free_bags = [&] { sk_PKCS12_SAFEBAG_pop_free(bags, PKCS12_SAFEBAG_free); };
-    opened_all &= bags != nullptr;
-    RNSIGN_TRY(AppendBaggedKeys(bags, passphrase, keys));
+    const absl::StatusOr<Bags> bags = OpenSafe(*sk_PKCS7_value(safes, i), decrypter);
+    first_error.Update(bags.status());
+    if (bags.ok()) RNSIGN_TRY(AppendBaggedKeys(*bags, decrypter, keys));
   }
   if (!keys.empty()) return keys;
-  if (!opened_all) return passphrase.Rejected();
+  RNSIGN_TRY(first_error);
   return Invalid("the PKCS#12 file holds only certificates, and no private key");
-}
-
-// OpenSSL's traditional encryption, announced by a DEK-Info header.
-absl::StatusOr<Keys> FromEncryptedPem(std::string_view dek_info, SecretBytes body,
-                                      Passphrase passphrase) {
-  TryLoadingOldCiphers();
-  std::string headers = absl::StrCat("Proc-Type: 4,ENCRYPTED\nDEK-Info: ", dek_info, "\n");
-  EVP_CIPHER_INFO cipher;
-  if (PEM_get_EVP_CIPHER_INFO(headers.data(), &cipher) != 1)
-    return Invalid("its DEK-Info header is malformed or names an unknown cipher");
-  const auto supply = [](char* buffer, int capacity, int /*writing*/, void* context) {
-    const auto& given = *static_cast<const Passphrase*>(context);
-    const int size = std::min(given.size(), capacity);
-    std::copy_n(given.data(), size, buffer);
-    return size;
-  };
-  auto length = static_cast<int64_t>(body.size());
-  if (PEM_do_header(&cipher, body.data(), &length, supply, &passphrase) == 1) {
-    body.resize(length);
-    if (const auto key = Parse<d2i_AutoPrivateKey, EVP_PKEY_free>(body)) return FromPrivate(key);
-  }
-  return passphrase.Rejected();
 }
 
 }  // namespace
 
-absl::StatusOr<Keys> DecodeDerKey(const ArmoredObject& object, const SecretBytes* passphrase) {
+absl::StatusOr<Keys> DecodeDerKey(const ArmoredObject& object, Decrypter& decrypter) {
   const absl::Cleanup forget_errors = ERR_clear_error;
   if (absl::StrContains(object.label, "OPENSSH")) {
     return Invalid(
@@ -153,18 +160,18 @@ absl::StatusOr<Keys> DecodeDerKey(const ArmoredObject& object, const SecretBytes
   }
   RNSIGN_TRY(object.der.status());
   const SecretBytes& der = *object.der;
-  const Passphrase phrase(passphrase);
 
-  if (!object.dek_info.empty()) return FromEncryptedPem(object.dek_info, der, phrase);
+  if (!object.dek_info.empty()) return FromEncryptedPem(object, decrypter);
   if (const auto encrypted = Parse<d2i_X509_SIG, X509_SIG_free>(der))
-    return FromEncryptedPkcs8(*encrypted, phrase);
-  if (const auto bundle = Parse<d2i_PKCS12, PKCS12_free>(der)) return FromPkcs12(*bundle, phrase);
+    return FromEncryptedPkcs8(*encrypted, decrypter);
+  if (const auto bundle = Parse<d2i_PKCS12, PKCS12_free>(der))
+    return FromPkcs12(*bundle, decrypter);
   if (const auto certificate = Parse<d2i_X509, X509_free>(der))
     return FromPublic(X509_get0_pubkey(certificate.get()), /*from_certificate=*/true);
   if (const auto key = Parse<d2i_PUBKEY, EVP_PKEY_free>(der)) return FromPublic(key.get());
   if (const auto key = Parse<DecodePkcs1PublicKey, EVP_PKEY_free>(der))
     return FromPublic(key.get());
-  if (const auto key = Parse<d2i_AutoPrivateKey, EVP_PKEY_free>(der)) return FromPrivate(key);
+  if (auto keys = FromPlainKey(der)) return *std::move(keys);
   if (Parse<d2i_X509_REQ, X509_REQ_free>(der))
     return Invalid("it is a certificate request, not a key");
   return Invalid("it is damaged, or is not an RSA key");

@@ -10,6 +10,7 @@
 
 #include "core/file.h"
 #include "core/keys/key_material.h"
+#include "core/memory_lock.h"
 #include "core/text.h"
 
 namespace rnsign {
@@ -37,9 +38,10 @@ absl::StatusOr<Keys> DecodeKeys(ByteView file, const KeyFileOptions& options) {
 
   RNSIGN_ASSIGN(const auto objects, Unarmor(file));
   if (objects.size() > kMaxObjects) return Invalid("it holds more than ", kMaxObjects, " objects");
+  Decrypter decrypter(options.passphrase ? &*options.passphrase : nullptr);
   absl::Status first_error;
   for (const ArmoredObject& object : objects) {
-    const auto found = DecodeDerKey(object, options.passphrase ? &*options.passphrase : nullptr);
+    const auto found = DecodeDerKey(object, decrypter);
     if (found.ok()) {
       keys.insert(keys.end(), found->begin(), found->end());
     } else if (absl::StrContains(object.label, "PRIVATE KEY")) {
@@ -85,7 +87,9 @@ absl::StatusOr<PrivateKey> ParsePrivateKey(ByteView file, const KeyFileOptions& 
                    ", and signing needs the private key");
   }
   RNSIGN_TRY(CheckStrength(key.public_key.bits(), options));
-  return PrivateKey::Create(std::move(key.public_key), *std::move(key.private_numbers));
+  auto created = PrivateKey::Create(std::move(key.public_key), *std::move(key.private_numbers));
+  if (created.ok()) WarnIfKeyIsUnlocked();
+  return created;
 }
 
 absl::StatusOr<PublicKey> ParsePublicKey(ByteView file, const KeyFileOptions& options) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/keys/armor.h"
+#include "core/keys/decrypter.h"
 #include "core/keys/private_key.h"
 
 namespace rnsign {
@@ -19,8 +20,8 @@ struct KeyMaterial {
 absl::StatusOr<std::vector<KeyMaterial>> DecodeJwk(std::string_view text);
 
 // Reads PKCS#1, PKCS#8, PKCS#12, a public key or a certificate, going by content and not by label.
-// `passphrase` is null if none was given.
+// The objects of one file share a `decrypter`, and so its limits.
 absl::StatusOr<std::vector<KeyMaterial>> DecodeDerKey(const ArmoredObject& object,
-                                                      const SecretBytes* passphrase);
+                                                      Decrypter& decrypter);
 
 }  // namespace rnsign

@@ -34,5 +34,19 @@ TEST_CASE("A folder that is wrong is refused with the file's name", "[signer]") 
   CHECK(Mentions(Load("ln -s gone a.pem"), "No such file"));
 }
 
+TEST_CASE("What is not a regular file is named, and never waited for", "[signer]") {
+  CHECK(Mentions(Load("mkfifo a.pem"), "a.pem' is a named pipe"));
+  CHECK(Mentions(Load("mkdir a; mkfifo .pipe; ln -s ../.pipe a/1.pem"), "1.pem' is a named pipe"));
+  CHECK(Mentions(Load("ln -s /dev/null a.pem"), "a.pem' is a device"));
+  CHECK(Mentions(Load("mkdir -p a/1.pem"), "1.pem' is a folder"));
+  const CapturedLog log;
+  CHECK(Load("cp $K a.pem; mkfifo b.txt c") == "a/1 ");
+  CHECK(Mentions(log.text(), "b.txt' is a named pipe"));
+}
+
+TEST_CASE("A file in the folder is read only up to the limit", "[signer]") {
+  CHECK(Mentions(Load("truncate -s 1G a.pem"), "1 MiB"));
+}
+
 }  // namespace
 }  // namespace rnsign::testing
