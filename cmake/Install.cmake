@@ -3,8 +3,16 @@
 
 # rnsign_install(COMPONENT TARGET...)
 function(rnsign_install component)
-  set_target_properties(${ARGN} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+  # Otherwise CMake pads the built program's search path with empty entries, which stand for
+  # whatever folder it is run in.
+  set_target_properties(${ARGN} PROPERTIES
+    INSTALL_RPATH "$ORIGIN/../lib" BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS ${ARGN} RUNTIME_DEPENDENCY_SET ${component} RUNTIME DESTINATION bin COMPONENT ${component})
+  # The toolchain adds its own folder to that path. On another machine, anyone might own that folder.
+  foreach(program ${ARGN})
+    install(CODE "file(RPATH_SET FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/bin/${program}\"
+                       NEW_RPATH [[$ORIGIN/../lib]])" COMPONENT ${component})
+  endforeach()
   install(RUNTIME_DEPENDENCY_SET ${component}
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|pthread|resolv|rt)\\.so"
     DIRECTORIES ${CMAKE_PREFIX_PATH}/lib

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from programs import ROOT, build_against_the_package, configure, put, run
+from programs import BUILD, ROOT, build_against_the_package, configure, put, run
 from service import FIRST, serve, verifier
 
 SIGN = "import sys, rnsign; print(rnsign.Client(sys.argv[1]).sign('k', b'hello').hex())"
@@ -39,6 +39,18 @@ def test_a_wheel_is_built_from_the_source_distribution(package):
     (wheel,) = Path("dist").glob("*.whl")
     run("pip", "install", *OFFLINE, "--target", "site", wheel)
     sign_with_what_is_in("site")
+
+
+def library_path(program):
+    return re.search(r"R(?:UN)?PATH.*\[(.*)\]", run("readelf", "-d", program).out)[1].split(":")
+
+
+def test_programs_take_libraries_from_no_folder_that_a_stranger_might_own():
+    run("cmake", "--install", BUILD, "--component", "programs", "--prefix", "installed")
+    for program in ("rnsign", "rnsignd", "rnsign-bench"):
+        assert "" not in library_path(BUILD / "bin" / program)  # That is the current folder.
+        assert library_path(f"installed/bin/{program}") == ["$ORIGIN/../lib"]
+    assert "BEGIN PUBLIC KEY" in run("installed/bin/rnsign", "pubkey", "--key", FIRST).out
 
 
 def test_the_remote_client_needs_no_engines_gmp_or_cuda():
