@@ -1,7 +1,9 @@
-# First push the image and name it below, and make two Secrets:
-#   kubectl create secret generic rnsign-keys --from-file=keys/
+# First push the image and name it below. Then make a Secret for each key, from a folder that holds
+# its versions as 1.pem, 2.pem and so on, and one for TLS:
+#   kubectl create secret generic rnsign-key-tokens --from-file=keys/tokens/
 #   kubectl create secret generic rnsign-tls --from-file=tls.crt --from-file=tls.key --from-file=ca.crt
 # Clients connect to rnsign.NAMESPACE.svc:50051, which the certificate must name.
+# docs/kubernetes.md says how to add a key, and how to rotate one.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -19,6 +21,9 @@ data:
     threads = 4
     # on_gpu_loss = "fail-liveness"  # Restart the container when only that can bring its GPU back.
 
+    [keys.tokens]
+    active_version = 1  # So that a new version is published before it signs.
+
     [callers.billing]
     uri = "spiffe://example.org/billing"
     keys = ["tokens"]
@@ -30,18 +35,22 @@ metadata:
 spec:
   selector:
     matchLabels: {app: rnsign}
+  # Longer than cluster DNS keeps an answer (30 s), so that clients can find a new replica before the
+  # next old one goes.
+  minReadySeconds: 45
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1} # A spare GPU may not exist.
   template:
     metadata:
-      labels: {app: rnsign}
+      labels: {app: rnsign} # The alerts know the replicas by this label.
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9464"}
     spec:
       automountServiceAccountToken: false
-      terminationGracePeriodSeconds: 40
+      terminationGracePeriodSeconds: 40 # grace_seconds, and time to wipe the keys.
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
+        runAsGroup: 65532
         fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
@@ -53,7 +62,9 @@ spec:
       containers:
         - name: rnsignd
           image: rnsign:0.1.0
-          args: [--config, /etc/rnsign/config/rnsignd.toml]
+          # A pod has no field for the limit on open files, and some runtimes start it at 1,024.
+          command: [prlimit, "--nofile=16384:", rnsignd]
+          args: [--config, /etc/rnsign/config/rnsignd.toml, --reload-seconds, "10"]
           env:
             # For a GPU that is newer than the build, the driver compiles the kernels, and keeps them here.
             - {name: CUDA_CACHE_PATH, value: /var/cache/rnsign}
@@ -61,6 +72,8 @@ spec:
             - {name: grpc, containerPort: 50051}
             - {name: health, containerPort: 50052}
             - {name: metrics, containerPort: 9464}
+          # 1 GiB for calls, and the rest for keys, connections and CUDA. A container that requests all
+          # of its memory limit is never given swap, even where it may not lock its keys.
           resources:
             requests: {cpu: "4", memory: 2Gi}
             limits: {memory: 2Gi, nvidia.com/gpu: "1"}
@@ -82,14 +95,15 @@ spec:
             timeoutSeconds: 2
           volumeMounts:
             - {name: config, mountPath: /etc/rnsign/config, readOnly: true}
-            - {name: keys, mountPath: /etc/rnsign/keys, readOnly: true}
+            # A folder for each key. With subPath, the kubelet would never update its files.
+            - {name: key-tokens, mountPath: /etc/rnsign/keys/tokens, readOnly: true}
             - {name: tls, mountPath: /etc/rnsign/tls, readOnly: true}
             - {name: cuda-cache, mountPath: /var/cache/rnsign}
       volumes:
         - name: config
           configMap: {name: rnsign}
-        - name: keys
-          secret: {secretName: rnsign-keys, defaultMode: 288} # 0440
+        - name: key-tokens
+          secret: {secretName: rnsign-key-tokens, defaultMode: 288} # 0440
         - name: tls
           secret: {secretName: rnsign-tls, defaultMode: 288}
         - name: cuda-cache

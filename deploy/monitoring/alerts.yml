@@ -1,4 +1,5 @@
-# Alert rules for Prometheus. They expect the job to be named rnsign.
+# Alert rules for Prometheus. They know a replica by job="rnsign", or by the label app="rnsign" of
+# the pods in kubernetes/rnsign.yaml.
 groups:
   - name: rnsign
     rules:
@@ -8,11 +9,17 @@ groups:
         annotations:
           summary: An engine made a wrong signature, which was withheld. Suspect the hardware.
       - alert: RnsignDown
-        expr: up{job="rnsign"} == 0
+        expr: (up{job="rnsign"} or up{app="rnsign"}) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: The replica does not answer.
+      - alert: RnsignMissing
+        expr: absent(up{job="rnsign"} or up{app="rnsign"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus knows of no replica. None is running, or they lack the label job or app.
       - alert: RnsignNotServing
         expr: rnsign_serving == 0
         for: 1m

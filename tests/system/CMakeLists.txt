@@ -17,6 +17,6 @@ foreach(suite ${suites})
   endif()
 endforeach()
 # These mostly run other people's programs, which a sanitized build would only repeat.
-set_tests_properties("system: deploy" "system: examples" "system: layers" "system: manual"
-  "system: packaging" "system: python_client" "system: replicas" "system: released" "system: sass"
-  PROPERTIES LABELS unsanitized)
+set_tests_properties("system: deploy" "system: examples" "system: kubernetes" "system: layers"
+  "system: manual" "system: packaging" "system: python_client" "system: replicas"
+  "system: released" "system: sass" PROPERTIES LABELS unsanitized)

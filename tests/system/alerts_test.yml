@@ -39,3 +39,12 @@ tests:
           - {labels: '{alertname="RnsignUrgentCallsSlow", instance="bad"}', value: 1}
           - {labels: '{alertname="RnsignReloadFailed", instance="bad"}', value: 1}
           - {labels: '{alertname="RnsignCertificateExpires", instance="bad"}', value: 1}
+  # Another job's targets do not stand in for the replicas.
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="kubernetes-pods", app="other"}', values: 0x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="RnsignMissing"}', value: 1}

@@ -1,17 +1,19 @@
 """The files in deploy/, under their validators and under rnsignd itself."""
 
 import configparser
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 import yaml
+from pod import CONTAINER, MANIFESTS, OBJECTS, POD, TEMPLATE
 from programs import ROOT, put, run
 from service import FIRST, Authority
 
 DEPLOY = ROOT / "deploy"
-MANIFESTS = DEPLOY / "kubernetes/rnsign.yaml"
 DEVICES_UNIT = DEPLOY / "rnsign-nvidia-devices.service"
+CONNECTIONS, OTHER_FILES = 8192, 1024
 
 
 @pytest.fixture
@@ -33,11 +35,10 @@ def test_the_sample_configuration_is_valid(mounted):
 
 def test_the_manifests_and_their_configuration_are_valid(mounted):
     assert run("kubernetes-validate", "--strict", MANIFESTS).out.count("INFO") == 5
-    config_map = next(yaml.safe_load_all(MANIFESTS.read_text()))
     run(
         "rnsignd",
         "--config",
-        put("config/rnsignd.toml", config_map["data"]["rnsignd.toml"]),
+        put("config/rnsignd.toml", OBJECTS["ConfigMap"]["data"]["rnsignd.toml"]),
         "--check-config",
     )
 
@@ -59,17 +60,62 @@ def test_the_unit_is_valid_and_hardened():
 
 
 def test_the_pod_gives_cuda_a_cache_that_it_can_write():
-    pod = list(yaml.safe_load_all(MANIFESTS.read_text()))[1]["spec"]["template"]["spec"]
-    (container,) = pod["containers"]
-    cache = {each["name"]: each["value"] for each in container["env"]}["CUDA_CACHE_PATH"]
-    (mount,) = (each for each in container["volumeMounts"] if each["mountPath"] == cache)
-    (volume,) = (each for each in pod["volumes"] if each["name"] == mount["name"])
+    cache = {each["name"]: each["value"] for each in CONTAINER["env"]}["CUDA_CACHE_PATH"]
+    (mount,) = (each for each in CONTAINER["volumeMounts"] if each["mountPath"] == cache)
+    (volume,) = (each for each in POD["volumes"] if each["name"] == mount["name"])
     assert "emptyDir" in volume and not mount.get("readOnly")
 
 
-def test_the_unit_gives_cuda_a_cache_and_follows_the_device_nodes():
+def read_unit():
     unit = configparser.ConfigParser(strict=False, interpolation=None)
     unit.read(DEPLOY / "rnsignd.service")
+    return unit
+
+
+def default_grace_seconds():
+    return int(re.search(r"--grace-seconds[^\n]*\[(\d+)\]", run("rnsignd", "--help").out)[1])
+
+
+def test_the_unit_allows_what_the_server_needs():
+    service = read_unit()["Service"]
+    assert int(service["LimitNOFILE"]) >= CONNECTIONS + OTHER_FILES
+    assert (service["LimitMEMLOCK"], service["MemorySwapMax"]) == ("infinity", "0")
+    assert int(service["TimeoutStopSec"]) >= default_grace_seconds() + 5
+
+
+def test_the_pod_allows_what_the_server_needs():
+    *wrapper, program = CONTAINER["command"]
+    files = run("prlimit", "--nofile=1024:", *wrapper, "sh", "-c", "ulimit -n").out
+    assert program == "rnsignd" and int(files) >= CONNECTIONS + OTHER_FILES
+    assert POD["terminationGracePeriodSeconds"] >= default_grace_seconds() + 5
+    for_calls = re.search(r"Allow (\d+) GiB", (ROOT / "docs/operations.md").read_text())[1]
+    requested, limit = (CONTAINER["resources"][each]["memory"] for each in ("requests", "limits"))
+    assert requested == limit and int(limit.removesuffix("Gi")) > int(for_calls)
+
+
+@pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not installed")
+def test_a_pod_that_is_down_raises_an_alert():
+    """With the labels that Prometheus's usual job for annotated pods gives it."""
+    labels = {"job": "kubernetes-pods", **TEMPLATE["metadata"]["labels"]}
+    series = "up{" + ",".join(f'{name}="{value}"' for name, value in labels.items()) + "}"
+    firing = {
+        "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+        "eval_time": "10m",
+        "exp_samples": [{"labels": '{alertname="RnsignDown"}', "value": 1}],
+    }
+    case = {
+        "interval": "1m",
+        "input_series": [{"series": series, "values": "0x10"}],
+        "promql_expr_test": [firing],
+    }
+    rules = [str(DEPLOY / "monitoring/alerts.yml")]
+    run(
+        "promtool", "test", "rules", put("t.yml", yaml.dump({"rule_files": rules, "tests": [case]}))
+    )
+
+
+def test_the_unit_gives_cuda_a_cache_and_follows_the_device_nodes():
+    unit = read_unit()
     service = unit["Service"]
     assert service["Environment"] == f"CUDA_CACHE_PATH=%C/{service['CacheDirectory']}"
     assert DEVICES_UNIT.name in set(unit["Unit"]["Wants"].split()) & set(
