@@ -54,7 +54,7 @@ def files_touched(*command, status=0, **variables):
     # LeakSanitizer cannot work in a traced process.
     variables["LSAN_OPTIONS"] = "detect_leaks=0"
     kept = {name: value for name, value in os.environ.items() if "SSL_" not in name}
-    trace = "strace", "--follow-forks", "--trace=%file", "--output=trace"
+    trace = "strace", "-f", "-e", "trace=%file", "-o", "trace"
     run(*trace, *command, status=status, env=kept | variables)
     return set(re.findall(r'"(/[^"]*)"', Path("trace").read_text()))
 
