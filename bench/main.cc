@@ -171,6 +171,7 @@ int Main(int argc, char** argv) {
 }  // namespace rnsign::bench
 
 int main(int argc, char** argv) {
+  rnsign::ReserveStandardStreams();
   rnsign::ForgetOpenSslBuildPaths();
   return rnsign::bench::Main(argc, argv);
 }

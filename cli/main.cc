@@ -46,6 +46,7 @@ int Main(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   rnsign::HardenProcess();
+  rnsign::ReserveStandardStreams();
   rnsign::ForgetOpenSslBuildPaths();
   // A closed pipe or a size limit is then an error from `write`, which we report.
   std::signal(SIGPIPE, SIG_IGN);

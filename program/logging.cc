@@ -4,8 +4,12 @@
 #include <absl/log/initialize.h>
 #include <absl/log/log_sink.h>
 #include <absl/log/log_sink_registry.h>
+#include <fcntl.h>
 #include <spdlog/logger.h>
 #include <spdlog/pattern_formatter.h>
+#include <unistd.h>
+
+#include <atomic>
 
 #include "core/json.h"
 #include "core/text.h"
@@ -42,6 +46,13 @@ class LibrarySink final : public absl::LogSink {
 };
 
 }  // namespace
+
+void ReserveStandardStreams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // `open` gives the lowest free number.
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
 
 void UseTerseLog(std::string_view program, bool verbose) {
   Logger().set_pattern(absl::StrCat(program, ": %l: %v"));

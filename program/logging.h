@@ -5,6 +5,10 @@
 
 namespace rnsign {
 
+// Call it before any file is opened. If the program was started with a standard stream closed, the
+// next file would take its place, and be written to. The stream still fails when it is used.
+void ReserveStandardStreams();
+
 // For command-line tools: warnings and errors only unless `verbose`, and no time stamps.
 void UseTerseLog(std::string_view program, bool verbose);
 // An object a line, with `time`, `level` and `message`.

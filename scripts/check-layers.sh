@@ -19,7 +19,8 @@ done
 refuse cpu/ cuda
 refuse 'signer/(scheduler|signer)\.h' signer/engines signer/scheduling
 refuse signer/scheduling/ signer/engines
-refuse 'server/(grpc|kms)/' server/policy
+refuse 'server/(grpc|kms)/' server/policy server/transport
+refuse server/transport/ server/policy
 refuse server/ client pki cli
 refuse pki/issue/ pki/x509
 refuse 'grpc|google/|rnsign/v1/|proto/|CLI/|program/flags|client/channel' core cpu cuda signer pki

@@ -10,6 +10,7 @@ BUILT_IN = {
     "catch2",
     "cli11",
     "indicators",
+    "libboost-headers",
     "nlohmann_json",
     "tomlplusplus",
     "cuda-cudart-static_linux-64",

@@ -113,6 +113,7 @@ int Main(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   rnsign::HardenProcess();
+  rnsign::ReserveStandardStreams();
   rnsign::ForgetOpenSslBuildPaths();
   // Until the server takes them over. A container's first process would ignore them.
   for (const int number : {SIGINT, SIGTERM})

@@ -47,15 +47,28 @@ def half_sent(path, calls, data, connections):
     return flood
 
 
-def never_finished(path, metadata=b"", calls=1000):
+def never_finished(path, metadata=b"", calls=1000, total=50_000):
     def flood(address, caller=None):
         def act(connection):
             connection.open(path, calls, metadata)
             connection.receive(0.01)
 
-        return on_connections(50_000 // calls, act, address, caller)
+        return on_connections(total // calls, act, address, caller)
 
     return flood
+
+
+def abandoned(address, caller=None):
+    """Holds on to some calls, and meanwhile opens others and cancels them at once."""
+
+    def act(connection):
+        for _ in range(4):
+            for stream in connection.open(SIGN_STREAM, 500, header("a", "b") * 200):
+                connection.reset(stream)
+
+    return never_finished(HEALTH, calls=2000, total=12_000)(address, caller) + on_connections(
+        25, act, address, caller
+    )
 
 
 def unread_replies(address, caller=None, connections=150):
@@ -95,6 +108,7 @@ FLOODS = {
     "unfinished streams": never_finished(SIGN_STREAM),
     "unfinished health checks": never_finished(HEALTH),
     "metadata": never_finished(SIGN_BATCH, header("a", "b") * 200),
+    "abandoned calls": abandoned,
     "unread replies": unread_replies,
     "idle connections": idle_connections,
     "half handshakes": half_handshakes,

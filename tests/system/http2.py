@@ -8,7 +8,7 @@ import struct
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 DATA, HEADERS, RESET, SETTINGS, PING, WINDOW_UPDATE = 0, 1, 3, 4, 6, 8
 END_STREAM = ACK = 1
-END_HEADERS, INITIAL_WINDOW = 4, 4
+END_HEADERS, INITIAL_WINDOW, CANCEL = 4, 4, 8
 SIGN_BATCH, SIGN_STREAM = "/rnsign.v1.Signer/SignBatch", "/rnsign.v1.Signer/SignStream"
 HEALTH = "/grpc.health.v1.Health/Check"
 
@@ -74,6 +74,9 @@ class Connection:
             )
         )
         return streams
+
+    def reset(self, stream):
+        self.socket.sendall(frame(RESET, 0, stream, struct.pack(">I", CANCEL)))
 
     def send(self, stream, data, end=False):
         """Sends one frame of what the windows allow, and gives its length."""

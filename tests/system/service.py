@@ -21,6 +21,7 @@ from pki import NOW, PEM, key_pem, load_key, name_of
 Code = grpc.StatusCode
 FIRST, SECOND = DATA / "keys/pkcs1.pem", DATA / "ca/rsa2048-ca.key"
 THIRD, LARGE = DATA / "ca/rsa3072-intermediate.key", DATA / "keys/rsa4096.pem"
+LAST_WEEK = NOW - timedelta(days=9)
 SERVER_TLS = 'tls_cert = "server.crt"\ntls_key = "server.key"\n'
 MUTUAL_TLS = SERVER_TLS + 'tls_client_ca = "ca.crt"\n'
 # Some 50 signatures a second of the large key, so that a queue fills whatever the machine.
@@ -45,7 +46,7 @@ class Authority:
         self.key, self.name = ec.generate_private_key(ec.SECP256R1()), name_of(name)
         self._write(name, self.name, self.key, x509.BasicConstraints(True, None))
 
-    def issue(self, file, *names, common_name=None, days=30):
+    def issue(self, file, *names, common_name=None, days=30, begins=LAST_WEEK):
         """Writes FILE.crt and FILE.key."""
         key = ec.generate_private_key(ec.SECP256R1())
         names = [x509.UniformResourceIdentifier(n) if ":" in n else x509.DNSName(n) for n in names]
@@ -55,11 +56,11 @@ class Authority:
         extension = (
             x509.SubjectAlternativeName(names) if names else x509.BasicConstraints(False, None)
         )
-        self._write(file, name_of(common_name or file), key, extension, days)
+        self._write(file, name_of(common_name or file), key, extension, days, begins)
         return self
 
-    def _write(self, file, subject, key, extension, days=30):
-        period = NOW - timedelta(days=9), NOW + timedelta(days=days)
+    def _write(self, file, subject, key, extension, days=30, begins=LAST_WEEK):
+        period = begins, NOW + timedelta(days=days)
         builder = x509.CertificateBuilder(
             self.name, subject, key.public_key(), x509.random_serial_number(), *period
         )
@@ -75,6 +76,15 @@ def channel(address, caller=None, ca="ca.crt", **options):
     files = [ca, f"{caller}.key", f"{caller}.crt"] if caller else [ca]
     credentials = grpc.ssl_channel_credentials(*(Path(file).read_bytes() for file in files))
     return grpc.secure_channel(address, credentials, options)
+
+
+def serve_three_callers(text="", *flags, **options):
+    """The callers "polite" and "rude" are granted every key, and "stranger" has only a certificate."""
+    Authority().issue("server").issue("polite").issue("rude").issue("stranger")
+    grants = "".join(
+        f'[callers.{name}]\ncommon_name = "{name}"\nkeys = ["*"]\n' for name in ("polite", "rude")
+    )
+    return serve(f"{text}\n{MUTUAL_TLS}{grants}", *flags, **options)
 
 
 def stub(daemon, caller=None, **options):

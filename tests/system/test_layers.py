@@ -3,8 +3,8 @@
 import pytest
 from programs import ROOT, put, run
 
-FOLDERS = """core cpu cuda signer/engines signer/scheduling proto program server/policy client
-    pki/x509 cli bench"""
+FOLDERS = """core cpu cuda signer/engines signer/scheduling proto program server/policy
+    server/transport client pki/x509 cli bench"""
 
 
 @pytest.mark.parametrize(
@@ -16,6 +16,7 @@ FOLDERS = """core cpu cuda signer/engines signer/scheduling proto program server
         ("core/a.cc", '"../cpu/limbs.h"', 1),
         ("cuda/a.cu", '"cpu/limbs.h"', 1),
         ("signer/engines/a.h", '"signer/scheduling/job.h"', 1),
+        ("server/transport/a.cc", '"server/grpc/call.h"', 1),
         ("server/a.cc", '"client/client.h"', 1),
         ("pki/issue/a.cc", "<grpcpp/grpcpp.h>", 1),
         ("pki/issue/a.cc", "<CLI/CLI.hpp>", 1),

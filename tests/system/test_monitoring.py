@@ -25,8 +25,10 @@ from service import (
     health,
     json_lines,
     one,
+    pb,
     refusal,
     serve,
+    serve_three_callers,
     stub,
     verify_numbers,
 )
@@ -128,6 +130,45 @@ def test_the_audit_log_has_a_line_for_each_request():
         *(hashlib.sha256(each).hexdigest() for each in digests),
         None,
     ]
+
+
+def test_repeated_refusals_are_summarised_however_the_caller_reconnects():
+    daemon = serve('audit_log = "audit"')
+    for _ in range(50):
+        client = stub(daemon)
+        for call in [client.SignBatch.future(batch(2, "missing")) for _ in range(40)]:
+            assert call.code() == Code.NOT_FOUND
+        client.Sign(one())
+    daemon.stop()
+    lines = json_lines("audit")
+    refusals = [line for line in lines if line["outcome"] == "NOT_FOUND"]
+    assert len(lines) - len(refusals) == 50 and len(refusals) < 50
+    assert sum(line.get("repeats", 1) for line in refusals) == 2000
+    assert sum(line["count"] for line in refusals) == 4000
+
+
+def test_a_refused_request_for_a_public_key_has_its_line():
+    daemon = serve_three_callers('audit_log = "audit"')
+    for caller, key in [("polite", "missing"), ("stranger", "k")]:
+        refusal(stub(daemon, caller).GetPublicKey, pb.GetPublicKeyRequest(key=key))
+    stub(daemon, "polite").GetPublicKey(pb.GetPublicKeyRequest(key="k"))
+    fields = ("caller", "method", "key", "outcome")
+    assert [tuple(line[field] for field in fields) for line in json_lines("audit")] == [
+        ("polite", "GetPublicKey", "missing", "NOT_FOUND"),
+        ("stranger", "GetPublicKey", "", "PERMISSION_DENIED"),
+    ]
+
+
+def test_no_signature_leaves_while_the_audit_log_is_a_full_pipe():
+    os.mkfifo("audit")
+    with open(os.open("audit", os.O_RDWR | os.O_NONBLOCK), "r+b", buffering=0) as pipe:
+        daemon = serve('audit_log = "audit"', "--threads", 1)
+        while pipe.write(bytes(4096)):
+            pass
+        calls = [stub(daemon).Sign.future(one()) for _ in range(5)]
+        assert {call.code() for call in calls} == {Code.UNAVAILABLE}
+        assert daemon.metric("rnsign_batch_size_sum") > 0
+        assert daemon.metric("rnsign_signatures_total", outcome="ok") == 0
 
 
 def test_the_audit_log_survives_rotation():

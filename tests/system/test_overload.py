@@ -1,10 +1,10 @@
 """A full queue, readers that stall, requests that are too large, and stopping."""
 
 import queue
-import socket
-import struct
+import threading
 
 import pytest
+from floods import unread_replies
 from programs import SANITIZED, until
 from service import (
     FIRST,
@@ -57,44 +57,9 @@ def test_a_flood_does_not_starve_another_caller():
     assert sum(not future.done() for future in futures) >= 6
 
 
-def stalled_streams(address, count, request, batches):
-    """Sends batches on streams that never read: HTTP/2 by hand, with a window of zero."""
-
-    def frame(kind, flags, stream, payload=b""):
-        return (
-            struct.pack(">I", len(payload))[1:] + struct.pack(">BBI", kind, flags, stream) + payload
-        )
-
-    headers = {
-        ":method": "POST",
-        ":scheme": "http",
-        ":path": "/rnsign.v1.Signer/SignStream",
-        ":authority": "localhost",
-        "content-type": "application/grpc",
-        "te": "trailers",
-    }
-    block = b"".join(
-        bytes([0, len(k), *k.encode(), len(v), *v.encode()]) for k, v in headers.items()
-    )
-    message = struct.pack(">BI", 0, request.ByteSize()) + request.SerializeToString()
-    host, port = address.split(":")
-    connections = []
-    for _ in range(count):
-        connections.append(socket.create_connection((host, int(port))))
-        opening = (
-            b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-            + frame(4, 0, 0, struct.pack(">HI", 4, 0))
-            + frame(4, 1, 0)
-        )
-        connections[-1].sendall(opening + frame(1, 4, 1, block) + frame(0, 0, 1, message) * batches)
-    return connections
-
-
 def test_stalled_readers_are_dropped_and_memory_stays_bounded():
     daemon = serve()
-    # Each bad digest costs 2 bytes to send and some 60 to answer, and no signing: 300 MB in all.
-    request = pb.SignBatchRequest(key="k", algorithm="ALGORITHM_RS256", digests=[b""] * 4096)
-    connections = stalled_streams(daemon.address, 150, request, 7)
+    connections = unread_replies(daemon.address)  # 300 MB in all.
     until(lambda: daemon.metric("rnsign_calls_total", method="SignStream") > 900, pause=0.2)
     assert daemon.metric("rnsign_dropped_readers_total") > 0
     assert 0 < daemon.metric("rnsign_unsent_bytes") <= 128 << 20
@@ -154,4 +119,24 @@ def test_the_grace_period_ends():
     _, futures = flood(daemon, 8, 2000)
     daemon.stop()
     assert "cancelling 8 calls" in daemon.log
-    assert {future.exception().code() for future in futures} <= {Code.UNAVAILABLE, Code.CANCELLED}
+    assert {future.exception().code() for future in futures} == {Code.UNAVAILABLE}
+
+
+@pytest.mark.parametrize("attempt", range(4))
+def test_calls_around_sigterm_get_only_the_code_that_clients_retry(attempt):
+    daemon, codes = serve("", *SLOW), []
+
+    def keep_calling(client):
+        while daemon.process.poll() is None:
+            for future in [client.ListKeys.future(pb.ListKeysRequest()) for _ in range(20)]:
+                codes.append(future.code())
+
+    clients = [stub(daemon, **{"grpc.enable_retries": 0}) for _ in range(4)]
+    threads = [threading.Thread(target=keep_calling, args=[client]) for client in clients]
+    for thread in threads:
+        thread.start()
+    until(lambda: len(codes) > 200)
+    daemon.stop()
+    for thread in threads:
+        thread.join()
+    assert set(codes) == {Code.OK, Code.UNAVAILABLE}

@@ -67,6 +67,19 @@ TEST_CASE("The audit log keeps whole lines from many threads, through recovery a
   CHECK(missed == 1);
 }
 
+TEST_CASE("The audit log's own thread writes a line, and only then lets the reply go", "[server]") {
+  const TempFolder folder;
+  std::promise<std::pair<std::thread::id, std::string>> seen;
+  auto answer = seen.get_future();
+  const auto audit = Must(server::AuditLog::Open(folder / "audit"));
+  audit->Write({.caller = "a caller", .method = "Sign", .signed_count = 1}, [&](bool /*ok*/) {
+    seen.set_value({std::this_thread::get_id(), ReadFile(folder / "audit")});
+  });
+  const auto [thread, written] = answer.get();
+  CHECK(thread != std::this_thread::get_id());
+  CHECK(nlohmann::json::parse(written).at("caller") == "a caller");
+}
+
 // Of all series of a counter.
 double CounterTotal(const std::vector<prometheus::MetricFamily>& families, std::string_view name) {
   double total = 0;
