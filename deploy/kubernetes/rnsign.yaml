@@ -62,8 +62,6 @@ spec:
       containers:
         - name: rnsignd
           image: rnsign:0.1.0
-          # A pod has no field for the limit on open files, and some runtimes start it at 1,024.
-          command: [prlimit, "--nofile=16384:", rnsignd]
           args: [--config, /etc/rnsign/config/rnsignd.toml, --reload-seconds, "10"]
           env:
             # For a GPU that is newer than the build, the driver compiles the kernels, and keeps them here.

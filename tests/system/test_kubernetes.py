@@ -5,6 +5,7 @@ import contextlib
 import copy
 import json
 import os
+import resource
 import secrets
 import ssl
 import threading
@@ -145,14 +146,13 @@ class Replica:
         self.put_tls()
         self.put_versions({1: FIRST})
         self.put_active_version(1)
-        program, *flags = CONTAINER["command"] + CONTAINER["args"]
-        flags = [os.getcwd() + each if each.startswith("/") else each for each in flags]
+        flags = [os.getcwd() + each if each[0] == "/" else each for each in CONTAINER["args"]]
         flags[flags.index("--reload-seconds") + 1] = 1
-        # `Daemon` puts --listen first, so a script keeps the container's command together.
-        script = put("container", f'#!/bin/sh\nexec {program} {" ".join(map(str, flags))} "$@"')
+        # Some container runtimes set this soft limit, and a pod has no field to raise it.
+        script = put("container", '#!/bin/sh\nulimit -Sn 1024 && exec rnsignd "$@"')
         script.chmod(0o700)
         loopback = "--health-listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0"
-        self.daemon = Daemon(*loopback, program=script.resolve())
+        self.daemon = Daemon(*flags, *loopback, program=script.resolve())
 
     def put_tls(self):
         files = {"tls.crt": "server.crt", "tls.key": "server.key", "ca.crt": "ca.crt"}
@@ -230,3 +230,8 @@ def test_a_version_that_is_named_before_its_file_arrives_signs_when_it_does():
         assert set(signed_by) == {1}
         replica.put_versions({1: FIRST, 2: THIRD})
         until(lambda: 2 in signed_by)
+
+
+def test_the_container_may_open_as_many_files_as_its_runtime_allows():
+    allowed = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    assert resource.prlimit(Replica().daemon.process.pid, resource.RLIMIT_NOFILE)[0] == allowed
