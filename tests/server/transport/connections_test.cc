@@ -54,7 +54,7 @@ TEST_CASE_METHOD(ConnectionsRig, "The origin that holds most makes way, whoever 
   polite.Charge(kCallBytes, 1);
   CHECK((large.is_closed() && !small.is_closed() && !polite.is_closed()));
   CHECK(connections->totals().held[kCallBytes] == 651);
-  CHECK(log.text().find("closing a connection of \"rude\"") != std::string::npos);
+  CHECK(log.text().find("closing a connection of 'rude'") != std::string::npos);
 }
 
 TEST_CASE_METHOD(ConnectionsRig, "Strangers make way first, until they are granted", "[server]") {
