@@ -18,6 +18,15 @@ std::string_view HostOf(std::string_view address) {
   return has_port ? address.substr(0, address.find(':')) : address;
 }
 
+// gRPC would take it modulo 65536, and call some other service.
+absl::Status CheckPort(std::string_view address) {
+  const size_t colon = address.rfind(':');
+  uint64_t port = 0;
+  if (colon != address.npos && absl::SimpleAtoi(address.substr(colon + 1), &port) && port > 65535)
+    return Invalid("the port of ", Quote(address), " is above 65535");
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::vector<Endpoint>> Resolve(std::string_view address, int flags) {
   const size_t colon = address.rfind(':');
   uint32_t number = 0;
@@ -81,6 +90,7 @@ absl::StatusOr<Target> Target::Parse(const std::string& address, const std::stri
   if (std::string_view path = address; absl::ConsumePrefix(&path, "unix:")) {
     target.fixed = {{AF_UNIX, std::string(path)}};
   } else if (address.find(',') == address.npos) {
+    RNSIGN_TRY(CheckPort(address));
     target.fixed = ResolveOrNone(address, AI_NUMERICHOST);
   } else {
     const std::vector<std::string_view> addresses = absl::StrSplit(address, ',');

@@ -3,7 +3,8 @@
 #include <grpcpp/generic/async_generic_service.h>
 #include <malloc.h>
 
-#include <thread>
+#include <algorithm>
+#include <utility>
 
 #include "server/policy/metrics.h"
 
@@ -13,7 +14,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kMaxEndedCalls = 512;
-constexpr auto kLongestWait = 250ms;
+// If none is freed for this long, waiting will not free them.
+constexpr auto kStandstill = 250ms;
 
 // Giving pages back and faulting them in again is slow, so it is not done under ordinary load.
 constexpr size_t kOrdinaryGrowthBytes = size_t{512} << 20;
@@ -26,21 +28,23 @@ MemoryBrake::MemoryBrake(std::shared_ptr<const Connections> connections)
     : connections_(std::move(connections)),
       unremarkable_bytes_(ResidentBytes() + kOrdinaryGrowthBytes) {}
 
-void MemoryBrake::Apply() {
-  const Time give_up = std::chrono::steady_clock::now() + kLongestWait;
-  while (IsBehind() && std::chrono::steady_clock::now() < give_up)
-    std::this_thread::sleep_for(200us);
-  ReturnFreeMemory();
-}
-
-bool MemoryBrake::IsBehind() const {
-  return live_calls_ > kMaxEndedCalls &&
-         live_calls_ > kMaxEndedCalls + connections_->totals().held[kCalls];
-}
-
-void MemoryBrake::ReturnFreeMemory() {
+bool MemoryBrake::MayRead() {
   const MutexLock lock(mutex_);
   const Time now = std::chrono::steady_clock::now();
+  ReturnFreeMemory(now);
+  return !IsBehind(now);
+}
+
+bool MemoryBrake::IsBehind(Time now) {
+  const size_t live = live_calls_;
+  const size_t ended =
+      live > kMaxEndedCalls ? live - std::min(live, connections_->totals().held[kCalls]) : 0;
+  if (std::exchange(last_ended_calls_, ended) != ended) last_change_ = now;
+  kept_calls_ = now - last_change_ > kStandstill ? ended : std::min(kept_calls_, ended);
+  return ended > kept_calls_ + kMaxEndedCalls;
+}
+
+void MemoryBrake::ReturnFreeMemory(Time now) {
   if (now < next_look_) return;
   next_look_ = now + kLookInterval;
   if (ResidentBytes() < std::max(unremarkable_bytes_, bytes_after_trim_ + kBytesBetweenTrims))

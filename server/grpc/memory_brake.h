@@ -17,8 +17,8 @@ class MemoryBrake final : public grpc::ContextAllocator {
  public:
   explicit MemoryBrake(std::shared_ptr<const Connections> connections);
 
-  // Call it before taking in more input. It waits while gRPC is behind, for a moment at most.
-  void Apply();
+  // Call it before taking in more input. False while gRPC is behind.
+  bool MayRead();
 
   grpc::CallbackServerContext* NewCallbackServerContext() override;
   grpc::GenericCallbackServerContext* NewGenericCallbackServerContext() override;
@@ -26,14 +26,18 @@ class MemoryBrake final : public grpc::ContextAllocator {
   void Release(grpc::GenericCallbackServerContext* context) override;
 
  private:
-  bool IsBehind() const;
-  void ReturnFreeMemory();
+  bool IsBehind(Time now) RNSIGN_REQUIRES(mutex_);
+  void ReturnFreeMemory(Time now) RNSIGN_REQUIRES(mutex_);
 
   const std::shared_ptr<const Connections> connections_;
   std::atomic<size_t> live_calls_ = 0;
   const size_t unremarkable_bytes_;  // Resident.
 
   Mutex mutex_;
+  // Ended calls that the server itself keeps, as while their audit lines wait for a slow disk.
+  size_t kept_calls_ RNSIGN_GUARDED_BY(mutex_) = 0;
+  size_t last_ended_calls_ RNSIGN_GUARDED_BY(mutex_) = 0;
+  Time last_change_ RNSIGN_GUARDED_BY(mutex_);
   Time next_look_ RNSIGN_GUARDED_BY(mutex_);
   size_t bytes_after_trim_ RNSIGN_GUARDED_BY(mutex_) = 0;
 };

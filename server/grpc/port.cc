@@ -80,10 +80,13 @@ absl::StatusOr<std::unique_ptr<Port>> Port::Start(grpc::ServerBuilder& builder,
   // gRPC would widen every call's window to several megabytes.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  // gRPC would count calls that have just ended as open, and so refuse a client that keeps within
+  // the limit on them. The brake bounds those.
+  builder.AddChannelArgument("grpc.http.overload_protection", 0);
   auto port = std::make_unique<Port>();
   builder.RegisterService(&port->health_);
   auto brake = std::make_unique<MemoryBrake>(connections);
-  options.before_read = std::bind_front(&MemoryBrake::Apply, brake.get());
+  options.may_read = std::bind_front(&MemoryBrake::MayRead, brake.get());
   builder.SetContextAllocator(std::move(brake));
   // TLS ends in the listener.
   builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(), port->inlet_);

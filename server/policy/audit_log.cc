@@ -57,6 +57,14 @@ bool AuditLog::works() const {
   return !has_failed_ && (since == kNever || Now() - since < kMaxWriteTime);
 }
 
+bool AuditLog::IsBehindFor(const std::string& origin) const {
+  if (waiting_items_ <= kMaxWaitingItemsOfOrigin) return false;
+  const MutexLock lock(mutex_);
+  const auto own = items_by_origin_.find(origin);
+  return waiting_items_ > kMaxWaitingItems ||
+         (own != items_by_origin_.end() && own->second > kMaxWaitingItemsOfOrigin);
+}
+
 void AuditLog::Write(AuditRecord record, Done done) {
   if (!works()) {
     ++unrecorded_;
@@ -71,8 +79,8 @@ void AuditLog::Write(AuditRecord record, Done done) {
     return;
   }
   waiting_items_ += WeightOf(record);
+  items_by_origin_[record.origin] += WeightOf(record);
   waiting_.push_back({std::move(record), std::move(done)});
-  lock.Unlock();
   wake_.notify_one();
 }
 
@@ -109,7 +117,10 @@ void AuditLog::Append(std::vector<Entry> entries) {
     if (has_failed_) unrecorded_ += std::max<size_t>(record.repeats, 1);
     if (!done) continue;
     std::exchange(done, nullptr)(!has_failed_);
+    const MutexLock lock(mutex_);
     waiting_items_ -= WeightOf(record);
+    if ((items_by_origin_[record.origin] -= WeightOf(record)) == 0)
+      items_by_origin_.erase(record.origin);
   }
 }
 

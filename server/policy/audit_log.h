@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <map>
 #include <memory>
 #include <thread>
 
@@ -18,7 +19,8 @@ namespace rnsign::server {
 class AuditLog {
  public:
   // Requests that wait for their lines hold their signatures. A line counts as at least 16.
-  static constexpr size_t kMaxWaitingItems = 65'536;
+  static constexpr size_t kMaxWaitingItems = 262'144;
+  static constexpr size_t kMaxWaitingItemsOfOrigin = 65'536;
   static constexpr std::chrono::seconds kMaxWriteTime{5};
 
   using Done = absl::AnyInvocable<void(bool recorded)>;
@@ -33,7 +35,8 @@ class AuditLog {
 
   // False after a failure, and while a write hangs.
   bool works() const;
-  bool IsBehind() const { return waiting_items_ > kMaxWaitingItems; }
+  // Whether that origin should have nothing more signed for now.
+  bool IsBehindFor(const std::string& origin) const;
 
  private:
   struct Entry {
@@ -54,9 +57,10 @@ class AuditLog {
   std::atomic<size_t> unrecorded_ = 0;
   std::atomic<size_t> waiting_items_ = 0;
 
-  Mutex mutex_;
+  mutable Mutex mutex_;
   std::condition_variable wake_;
   std::vector<Entry> waiting_ RNSIGN_GUARDED_BY(mutex_);
+  std::map<std::string, size_t> items_by_origin_ RNSIGN_GUARDED_BY(mutex_);  // None is 0.
   RefusalSummaries refusals_ RNSIGN_GUARDED_BY(mutex_);
   bool is_closing_ RNSIGN_GUARDED_BY(mutex_) = false;
   std::jthread thread_;

@@ -1,6 +1,7 @@
 #include "server/transport/call_counter.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace rnsign::server {
 namespace {
@@ -16,8 +17,7 @@ uint32_t BigEndian(ByteView bytes) {
 
 }  // namespace
 
-template <class Visit>
-void CallCounter::Direction::ForEachFrame(ByteView bytes, Visit visit) {
+std::optional<CallCounter::Frame> CallCounter::Direction::TakeHeader(ByteView& bytes) {
   while (bytes.size() > to_skip) {
     header[filled++] = bytes[to_skip];
     bytes = bytes.subspan(to_skip + 1);
@@ -25,32 +25,37 @@ void CallCounter::Direction::ForEachFrame(ByteView bytes, Visit visit) {
     if (filled < header.size()) continue;
     filled = 0;
     to_skip = BigEndian(ByteView(header).first(3));
-    visit(Frame{to_skip, header[3], header[4], BigEndian(ByteView(header).last(4)) & 0x7fff'ffff});
+    return Frame{to_skip, header[3], header[4], BigEndian(ByteView(header).last(4)) & 0x7fff'ffff};
   }
-  to_skip -= bytes.size();
+  to_skip -= std::exchange(bytes, {}).size();
+  return std::nullopt;
 }
 
-size_t CallCounter::NoteReceived(ByteView bytes) {
+CallCounter::Noted CallCounter::NoteReceived(ByteView bytes, size_t most_calls) {
+  const size_t calls_before = calls();
+  ByteView rest = bytes;
   size_t frames = 0;
-  received_.ForEachFrame(bytes, [&](const Frame& frame) {
+  while (calls() - calls_before < most_calls) {
+    const std::optional<Frame> frame = received_.TakeHeader(rest);
+    if (!frame) break;
     ++frames;
-    if (frame.type == kHeaders && frame.stream > last_stream_) {
-      last_stream_ = frame.stream;
-      Grow(frame.stream, kCallBytes);
-    }
-    if ((frame.type == kHeaders || frame.type == kContinuation) &&
-        bytes_by_stream_.contains(frame.stream))
-      Grow(frame.stream, frame.length * kBytesPerHeaderByte);
-    if (frame.type == kResetStream) End(frame.stream);
-  });
-  return frames;
+    // Whatever its number: gRPC passes over some that are out of order, and not over others.
+    if (frame->type == kHeaders && !bytes_by_stream_.contains(frame->stream))
+      Grow(frame->stream, kCallBytes);
+    if ((frame->type == kHeaders || frame->type == kContinuation) &&
+        bytes_by_stream_.contains(frame->stream))
+      Grow(frame->stream, frame->length * kBytesPerHeaderByte);
+    if (frame->type == kResetStream) End(frame->stream);
+  }
+  return {bytes.size() - rest.size(), frames};
 }
 
 void CallCounter::NoteSent(ByteView bytes) {
-  sent_.ForEachFrame(bytes, [&](const Frame& frame) {
-    if (frame.type == kResetStream || (frame.type == kHeaders && (frame.flags & kEndStream) != 0))
-      End(frame.stream);
-  });
+  while (const std::optional<Frame> frame = sent_.TakeHeader(bytes)) {
+    if (frame->type == kResetStream ||
+        (frame->type == kHeaders && (frame->flags & kEndStream) != 0))
+      End(frame->stream);
+  }
 }
 
 void CallCounter::Grow(uint32_t stream, size_t bytes) {

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <map>
+#include <optional>
 
 #include "core/bytes.h"
 
@@ -19,8 +20,12 @@ class CallCounter {
   static constexpr size_t kBytesPerHeaderByte = 192;
   static constexpr size_t kMostBytesOfOneCall = size_t{72} << 10;
 
-  // The bytes may be cut anywhere. Gives the number of frames that began in them.
-  size_t NoteReceived(ByteView bytes);
+  struct Noted {
+    size_t bytes = 0, frames = 0;
+  };
+
+  // The bytes may be cut anywhere. It stops once `most_calls` calls have begun in them.
+  Noted NoteReceived(ByteView bytes, size_t most_calls);
   void NoteSent(ByteView bytes);
   // Until this, calls that have ended still count.
   void ForgetEnded();
@@ -36,8 +41,8 @@ class CallCounter {
   };
 
   struct Direction {
-    template <class Visit>
-    void ForEachFrame(ByteView bytes, Visit visit);
+    // Takes bytes up to the end of the next frame's header, or else all.
+    std::optional<Frame> TakeHeader(ByteView& bytes);
 
     size_t to_skip = 0;
     std::array<uint8_t, 9> header{};
@@ -49,7 +54,6 @@ class CallCounter {
 
   Direction received_{.to_skip = 24};  // A client begins with a fixed preface.
   Direction sent_;
-  uint32_t last_stream_ = 0;
   std::map<uint32_t, size_t> bytes_by_stream_;
   size_t bytes_ = 0;
   size_t ended_calls_ = 0, ended_bytes_ = 0;

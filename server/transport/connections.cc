@@ -74,7 +74,7 @@ void Connections::Identify(Connection& connection, Peer peer) {
 void Connections::ReviewOrigins() {
   const MutexLock lock(mutex_);
   for (const auto& connection : std::views::values(by_id_)) {
-    if (connection->is_closed_ || connection->peer_.address.empty()) continue;
+    if (connection->is_closed_ || !connection->is_identified()) continue;
     Leave(*connection);
     Join(*connection, origin_of_(connection->peer_));
   }
@@ -118,6 +118,7 @@ Connections::Totals Connections::totals() const {
 
 void Connections::Join(Connection& connection, std::string origin) {
   Share& share = by_origin_[origin];
+  connection.origin_number_ = std::hash<std::string>()(origin);
   connection.origin_ = std::move(origin);
   share.connections.insert(&connection);
   for (size_t i = 0; i < kResourceCount; ++i) {
@@ -162,16 +163,17 @@ Connection& Connections::NextToClose(Resource resource) const {
       std::ranges::max_element(by_origin_, {}, [&](const auto& entry) {
         return entry.second.held[resource] * (entry.first.empty() ? kStrangerWeight : 1);
       })->second;
+  // A handshake in progress may yet turn out to be a granted caller's, so it goes last.
   if (resource == kSockets) {
     return **std::ranges::min_element(heaviest.connections, {}, [](const Connection* each) {
-      return std::tuple(each->has_called_, each->held_[kCalls] > 0, each->last_refund_[kCalls]);
+      return std::tuple(!each->is_identified(), each->has_called_, each->held_[kCalls] > 0, each->last_refund_[kCalls]);
     });
   }
   // Memory that stands still counts for up to ten times as much as memory that is on the move.
   const Time now = clock_->Now();
   return **std::ranges::max_element(heaviest.connections, {}, [&](const Connection* each) {
     const double still = Seconds(now - each->last_refund_[resource]).count();
-    return std::pair(static_cast<double>(each->held_[resource]) * std::clamp(still, 0.1, 1.0),
+    return std::tuple(each->is_identified(), static_cast<double>(each->held_[resource]) * std::clamp(still, 0.1, 1.0),
                      still);
   });
 }

@@ -40,6 +40,8 @@ class Connection {
   uint64_t id() const { return id_; }
   // Needs: `Connections::Identify` has been called.
   const Peer& peer() const { return peer_; }
+  // The same for all connections of one origin.
+  size_t origin_number() const { return origin_number_; }
   ReadSlots& read_slots() { return read_slots_; }
 
   // Past a limit this closes connections, possibly this one.
@@ -51,12 +53,15 @@ class Connection {
  private:
   friend class Connections;
 
+  bool is_identified() const { return !peer_.address.empty(); }
+
   const std::shared_ptr<Connections> all_;
   const uint64_t id_;
   const int descriptor_;
   Peer peer_;
   ReadSlots read_slots_;
   std::atomic<bool> is_closed_ = false;
+  std::atomic<size_t> origin_number_ = 0;
 
   // Under the lock of `all_`.
   std::string origin_;

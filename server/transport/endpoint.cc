@@ -1,5 +1,6 @@
 #include "server/transport/endpoint.h"
 
+#include <boost/asio/post.hpp>
 #include <grpc/event_engine/slice_buffer.h>
 #include <sys/un.h>
 
@@ -13,8 +14,9 @@ using grpc_event_engine::experimental::SliceBuffer;
 using Address = grpc_event_engine::experimental::EventEngine::ResolvedAddress;
 using Done = absl::AnyInvocable<void(absl::Status)>;
 
-// A connection reads this much, and then the others have their turns.
+// A connection hands gRPC this much, and then the others have their turns.
 constexpr size_t kTurnBytes = size_t{256} << 10;
+constexpr size_t kTurnCalls = 64;
 // gRPC keeps a record of each frame of a request, however short.
 constexpr size_t kBytesPerFrame = 64;
 constexpr size_t kMaxPiecesOfWrite = 256;
@@ -24,11 +26,11 @@ absl::Status Closed() { return absl::UnavailableError("the connection is closed"
 // gRPC has at most one read and one write open, and is never called under the lock.
 class Traffic : public std::enable_shared_from_this<Traffic> {
  public:
-  Traffic(std::unique_ptr<Socket> socket, EventLoop& loop, std::function<void()> before_read)
+  Traffic(std::unique_ptr<Socket> socket, ReadTurns& turns)
       : connection_(socket->connection()),
-        before_read_(std::move(before_read)),
+        turns_(turns),
         socket_(std::move(socket)),
-        waiter_(loop, socket_->descriptor()) {}
+        waiter_(turns.loop(), socket_->descriptor()) {}
 
   // It always waits for its turn, or a fast sender would keep the thread to itself.
   void Read(SliceBuffer& buffer, Done done) {
@@ -48,30 +50,46 @@ class Traffic : public std::enable_shared_from_this<Traffic> {
 
  private:
   void AwaitInput(Next event, SliceBuffer& buffer, Done done) RNSIGN_REQUIRES(mutex_) {
-    waiter_.Await(event,
-                  [self = shared_from_this(), &buffer, done = std::move(done)](bool ok) mutable {
-                    ok ? self->ReadNow(buffer, std::move(done)) : done(Closed());
-                  });
+    auto queue = [self = shared_from_this(), &buffer,
+                  done = std::move(done)](bool ok = true) mutable {
+      if (!ok) self->Close();
+      self->turns_.Await(*self->connection_, [self, &buffer, done = std::move(done)]() mutable {
+        self->TakeTurn(buffer, std::move(done));
+      });
+    };
+    kept_.size() > 0 ? asio::post(turns_.loop().context(), std::move(queue))
+                     : waiter_.Await(event, std::move(queue));
   }
 
-  void ReadNow(SliceBuffer& buffer, Done done) {
+  void TakeTurn(SliceBuffer& buffer, Done done) {
     static thread_local std::vector<uint8_t> turn(kTurnBytes);
-    if (!connection_->is_closed()) before_read_();
     MutexLock lock(mutex_);
-    const auto [count, next] = socket_->Read(turn);
-    if (count > 0) {
+    if (kept_.size() > 0 && !connection_->is_closed()) {
+      const size_t passed = Pass({kept_.begin(), kept_.size()}, buffer);
+      kept_ = passed < kept_.size() ? kept_.sub(passed, kept_.size()) : grpc::Slice();
+    } else if (const auto [count, next] = socket_->Read(turn); count > 0) {
       const ByteView bytes = ByteView(turn).first(count);
-      const size_t frames = calls_.NoteReceived(bytes);
-      ChargeCalls();
-      buffer.Clear();
-      grpc_slice_buffer_add(buffer.c_slice_buffer(),
-                            ChargeReceived(connection_, bytes, frames * kBytesPerFrame));
-    } else if (next != Next::kClosed) {
+      if (const ByteView rest = bytes.subspan(Pass(bytes, buffer)); !rest.empty())
+        kept_ = {ChargeReceived(connection_, rest, 0), grpc::Slice::STEAL_REF};
+    } else if (next == Next::kClosed) {
+      Close();
+    } else {
       AwaitInput(next, buffer, std::move(done));
       return;
     }
     lock.Unlock();
-    done(count > 0 && !connection_->is_closed() ? absl::OkStatus() : Closed());
+    done(connection_->is_closed() ? Closed() : absl::OkStatus());
+  }
+
+  // Gives how many of the bytes fit in one turn.
+  size_t Pass(ByteView bytes, SliceBuffer& buffer) RNSIGN_REQUIRES(mutex_) {
+    const CallCounter::Noted noted = calls_.NoteReceived(bytes, kTurnCalls);
+    ChargeCalls();
+    buffer.Clear();
+    grpc_slice_buffer_add(
+        buffer.c_slice_buffer(),
+        ChargeReceived(connection_, bytes.first(noted.bytes), noted.frames * kBytesPerFrame));
+    return noted.bytes;
   }
 
   // What cannot be delivered is dropped. It is the end of the input that ends a connection, so one
@@ -118,10 +136,11 @@ class Traffic : public std::enable_shared_from_this<Traffic> {
   }
 
   const std::shared_ptr<Connection> connection_;
-  const std::function<void()> before_read_;
+  ReadTurns& turns_;
   Mutex mutex_;
   const std::unique_ptr<Socket> socket_ RNSIGN_GUARDED_BY(mutex_);
   SocketWaiter waiter_ RNSIGN_GUARDED_BY(mutex_);
+  grpc::Slice kept_ RNSIGN_GUARDED_BY(mutex_);  // Read, and waiting for the next turn.
   CallCounter calls_ RNSIGN_GUARDED_BY(mutex_);
   size_t charged_calls_ RNSIGN_GUARDED_BY(mutex_) = 0;
   size_t charged_bytes_ RNSIGN_GUARDED_BY(mutex_) = 0;
@@ -137,9 +156,9 @@ Address AddressOf(const Connection& connection) {
 
 class SocketEndpoint final : public Endpoint {
  public:
-  SocketEndpoint(std::unique_ptr<Socket> socket, EventLoop& loop, std::function<void()> before_read)
+  SocketEndpoint(std::unique_ptr<Socket> socket, ReadTurns& turns)
       : address_(AddressOf(*socket->connection())),
-        traffic_(std::make_shared<Traffic>(std::move(socket), loop, std::move(before_read))) {}
+        traffic_(std::make_shared<Traffic>(std::move(socket), turns)) {}
   ~SocketEndpoint() override { traffic_->Close(); }
 
   bool Read(Done done, SliceBuffer* buffer, ReadArgs /*hints*/) override {
@@ -160,9 +179,8 @@ class SocketEndpoint final : public Endpoint {
 
 }  // namespace
 
-std::unique_ptr<Endpoint> MakeEndpoint(std::unique_ptr<Socket> socket, EventLoop& loop,
-                                       std::function<void()> before_read) {
-  return std::make_unique<SocketEndpoint>(std::move(socket), loop, std::move(before_read));
+std::unique_ptr<Endpoint> MakeEndpoint(std::unique_ptr<Socket> socket, ReadTurns& turns) {
+  return std::make_unique<SocketEndpoint>(std::move(socket), turns);
 }
 
 }  // namespace rnsign::server

@@ -3,7 +3,7 @@
 
 #include <grpc/event_engine/event_engine.h>
 
-#include "server/transport/event_loop.h"
+#include "server/transport/read_turns.h"
 
 namespace rnsign::server {
 
@@ -11,7 +11,6 @@ using Endpoint = grpc_event_engine::experimental::EventEngine::Endpoint;
 
 // gRPC tells a call nothing of its connection but the peer's address, so that is `unix:` and the
 // connection's id.
-std::unique_ptr<Endpoint> MakeEndpoint(std::unique_ptr<Socket> socket, EventLoop& loop,
-                                       std::function<void()> before_read);
+std::unique_ptr<Endpoint> MakeEndpoint(std::unique_ptr<Socket> socket, ReadTurns& turns);
 
 }  // namespace rnsign::server

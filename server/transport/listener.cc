@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <deque>
 #include <future>
 #include <list>
 
@@ -112,8 +113,8 @@ class Acceptor final : public Listener {
       : options_(options),
         sockets_(std::move(sockets)),
         connections_(std::move(connections)),
-        server_(server),
-        loops_(options.threads) {
+        server_(server) {
+    for (size_t i = 0; i < options.threads; ++i) readers_.emplace_back(options.may_read);
     for (const int descriptor : sockets_.descriptors()) ports_.emplace_back(accepting_, descriptor);
     asio::post(accepting_.context(), [this] {
       for (Port& port : ports_) AwaitClient(port);
@@ -194,9 +195,8 @@ class Acceptor final : public Listener {
 
   void Serve(std::unique_ptr<Socket> socket) {
     if (is_stopping_ || !socket->Identify()) return;
-    EventLoop& loop = loops_[served_++ % loops_.size()];
-    server_.AcceptConnectedEndpoint(MakeEndpoint(std::move(socket), loop, options_.before_read))
-        .IgnoreError();
+    ReadTurns& turns = readers_[served_++ % readers_.size()];
+    server_.AcceptConnectedEndpoint(MakeEndpoint(std::move(socket), turns)).IgnoreError();
   }
 
   const ListenerOptions options_;
@@ -204,7 +204,7 @@ class Acceptor final : public Listener {
   const std::shared_ptr<Connections> connections_;
   grpc::experimental::PassiveListener& server_;
   LimitedLog log_;
-  std::vector<EventLoop> loops_;
+  std::deque<ReadTurns> readers_;
 
   // The accepting thread's.
   bool is_stopping_ = false;

@@ -18,8 +18,8 @@ struct ListenerOptions {
   size_t threads = 1;              // To read and write. One more accepts, and shakes hands.
   // Gives how many connections there may be, under that limit of open files.
   size_t (*allowed_sockets)(size_t open_files) = nullptr;
-  // It may hold the input back by taking its time.
-  std::function<void()> before_read;
+  // False holds all input back for a moment.
+  std::function<bool()> may_read;
 };
 
 class Listener {

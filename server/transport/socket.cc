@@ -12,6 +12,8 @@ namespace rnsign::server {
 namespace {
 
 constexpr size_t kTlsRecordBytes = SSL3_RT_MAX_PLAIN_LENGTH;
+// A record may hold a single byte.
+constexpr size_t kMaxRecordsOfRead = 64;
 
 // What a connection costs while idle, in gRPC and in OpenSSL. Measured, with room to spare.
 constexpr size_t kConnectionBytes = size_t{16} << 10;
@@ -79,7 +81,9 @@ Progress Socket::Read(MutableByteView buffer) {
   ERR_clear_error();
   Progress progress;
   // With room for a whole record, none of it stays behind in OpenSSL.
-  while (progress.next == Next::kNothing && buffer.size() >= kTlsRecordBytes) {
+  for (size_t records = 0; records < kMaxRecordsOfRead && progress.next == Next::kNothing &&
+                           buffer.size() >= kTlsRecordBytes;
+       ++records) {
     size_t count = 0;
     progress.next = AfterTls(SSL_read_ex(tls_.get(), buffer.data(), buffer.size(), &count));
     progress.bytes += count;

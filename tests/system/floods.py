@@ -4,13 +4,17 @@ import contextlib
 import resource
 import struct
 import threading
+import time
 
 from http2 import (
+    END_HEADERS,
+    HEADERS,
     HEALTH,
     SIGN_BATCH,
     SIGN_STREAM,
     Connection,
     connect,
+    frame,
     framed,
     header,
 )
@@ -56,6 +60,59 @@ def never_finished(path, metadata=b"", calls=1000, total=50_000):
         return on_connections(total // calls, act, address, caller)
 
     return flood
+
+
+def misnumbered(address, caller=None):
+    """Each connection begins with a call whose number is the highest even one."""
+
+    def act(connection):
+        connection.socket.sendall(frame(HEADERS, END_HEADERS, 0x7FFF_FFFE))
+        connection.open(HEALTH, 2000)
+
+    return on_connections(50, act, address, caller)
+
+
+def burst(path):
+    """Many connections are opened first, and then all make their calls at the same moment."""
+
+    def flood(address, caller=None):
+        connections = []
+        sockets = on_connections(200, connections.append, address, caller)
+        for connection in connections:
+            with contextlib.suppress(OSError):
+                connection.open(path, 2000)
+        for connection in connections:
+            with contextlib.suppress(OSError):
+                connection.receive(0.01)
+        return sockets
+
+    return flood
+
+
+def tiny_frames(address, caller=None):
+    """Each byte of a request travels in a frame, and a TLS record, of its own."""
+
+    def act(connection):
+        [stream] = connection.open(SIGN_BATCH)
+        for byte in large_request()[:30_000]:
+            if stream in connection.credit:
+                connection.send(stream, bytes([byte]))
+
+    return on_connections(10, act, address, caller)
+
+
+def bad_digests(address, caller=None):
+    """Each call costs one signature, and a reply with 4,095 errors."""
+    request = batch(1)
+    request.digests.extend([b""] * 4095)
+
+    def act(connection):
+        streams = connection.open(SIGN_BATCH, 500)
+        connection.interleave(streams, framed(request.SerializeToString()), end=True)
+        while connection.credit and connection.receive(0.5):
+            pass
+
+    return on_connections(4, act, address, caller, window=1 << 20)
 
 
 def abandoned(address, caller=None):
@@ -108,6 +165,11 @@ FLOODS = {
     "unfinished streams": never_finished(SIGN_STREAM),
     "unfinished health checks": never_finished(HEALTH),
     "metadata": never_finished(SIGN_BATCH, header("a", "b") * 200),
+    "misnumbered calls": misnumbered,
+    "a burst of calls": burst(SIGN_BATCH),
+    "a burst of health checks": burst(HEALTH),
+    "tiny frames": tiny_frames,
+    "bad digests": bad_digests,
     "abandoned calls": abandoned,
     "unread replies": unread_replies,
     "idle connections": idle_connections,
@@ -117,16 +179,17 @@ FLOODS = {
 
 @contextlib.contextmanager
 def polite_caller(daemon, caller=None):
-    """Signs without a pause and without retries. Gives the list of its rounds, and loses no call."""
+    """Signs without a pause and without retries. Loses no call, and gives each round's seconds."""
     client = stub(daemon, caller, **{"grpc.enable_retries": 0})
     stop, rounds, errors = threading.Event(), [], []
 
     def call():
+        began = time.monotonic()
         verifier(FIRST)(client.Sign(one(priority="PRIORITY_LATENCY"), timeout=60).signature)
         verify_numbers(FIRST, client.SignBatch(batch(20), timeout=60).signatures, 20)
         [reply] = client.SignStream(iter([batch(3)]), timeout=60)
         verify_numbers(FIRST, reply.signatures, 3)
-        rounds.append(True)
+        rounds.append(time.monotonic() - began)
 
     def keep_calling():
         try:

@@ -42,9 +42,9 @@ def serve(text="", *flags, keys=None, **options):
 class Authority:
     """Writes NAME.crt, and issues certificates for TLS."""
 
-    def __init__(self, name="ca"):
+    def __init__(self, name="ca", issuer=None):
         self.key, self.name = ec.generate_private_key(ec.SECP256R1()), name_of(name)
-        self._write(name, self.name, self.key, x509.BasicConstraints(True, None))
+        (issuer or self)._write(name, self.name, self.key, x509.BasicConstraints(True, None))
 
     def issue(self, file, *names, common_name=None, days=30, begins=LAST_WEEK):
         """Writes FILE.crt and FILE.key."""

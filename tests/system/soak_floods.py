@@ -15,14 +15,15 @@ PROMISED_BYTES = 1 << 30
 
 def report(daemon, what, rounds):
     peak = daemon.memory("VmHWM")
-    print(f"\n{what}: {peak >> 20} MiB at the peak, and {3 * len(rounds)} polite calls")
+    print(f"\n{what}: {peak >> 20} MiB at the peak")
+    print(f"{len(rounds)} polite rounds of three calls, the slowest in {max(rounds):.2f} s")
     assert peak < PROMISED_BYTES
 
 
 @pytest.mark.parametrize("caller", [None, "rude", "stranger"])
 @pytest.mark.parametrize("flood", FLOODS)
 def test_one_flood(flood, caller):
-    daemon = serve_three_callers() if caller else serve()
+    daemon = (serve_three_callers if caller else serve)('audit_log = "audit"')
     with polite_caller(daemon, caller and "polite") as rounds:
         connections = FLOODS[flood](daemon.address, caller)
         time.sleep(1)

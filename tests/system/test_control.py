@@ -178,6 +178,21 @@ def test_a_certificate_that_is_out_of_date_never_replaces_one_that_works(dates, 
     daemon.expect("reloaded the TLS certificates")
 
 
+def test_an_intermediate_ca_may_stand_alone_in_the_file_of_client_cas():
+    root = Authority().issue("server").issue("outsider")
+    Authority("team", root).issue("member")
+    daemon = serve(SERVER_TLS + 'tls_client_ca = "team.crt"', *SLOW)
+    verifier(FIRST)(stub(daemon, "member").Sign(one()).signature)
+    assert refusal(stub(daemon, "outsider").Sign, one()).code() == Code.UNAVAILABLE
+
+
+def test_the_servers_chain_is_completed_from_the_file_of_client_cas():
+    Authority("team", Authority()).issue("server").issue("member")
+    put("both.crt", Path("team.crt").read_bytes() + Path("ca.crt").read_bytes())
+    daemon = serve(SERVER_TLS + 'tls_client_ca = "both.crt"', *SLOW)
+    verifier(FIRST)(stub(daemon, "member").Sign(one()).signature)
+
+
 def test_refused_handshakes_are_logged_with_their_reasons_at_a_limited_rate():
     Authority().issue("server").issue("expired", days=-1)
     Authority("other").issue("forged")

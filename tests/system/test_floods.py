@@ -10,6 +10,8 @@ from programs import SANITIZED, Daemon, start, until
 from service import (
     FIRST,
     SLOW,
+    Code,
+    batch,
     configure,
     health,
     json_lines,
@@ -33,6 +35,8 @@ ONE_ENGINE = ("--engine", "cpu-portable")
         ("unfinished calls", "rude"),
         ("unfinished streams", None),
         ("unfinished health checks", "stranger"),
+        ("a burst of health checks", "stranger"),
+        ("bad digests", "rude"),
         ("abandoned calls", None),
         ("half handshakes", "stranger"),
     ],
@@ -40,7 +44,7 @@ ONE_ENGINE = ("--engine", "cpu-portable")
 def test_a_polite_caller_loses_no_call(flood, caller):
     if SANITIZED and flood not in ("large calls", "unfinished streams"):
         pytest.skip("too slow under the sanitizers")
-    daemon = serve_three_callers("", *ONE_ENGINE) if caller else serve("", *ONE_ENGINE)
+    daemon = (serve_three_callers if caller else serve)('audit_log = "audit"', *ONE_ENGINE)
     with polite_caller(daemon, caller and "polite"):
         connections = FLOODS[flood](daemon.address, caller)
         assert health(daemon.address, caller=caller and "polite") == "SERVING"
@@ -57,6 +61,12 @@ def test_hundreds_of_interleaved_large_calls_are_all_answered():
     connection.interleave(streams, large_request(), end=True)
     until(lambda: daemon.metric("rnsign_calls_total", outcome="ok") == 160)
     assert SANITIZED or daemon.memory("VmHWM") < 300 << 20
+
+
+def test_calls_beyond_a_connections_limit_wait_and_are_not_refused():
+    client = stub(serve("", *ONE_ENGINE), **{"grpc.enable_retries": 0})
+    calls = [client.SignBatch.future(batch(1, "k")) for _ in range(5000)]
+    assert {call.code() for call in calls} == {Code.OK}
 
 
 @pytest.mark.parametrize("path", [SIGN_BATCH, SIGN_STREAM, "/rnsign.v1.Signer/GetPublicKey"])

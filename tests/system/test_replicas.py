@@ -12,6 +12,7 @@ from programs import Daemon, free_address, put, run, start, until
 from service import (
     FIRST,
     MUTUAL_TLS,
+    SLOW,
     Authority,
     Code,
     batch,
@@ -154,3 +155,11 @@ def test_connections_and_streams_age_out():
     assert refusal(next, replies).code() == Code.UNAVAILABLE
     requests.put(None)
     until(lambda: client.Sign(one()) and len({line["peer"] for line in json_lines("audit")}) > 1)
+
+
+def test_a_port_that_is_too_high_is_not_taken_for_another():
+    host, port = serve("", *SLOW).address.split(":")
+    address = f"{host}:{int(port) + 65536}"
+    assert "above 65535" in run("rnsign", "keys", "--server", address, status=1).err
+    with pytest.raises(ValueError, match="above 65535"):
+        rnsign.Client(address)

@@ -46,6 +46,8 @@ class Target:
         addresses = [each.strip() for each in address]
         if not addresses:
             raise ValueError("there is no address")
+        for each in addresses:
+            _check_port(each)
         first = addresses[0]
         if len(addresses) > 1:
             endpoints = _resolve_all(addresses)
@@ -88,6 +90,13 @@ def _host_of(address: str) -> str:
 def _has_host_and_port(address: str) -> bool:
     host, _, port = address.rpartition(":")
     return bool(host) and port.isdecimal()
+
+
+def _check_port(address: str) -> None:
+    """gRPC would take it modulo 65536, and call some other service."""
+    is_ip = _has_host_and_port(address) and not address.startswith("unix:")
+    if is_ip and int(address.rpartition(":")[2]) > 65535:
+        raise ValueError(f"the port of {address!r} is above 65535")
 
 
 def _resolve(address: str, flags: int = 0) -> list[Endpoint]:

@@ -80,6 +80,23 @@ TEST_CASE("The audit log's own thread writes a line, and only then lets the repl
   CHECK(nlohmann::json::parse(written).at("caller") == "a caller");
 }
 
+TEST_CASE("An audit log that is behind holds back only those who put it there", "[server]") {
+  const TempFolder folder;
+  std::promise<void> release;
+  const auto audit = Must(server::AuditLog::Open(folder / "audit"));
+  const auto write = [&, released = release.get_future().share()](const char* origin, size_t count) {
+    audit->Write({.origin = origin, .method = "Sign", .count = count, .signed_count = 1},
+                 [released](bool /*ok*/) { released.wait(); });
+  };
+  write("polite", 1);
+  write("rude", server::AuditLog::kMaxWaitingItemsOfOrigin + 1);
+  CHECK((audit->IsBehindFor("rude") && !audit->IsBehindFor("polite")));
+  write("third", server::AuditLog::kMaxWaitingItems);
+  CHECK(audit->IsBehindFor("polite"));
+  release.set_value();
+  CHECK(Eventually([&] { return !audit->IsBehindFor("third"); }));
+}
+
 // Of all series of a counter.
 double CounterTotal(const std::vector<prometheus::MetricFamily>& families, std::string_view name) {
   double total = 0;

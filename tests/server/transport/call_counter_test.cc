@@ -25,7 +25,7 @@ TEST_CASE("Open calls are counted however the bytes are cut", "[server]") {
   const auto pass = [&](bool received, std::string_view bytes) {
     for (size_t at = 0; at < bytes.size(); at += cut) {
       const ByteView part = AsBytes(bytes.substr(at, cut));
-      received ? void(frames += counter.NoteReceived(part)) : counter.NoteSent(part);
+      received ? void(frames += counter.NoteReceived(part, 9).frames) : counter.NoteSent(part);
     }
   };
   pass(true, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
@@ -39,7 +39,7 @@ TEST_CASE("Open calls are counted however the bytes are cut", "[server]") {
   counter.ForgetEnded();
   CHECK(counter.calls() == 4);
   pass(false, Http2Frame(kHeaders, kEndStream, 1, 5) + Http2Frame(kReset, 0, 3, 4));
-  pass(true, Http2Frame(kReset, 0, 5, 4) + Http2Frame(kHeaders, 0, 1, 10));
+  pass(true, Http2Frame(kReset, 0, 5, 4));
   CHECK(counter.calls() == 4);
   counter.ForgetEnded();
   CHECK(counter.calls() == 1);
@@ -47,6 +47,17 @@ TEST_CASE("Open calls are counted however the bytes are cut", "[server]") {
 
   pass(true, Http2Frame(kContinuation, 0, 7, 16'000));
   CHECK(counter.bytes() == CallCounter::kMostBytesOfOneCall);
+}
+
+TEST_CASE("Calls are counted whatever their numbers, and a turn ends after some", "[server]") {
+  std::string bytes = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+  for (const char stream : {100, 1, 3}) bytes += Http2Frame(/*type=*/1, 0, stream, 10);
+  CallCounter counter;
+  const size_t noted = counter.NoteReceived(AsBytes(bytes), /*most_calls=*/2).bytes;
+  CHECK(noted == 24 + 19 + 9);
+  CHECK(counter.calls() == 2);
+  CHECK(counter.NoteReceived(AsBytes(bytes).subspan(noted), 2).bytes == bytes.size() - noted);
+  CHECK(counter.calls() == 3);
 }
 
 }  // namespace

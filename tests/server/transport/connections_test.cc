@@ -66,6 +66,14 @@ TEST_CASE_METHOD(ConnectionsRig, "Strangers make way first, until they are grant
   CHECK((stranger.is_closed() && !newcomer.is_closed() && !busy.is_closed()));
 }
 
+TEST_CASE_METHOD(ConnectionsRig, "Known strangers make way before handshakes", "[server]") {
+  Connection& handshake = *opened.emplace_back(connections->Add(/*descriptor=*/-1));
+  handshake.Charge(kCallBytes, 600);
+  for (size_t i = 0; i < 10; ++i) Open("stranger").Charge(kCalls, 1);
+  for (size_t i = 0; i < 10; ++i) Open("stranger", 300);
+  CHECK_FALSE(handshake.is_closed());
+}
+
 TEST_CASE_METHOD(ConnectionsRig, "Of one origin, a stalled reader goes before a busy one",
                  "[server]") {
   Connection& busy = Open("host");

@@ -1,0 +1,42 @@
+// A thread that reads connections in turn. The turns go round the origins first, so that an origin
+// with thousands of connections gets no more of them than an origin with one.
+#pragma once
+
+#include <absl/functional/any_invocable.h>
+
+#include <list>
+#include <map>
+
+#include "server/transport/event_loop.h"
+
+namespace rnsign::server {
+
+// Its destructor waits until every turn has been taken.
+class ReadTurns {
+ public:
+  // While `may_read` gives false, only closed connections have turns, which free their memory.
+  explicit ReadTurns(std::function<bool()> may_read) : may_read_(std::move(may_read)) {}
+
+  EventLoop& loop() { return loop_; }
+  // Calls `read` later. Needs: the loop's thread, and `read` keeps the connection alive.
+  void Await(const Connection& connection, absl::AnyInvocable<void()> read);
+
+ private:
+  struct Turn {
+    const Connection* connection;
+    absl::AnyInvocable<void()> read;
+  };
+
+  void RunSoon();
+  void Run();
+  void ServeClosed();
+  void ServeNextOrigin();
+
+  const std::function<bool()> may_read_;
+  std::map<size_t, std::list<Turn>> by_origin_;  // None is empty.
+  size_t last_origin_ = 0;
+  bool will_run_ = false;
+  EventLoop loop_;
+};
+
+}  // namespace rnsign::server
