@@ -16,7 +16,7 @@ rnsign_library(transport
 
 rnsign_library(server
   config.cc daemon.cc key_loading.cc metrics_endpoint.cc reloader.cc server.cc
-  grpc/health.cc grpc/memory_brake.cc grpc/messages.cc grpc/open_calls.cc
+  grpc/health.cc grpc/input_brake.cc grpc/messages.cc grpc/open_calls.cc
   grpc/port.cc grpc/raw_service.cc grpc/service.cc grpc/stream_call.cc grpc/unary_call.cc grpc/wire.cc
   kms/names.cc kms/service.cc
   LINK rnsign::http rnsign::transport rnsign::proto rnsign::foreign_proto rnsign::settings

@@ -1,5 +1,5 @@
 // gRPC's standard health service. gRPC's own would keep a check hidden from the server, and from
-// `MemoryBrake`, until its request had arrived.
+// `InputBrake`, until its request had arrived.
 #pragma once
 
 #include <map>

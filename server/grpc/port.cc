@@ -5,7 +5,7 @@
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
 
-#include "server/grpc/memory_brake.h"
+#include "server/grpc/input_brake.h"
 #include "server/grpc/wire.h"
 #include "signer/platform.h"
 
@@ -85,9 +85,7 @@ absl::StatusOr<std::unique_ptr<Port>> Port::Start(grpc::ServerBuilder& builder,
   builder.AddChannelArgument("grpc.http.overload_protection", 0);
   auto port = std::make_unique<Port>();
   builder.RegisterService(&port->health_);
-  auto brake = std::make_unique<MemoryBrake>(connections);
-  options.may_read = std::bind_front(&MemoryBrake::MayRead, brake.get());
-  builder.SetContextAllocator(std::move(brake));
+  options.may_read = std::bind_front(&InputBrake::MayRead, &InputBrake::AddTo(builder, connections));
   // TLS ends in the listener.
   builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(), port->inlet_);
   port->server_ = builder.BuildAndStart();

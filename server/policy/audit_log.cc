@@ -57,12 +57,12 @@ bool AuditLog::works() const {
   return !has_failed_ && (since == kNever || Now() - since < kMaxWriteTime);
 }
 
-bool AuditLog::IsBehindFor(const std::string& origin) const {
-  if (waiting_items_ <= kMaxWaitingItemsOfOrigin) return false;
+bool AuditLog::HasRoom(const std::string& caller, size_t items) const {
   const MutexLock lock(mutex_);
-  const auto own = items_by_origin_.find(origin);
-  return waiting_items_ > kMaxWaitingItems ||
-         (own != items_by_origin_.end() && own->second > kMaxWaitingItemsOfOrigin);
+  const auto own = items_by_caller_.find(caller);
+  const size_t left = kMaxWaitingItems - std::min(kMaxWaitingItems, waiting_items_);
+  return items + (own == items_by_caller_.end() ? 0 : own->second) <=
+         std::max(kLeastItemsOfCaller, left / 3);
 }
 
 void AuditLog::Write(AuditRecord record, Done done) {
@@ -79,7 +79,7 @@ void AuditLog::Write(AuditRecord record, Done done) {
     return;
   }
   waiting_items_ += WeightOf(record);
-  items_by_origin_[record.origin] += WeightOf(record);
+  items_by_caller_[record.caller] += WeightOf(record);
   waiting_.push_back({std::move(record), std::move(done)});
   wake_.notify_one();
 }
@@ -119,8 +119,8 @@ void AuditLog::Append(std::vector<Entry> entries) {
     std::exchange(done, nullptr)(!has_failed_);
     const MutexLock lock(mutex_);
     waiting_items_ -= WeightOf(record);
-    if ((items_by_origin_[record.origin] -= WeightOf(record)) == 0)
-      items_by_origin_.erase(record.origin);
+    if ((items_by_caller_[record.caller] -= WeightOf(record)) == 0)
+      items_by_caller_.erase(record.caller);
   }
 }
 

@@ -20,7 +20,8 @@ class AuditLog {
  public:
   // Requests that wait for their lines hold their signatures. A line counts as at least 16.
   static constexpr size_t kMaxWaitingItems = 262'144;
-  static constexpr size_t kMaxWaitingItemsOfOrigin = 65'536;
+  // A caller may have a third of the room that is left, and never less than this.
+  static constexpr size_t kLeastItemsOfCaller = 64;
   static constexpr std::chrono::seconds kMaxWriteTime{5};
 
   using Done = absl::AnyInvocable<void(bool recorded)>;
@@ -35,8 +36,8 @@ class AuditLog {
 
   // False after a failure, and while a write hangs.
   bool works() const;
-  // Whether that origin should have nothing more signed for now.
-  bool IsBehindFor(const std::string& origin) const;
+  // Whether that caller may have so many more items signed now.
+  bool HasRoom(const std::string& caller, size_t items) const;
 
  private:
   struct Entry {
@@ -55,12 +56,12 @@ class AuditLog {
   std::atomic<bool> has_failed_ = false;
   std::atomic<Time> writing_since_ = kNever;
   std::atomic<size_t> unrecorded_ = 0;
-  std::atomic<size_t> waiting_items_ = 0;
 
   mutable Mutex mutex_;
   std::condition_variable wake_;
   std::vector<Entry> waiting_ RNSIGN_GUARDED_BY(mutex_);
-  std::map<std::string, size_t> items_by_origin_ RNSIGN_GUARDED_BY(mutex_);  // None is 0.
+  size_t waiting_items_ RNSIGN_GUARDED_BY(mutex_) = 0;
+  std::map<std::string, size_t> items_by_caller_ RNSIGN_GUARDED_BY(mutex_);  // None is 0.
   RefusalSummaries refusals_ RNSIGN_GUARDED_BY(mutex_);
   bool is_closing_ RNSIGN_GUARDED_BY(mutex_) = false;
   std::jthread thread_;

@@ -119,7 +119,7 @@ absl::Status Gate::Authorize(const Caller& caller, const SigningRequest& request
   RNSIGN_TRY(request.error);
   if (!caller.MayUse(request.options.key)) return Denied(caller);
   if (audit_ != nullptr && !audit_->works()) return AuditFails();
-  if (audit_ != nullptr && audit_->IsBehindFor(caller.origin)) {
+  if (audit_ != nullptr && !audit_->HasRoom(caller.name, request.items.size())) {
     return WithRetryHint(absl::UnavailableError("the audit log is behind; try again"),
                          std::chrono::milliseconds(50));
   }

@@ -206,5 +206,5 @@ def polite_caller(daemon, caller=None):
     finally:
         stop.set()
         thread.join()
-    assert not errors
+    assert not errors, errors
     call()

@@ -84,17 +84,17 @@ TEST_CASE("An audit log that is behind holds back only those who put it there", 
   const TempFolder folder;
   std::promise<void> release;
   const auto audit = Must(server::AuditLog::Open(folder / "audit"));
-  const auto write = [&, released = release.get_future().share()](const char* origin, size_t count) {
-    audit->Write({.origin = origin, .method = "Sign", .count = count, .signed_count = 1},
+  const auto write = [&, released = release.get_future().share()](const char* caller, size_t count) {
+    audit->Write({.caller = caller, .method = "Sign", .count = count, .signed_count = 1},
                  [released](bool /*ok*/) { released.wait(); });
   };
   write("polite", 1);
-  write("rude", server::AuditLog::kMaxWaitingItemsOfOrigin + 1);
-  CHECK((audit->IsBehindFor("rude") && !audit->IsBehindFor("polite")));
+  write("rude", server::AuditLog::kMaxWaitingItems / 4);
+  CHECK((!audit->HasRoom("rude", 1) && audit->HasRoom("polite", 4096)));
   write("third", server::AuditLog::kMaxWaitingItems);
-  CHECK(audit->IsBehindFor("polite"));
+  CHECK((!audit->HasRoom("polite", 4096) && audit->HasRoom("polite", 32)));
   release.set_value();
-  CHECK(Eventually([&] { return !audit->IsBehindFor("third"); }));
+  CHECK(Eventually([&] { return audit->HasRoom("third", 4096); }));
 }
 
 // Of all series of a counter.
