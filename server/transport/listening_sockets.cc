@@ -17,6 +17,9 @@
 namespace rnsign::server {
 namespace {
 
+// The kernel cuts it down to its own limit. `SOMAXCONN` is only 128 in older headers.
+constexpr int kLongestBacklog = 65'535;
+
 constexpr int kKind = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
 
 // Only such a socket was left behind by a server that has gone.
@@ -98,7 +101,7 @@ int ListeningSockets::Listen(const sockaddr& address, unsigned size) {
   setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &kOn, sizeof kOn);
   if (address.sa_family == AF_INET6)
     setsockopt(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, &kOn, sizeof kOn);
-  if (bind(descriptor, &address, size) == 0 && listen(descriptor, SOMAXCONN) == 0) {
+  if (bind(descriptor, &address, size) == 0 && listen(descriptor, kLongestBacklog) == 0) {
     descriptors_.push_back(descriptor);
     return 0;
   }

@@ -2,6 +2,8 @@
 
 import os
 import resource
+import signal
+from pathlib import Path
 
 import pytest
 from floods import FLOODS, large_request, polite_caller
@@ -99,3 +101,14 @@ def test_the_clients_of_a_unix_socket_are_told_apart():
     assert [line["caller"] for line in json_lines("audit")] == [
         f"unix:uid={os.getuid()},pid={process}" for process in (os.getpid(), other.pid)
     ]
+
+
+def test_a_crowd_can_connect_while_the_server_is_not_accepting():
+    crowd = min(1000, int(Path("/proc/sys/net/core/somaxconn").read_text()))
+    daemon = serve("", *SLOW)
+    daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        assert len([connect(daemon.address) for _ in range(crowd)]) == crowd
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
+    verifier(FIRST)(stub(daemon).Sign(one()).signature)
