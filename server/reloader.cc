@@ -62,8 +62,8 @@ void Reloader::Poll(Time now) {
     Log(Severity::kWarning, "a reload has not ended after ", kPatience.count(),
         " seconds; is one of its files a pipe, or on a disk that does not answer?");
   }
-  const bool is_time = first_.reload_seconds > 0 &&
-                       now - last_began_ >= std::chrono::seconds(first_.reload_seconds);
+  const bool is_time =
+      first_.reload_seconds > 0 && now - last_began_ >= std::chrono::seconds(first_.reload_seconds);
   if ((!is_requested_ && !is_time) || overdue_.size() + size_t{is_running} >= kMaxAtOnce) return;
   // After a warning, only a whole reload can tell that all is well again.
   const bool only_if_changed = !is_requested_ && !is_overdue_;

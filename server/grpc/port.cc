@@ -85,7 +85,8 @@ absl::StatusOr<std::unique_ptr<Port>> Port::Start(grpc::ServerBuilder& builder,
   builder.AddChannelArgument("grpc.http.overload_protection", 0);
   auto port = std::make_unique<Port>();
   builder.RegisterService(&port->health_);
-  options.may_read = std::bind_front(&InputBrake::MayRead, &InputBrake::AddTo(builder, connections));
+  options.may_read =
+      std::bind_front(&InputBrake::MayRead, &InputBrake::AddTo(builder, connections));
   // TLS ends in the listener.
   builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(), port->inlet_);
   port->server_ = builder.BuildAndStart();

@@ -166,15 +166,17 @@ Connection& Connections::NextToClose(Resource resource) const {
   // A handshake in progress may yet turn out to be a granted caller's, so it goes last.
   if (resource == kSockets) {
     return **std::ranges::min_element(heaviest.connections, {}, [](const Connection* each) {
-      return std::tuple(!each->is_identified(), each->has_called_, each->held_[kCalls] > 0, each->last_refund_[kCalls]);
+      return std::tuple(!each->is_identified(), each->has_called_, each->held_[kCalls] > 0,
+                        each->last_refund_[kCalls]);
     });
   }
   // Memory that stands still counts for up to ten times as much as memory that is on the move.
   const Time now = clock_->Now();
   return **std::ranges::max_element(heaviest.connections, {}, [&](const Connection* each) {
     const double still = Seconds(now - each->last_refund_[resource]).count();
-    return std::tuple(each->is_identified(), static_cast<double>(each->held_[resource]) * std::clamp(still, 0.1, 1.0),
-                     still);
+    return std::tuple(each->is_identified(),
+                      static_cast<double>(each->held_[resource]) * std::clamp(still, 0.1, 1.0),
+                      still);
   });
 }
 

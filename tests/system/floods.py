@@ -1,4 +1,4 @@
-"""The worst that one caller can do. Each flood gives its connections, which hold on until closed."""
+"""The worst that one caller can do. Each flood gives its connections, which hold until closed."""
 
 import contextlib
 import resource

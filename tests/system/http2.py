@@ -69,7 +69,9 @@ class Connection:
         later = bytes(range(0x80 + 61 + len(fields), 0x80 + 61, -1))
         self.socket.sendall(
             b"".join(
-                frame(HEADERS, END_HEADERS, each, (later if each > streams[0] else first) + metadata)
+                frame(
+                    HEADERS, END_HEADERS, each, (later if each > streams[0] else first) + metadata
+                )
                 for each in streams
             )
         )

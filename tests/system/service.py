@@ -79,7 +79,7 @@ def channel(address, caller=None, ca="ca.crt", **options):
 
 
 def serve_three_callers(text="", *flags, **options):
-    """The callers "polite" and "rude" are granted every key, and "stranger" has only a certificate."""
+    """Every key is granted to "polite" and "rude", and "stranger" has only a certificate."""
     Authority().issue("server").issue("polite").issue("rude").issue("stranger")
     grants = "".join(
         f'[callers.{name}]\ncommon_name = "{name}"\nkeys = ["*"]\n' for name in ("polite", "rude")

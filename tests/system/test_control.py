@@ -202,8 +202,8 @@ def test_refused_handshakes_are_logged_with_their_reasons_at_a_limited_rate():
     for caller, reason in [
         (None, "does not use TLS"),
         ("", "sent no certificate"),
-        ("expired", 'as .CN=expired..*has expired'),
-        ("forged", 'as .CN=forged..*unknown CA'),
+        ("expired", "as .CN=expired..*has expired"),
+        ("forged", "as .CN=forged..*unknown CA"),
     ]:
         for _ in range(10):
             assert refusal(stub(daemon, caller).Sign, one()).code() == Code.UNAVAILABLE

@@ -84,7 +84,8 @@ TEST_CASE("An audit log that is behind holds back only those who put it there", 
   const TempFolder folder;
   std::promise<void> release;
   const auto audit = Must(server::AuditLog::Open(folder / "audit"));
-  const auto write = [&, released = release.get_future().share()](const char* caller, size_t count) {
+  const auto write = [&, released = release.get_future().share()](const char* caller,
+                                                                  size_t count) {
     audit->Write({.caller = caller, .method = "Sign", .count = count, .signed_count = 1},
                  [released](bool /*ok*/) { released.wait(); });
   };
