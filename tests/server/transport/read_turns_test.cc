@@ -2,7 +2,7 @@
 
 #include <boost/asio/post.hpp>
 
-#include "tests/support/threads.h"
+#include "tests/support/fakes.h"
 
 namespace rnsign::testing {
 namespace {
