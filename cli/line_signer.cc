@@ -7,7 +7,9 @@ namespace rnsign::cli {
 LineSigner::LineSigner(Client& client, const SignOptions& options)
     : client_(client),
       pipeline_(client, options,
-                [this](const absl::StatusOr<ByteView>& signature) { return Emit(signature); }) {}
+                [this](const absl::StatusOr<ByteView>& signature) { return Emit(signature); }) {
+  pipeline_.AfterEachBatch([this] { return WriteOutput(); });
+}
 
 LineReader LineSigner::Input() {
   return LineReader(

@@ -136,7 +136,7 @@ absl::Status Pipeline::DeliverOldest() {
     RNSIGN_TRY(failed ? sink_(error++->status) : sink_(reply.signature(sent)));
     ++sent;
   }
-  return absl::OkStatus();
+  return after_batch_ ? after_batch_() : absl::OkStatus();
 }
 
 void Pipeline::Adapt(const Batch& batch, const SignedBatch& reply) {

@@ -38,6 +38,10 @@ class Pipeline {
     verifies_ = std::bind_front(&Key::Verifies, std::move(key));
   }
 
+  // `then` is called when the sink has had a batch, as the next may be long in coming. Its error
+  // ends the pipeline.
+  void AfterEachBatch(std::function<absl::Status()> then) { after_batch_ = std::move(then); }
+
   // These three wait while too much is in flight.
   absl::Status AddMessage(ByteView message);
   absl::Status AddDigest(ByteView digest);
@@ -78,6 +82,7 @@ class Pipeline {
   Sink sink_;
   Hasher hasher_;
   std::function<bool(Algorithm, ByteView digest, ByteView signature)> verifies_;
+  std::function<absl::Status()> after_batch_;
   absl::Status status_;
   Batch open_;
   std::deque<Batch> in_flight_;

@@ -119,16 +119,22 @@ absl::StatusOr<bool> TlsWatcher::Read() {
   if (!fresh.chain.empty()) {
     RNSIGN_ASSIGN(fresh.key, ReadKeyOf(*fresh.chain.front(), files_));
   }
-  absl::Status dates;
   for (const auto check : {CheckChainDates, CheckAuthorityDates}) {
     if (in_use_ && check(*in_use_, files_).ok()) RNSIGN_TRY(check(fresh, files_));
-    dates.Update(check(fresh, files_));
   }
   RNSIGN_TRY(Install(fresh));
-  if (!dates.ok()) Log(Severity::kWarning, dates.message());
   if (!fresh.chain.empty()) expiry_ = UnixTime(X509_get0_notAfter(fresh.chain.front().get()));
   in_use_ = std::move(fresh);
+  WarnOfDates();
   return true;
+}
+
+void TlsWatcher::WarnOfDates() {
+  if (!in_use_) return;
+  absl::Status fault = CheckChainDates(*in_use_, files_);
+  fault.Update(CheckAuthorityDates(*in_use_, files_));
+  if (!fault.ok() && fault != date_fault_) Log(Severity::kWarning, fault.message());
+  date_fault_ = std::move(fault);
 }
 
 void TlsWatcher::Refresh() {
@@ -141,6 +147,7 @@ void TlsWatcher::Refresh() {
   if (!changed.ok() && changed.status() != last_error_)
     Log(Severity::kWarning, "keeping the old TLS certificates: ", changed.status().message());
   last_error_ = changed.status();
+  WarnOfDates();
 }
 
 }  // namespace rnsign

@@ -33,7 +33,7 @@ class TlsWatcher {
   virtual ~TlsWatcher() = default;
 
   // Rereads the files, at most once a second. If they are unsound, or are out of date while the old
-  // ones are not, it logs why and keeps the old ones.
+  // ones are not, it logs why and keeps the old ones. It also logs when those in use expire.
   void Refresh();
 
   // Of this end's certificate, as Unix time.
@@ -51,12 +51,14 @@ class TlsWatcher {
 
   // Gives whether anything has changed.
   absl::StatusOr<bool> Read() RNSIGN_REQUIRES(mutex_);
+  void WarnOfDates() RNSIGN_REQUIRES(mutex_);
 
   const TlsFiles files_;
   std::atomic<int64_t> expiry_ = 0;
 
   Mutex mutex_;
   std::optional<TlsContents> in_use_ RNSIGN_GUARDED_BY(mutex_);
+  absl::Status date_fault_ RNSIGN_GUARDED_BY(mutex_);  // Of those in use, as last logged.
   absl::Status last_error_ RNSIGN_GUARDED_BY(mutex_);
   std::chrono::steady_clock::time_point next_look_ RNSIGN_GUARDED_BY(mutex_);
 };

@@ -10,8 +10,8 @@ target_compile_options(rnsign_http PRIVATE ${RNSIGN_QUICK_TO_COMPILE})
 
 rnsign_library(transport
   transport/call_counter.cc transport/charged_slice.cc transport/connections.cc transport/endpoint.cc
-  transport/listen_address.cc transport/listener.cc transport/listening_sockets.cc transport/peer.cc
-  transport/read_turns.cc transport/server_tls.cc transport/socket.cc
+  transport/handshake.cc transport/listen_address.cc transport/listener.cc transport/listening_sockets.cc
+  transport/peer.cc transport/read_turns.cc transport/server_tls.cc transport/socket.cc
   LINK rnsign::policy rnsign::tls Boost::headers OpenSSL::SSL)
 
 rnsign_library(server

@@ -118,6 +118,7 @@ int main(int argc, char** argv) {
   // Until the server takes them over. A container's first process would ignore them.
   for (const int number : {SIGINT, SIGTERM})
     std::signal(number, [](int received) { std::_Exit(128 + received); });
+  std::signal(SIGHUP, [](int /*received*/) {});  // The files are about to be read anyway.
   const int status = rnsign::server::Main(argc, argv);
   // An ordinary exit would wait for standard error, which may be a full pipe.
   std::cout.flush();

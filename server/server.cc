@@ -150,8 +150,8 @@ class Server::Parts final {
   const std::unique_ptr<AuditLog> audit_;  // May be null.
   Gate gate_;
   OpenCalls open_calls_;
-  const std::shared_ptr<Connections> connections_ =
-      std::make_shared<Connections>(Port::kLimitsForCalls, std::bind_front(&Parts::OriginOf, this));
+  const std::shared_ptr<Connections> connections_ = std::make_shared<Connections>(
+      "main", Port::kLimitsForCalls, std::bind_front(&Parts::OriginOf, this));
   const std::array<std::unique_ptr<KeyService>, 2> services_{
       MakeSignerService({gate_, open_calls_}, *connections_),
       MakeKmsService({gate_, open_calls_}, *connections_)};

@@ -52,7 +52,10 @@ bool IsKeyFile(const fs::path& file, const KeyFileOptions& options) {
   } else if (Extension(file) == ".txt") {
     status = LoadFoundKey(file, options).status();
   }
-  if (!status.ok()) Log(Severity::kWarning, "skipping ", status.message());
+  if (!status.ok()) {
+    const bool leads = status.message().starts_with(Quote(file.native()) + ":");
+    Log(Severity::kWarning, leads ? "skipping " : "skipping a file: ", status.message());
+  }
   return status.ok();
 }
 

@@ -46,7 +46,7 @@ spec:
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9464"}
     spec:
       automountServiceAccountToken: false
-      terminationGracePeriodSeconds: 40 # grace_seconds, and time to wipe the keys.
+      terminationGracePeriodSeconds: 55 # grace_seconds, and time to wipe the keys.
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

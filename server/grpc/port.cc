@@ -64,11 +64,11 @@ absl::StatusOr<std::unique_ptr<Port>> Port::ForProbes(const std::string& address
   builder.SetMaxReceiveMessageSize(1024);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 8);
   SetTime(builder, GRPC_ARG_MAX_CONNECTION_IDLE_MS, 60s);
-  return Start(
-      builder,
-      {.address = address,
-       .allowed_sockets = [](size_t open_files) { return ReservedFiles(open_files) / 4; }},
-      std::make_shared<Connections>(kLimitsForProbes, [](const Peer& peer) { return peer.host; }));
+  return Start(builder,
+               {.address = address,
+                .allowed_sockets = [](size_t open_files) { return ReservedFiles(open_files) / 4; }},
+               std::make_shared<Connections>("health", kLimitsForProbes,
+                                             [](const Peer& peer) { return peer.host; }));
 }
 
 absl::StatusOr<std::unique_ptr<Port>> Port::Start(grpc::ServerBuilder& builder,

@@ -19,9 +19,9 @@ int OpenToAppend(const std::string& path) {
   return open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0640);
 }
 
-bool AwaitRoom(int descriptor) {
+bool AwaitRoom(int descriptor, int patience_ms) {
   pollfd wanted{.fd = descriptor, .events = POLLOUT};
-  return poll(&wanted, 1, kPatienceMs) > 0;
+  return poll(&wanted, 1, patience_ms) > 0;
 }
 
 bool EndsInMidLine(const std::string& path, const struct stat& facts) {
@@ -62,6 +62,8 @@ absl::Status AuditFile::FollowPath() {
   return absl::OkStatus();
 }
 
+bool AuditFile::HasRoom() { return FollowPath().ok() && AwaitRoom(descriptor_, 0); }
+
 absl::Status AuditFile::Append(std::string lines) {
   RNSIGN_TRY(FollowPath());
   if (ends_in_mid_line_) lines.insert(0, "\n");
@@ -70,7 +72,7 @@ absl::Status AuditFile::Append(std::string lines) {
     if (count > 0) {
       written += count;
     } else if (const int error = errno;
-               error != EINTR && (error != EAGAIN || !AwaitRoom(descriptor_))) {
+               error != EINTR && (error != EAGAIN || !AwaitRoom(descriptor_, kPatienceMs))) {
       // The part is taken back or, where that cannot be done, its last line is ended later.
       if (written > 0 && ftruncate(descriptor_, lseek(descriptor_, 0, SEEK_CUR) -
                                                     static_cast<off_t>(written)) != 0)

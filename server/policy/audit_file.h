@@ -17,6 +17,8 @@ class AuditFile {
 
   // Opens the file that is at the path now, unless that is open.
   absl::Status FollowPath();
+  // False of a pipe that has room for a short line at most.
+  bool HasRoom();
   // Needs: whole lines.
   absl::Status Append(std::string lines);
 

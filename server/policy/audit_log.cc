@@ -133,7 +133,7 @@ absl::Status AuditLog::AppendTimed(std::string lines) {
 
 void AuditLog::TryToRecover() {
   const size_t missed = unrecorded_;
-  if (missed == 0) return;
+  if (missed == 0 || !file_.HasRoom()) return;
   const Json gap{{"time", Timestamp(absl::Now())}, {"gap", missed}};
   if (!AppendTimed(ToJsonText(gap) + "\n").ok()) return;
   unrecorded_ -= missed;

@@ -46,8 +46,10 @@ CallCounter::Noted CallCounter::NoteReceived(ByteView bytes, size_t most_calls) 
         bytes_by_stream_.contains(frame->stream))
       Grow(frame->stream, frame->length * kBytesPerHeaderByte);
     if (frame->type == kResetStream) End(frame->stream);
+    const bool is_long = frame->length >= kLongFrameBytes;
+    if (std::exchange(is_in_long_frame_, is_long) || is_long) break;
   }
-  return {bytes.size() - rest.size(), frames};
+  return {bytes.size() - rest.size(), frames, calls() - calls_before};
 }
 
 void CallCounter::NoteSent(ByteView bytes) {

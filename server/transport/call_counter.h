@@ -20,11 +20,14 @@ class CallCounter {
   static constexpr size_t kBytesPerHeaderByte = 192;
   static constexpr size_t kMostBytesOfOneCall = size_t{72} << 10;
 
+  static constexpr size_t kLongFrameBytes = 4096;
+
   struct Noted {
-    size_t bytes = 0, frames = 0;
+    size_t bytes = 0, frames = 0, calls = 0;
   };
 
-  // The bytes may be cut anywhere. It stops once `most_calls` calls have begun in them.
+  // The bytes may be cut anywhere. It stops once `most_calls` calls have begun in them, and where
+  // the payload of a long frame begins or has ended, so that this can have a buffer of its own.
   Noted NoteReceived(ByteView bytes, size_t most_calls);
   void NoteSent(ByteView bytes);
   // Until this, calls that have ended still count.
@@ -54,6 +57,7 @@ class CallCounter {
 
   Direction received_{.to_skip = 24};  // A client begins with a fixed preface.
   Direction sent_;
+  bool is_in_long_frame_ = false;
   std::map<uint32_t, size_t> bytes_by_stream_;
   size_t bytes_ = 0;
   size_t ended_calls_ = 0, ended_bytes_ = 0;

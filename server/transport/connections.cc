@@ -149,7 +149,8 @@ void Connections::KeepWithin(Resource resource, size_t limit) {
     Connection& connection = NextToClose(resource);
     log_.Warn(std::to_string(resource), clock_->Now(), [&] {
       return absl::StrCat(
-          "at the limit of ", Describe(resource, limit), "; closing a connection of ",
+          "the ", name_, " port is at the limit of ", Describe(resource, limit),
+          "; closing a connection of ",
           connection.origin_.empty() ? "a client with no grant" : Quote(connection.origin_));
     });
     ++totals_.dropped;

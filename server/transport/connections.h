@@ -76,9 +76,13 @@ class Connections : public std::enable_shared_from_this<Connections> {
   // Gives the origin whose share a peer's connections come from, or nothing for a stranger.
   using OriginOf = std::function<std::string(const Peer&)>;
 
-  Connections(ResourceLimits limits, OriginOf origin_of,
+  // `name` is the port's, for the log.
+  Connections(std::string name, ResourceLimits limits, OriginOf origin_of,
               std::shared_ptr<const Clock> clock = std::make_shared<Clock>())
-      : limits_(limits), origin_of_(std::move(origin_of)), clock_(std::move(clock)) {}
+      : name_(std::move(name)),
+        limits_(limits),
+        origin_of_(std::move(origin_of)),
+        clock_(std::move(clock)) {}
 
   // Closes connections until one more is within both the limit and what the system allows.
   void MakeRoom(size_t allowed_sockets);
@@ -119,6 +123,7 @@ class Connections : public std::enable_shared_from_this<Connections> {
   void KeepWithin(Resource resource, size_t limit) RNSIGN_REQUIRES(mutex_);
   Connection& NextToClose(Resource resource) const RNSIGN_REQUIRES(mutex_);
 
+  const std::string name_;
   const ResourceLimits limits_;
   const OriginOf origin_of_;
   const std::shared_ptr<const Clock> clock_;

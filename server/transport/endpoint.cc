@@ -53,9 +53,10 @@ class Traffic : public std::enable_shared_from_this<Traffic> {
     auto queue = [self = shared_from_this(), &buffer,
                   done = std::move(done)](bool ok = true) mutable {
       if (!ok) self->Close();
-      self->turns_.Await(*self->connection_, [self, &buffer, done = std::move(done)]() mutable {
-        self->TakeTurn(buffer, std::move(done));
-      });
+      self->turns_.Await(self->connection_->origin_number(), *self->connection_,
+                         [self, &buffer, done = std::move(done)]() mutable {
+                           self->TakeTurn(buffer, std::move(done));
+                         });
     };
     kept_.size() > 0 ? asio::post(turns_.loop().context(), std::move(queue))
                      : waiter_.Await(event, std::move(queue));
@@ -81,15 +82,22 @@ class Traffic : public std::enable_shared_from_this<Traffic> {
     done(connection_->is_closed() ? Closed() : absl::OkStatus());
   }
 
-  // Gives how many of the bytes fit in one turn.
+  // Gives how many of the bytes fit in one turn. They go in pieces, or a frame of a call that has
+  // to wait would keep those of other calls in memory.
   size_t Pass(ByteView bytes, SliceBuffer& buffer) RNSIGN_REQUIRES(mutex_) {
-    const CallCounter::Noted noted = calls_.NoteReceived(bytes, kTurnCalls);
-    ChargeCalls();
     buffer.Clear();
-    grpc_slice_buffer_add(
-        buffer.c_slice_buffer(),
-        ChargeReceived(connection_, bytes.first(noted.bytes), noted.frames * kBytesPerFrame));
-    return noted.bytes;
+    size_t passed = 0;
+    for (size_t calls = 0; passed < bytes.size() && calls < kTurnCalls;) {
+      const CallCounter::Noted piece =
+          calls_.NoteReceived(bytes.subspan(passed), kTurnCalls - calls);
+      grpc_slice_buffer_add(buffer.c_slice_buffer(),
+                            ChargeReceived(connection_, bytes.subspan(passed, piece.bytes),
+                                           piece.frames * kBytesPerFrame));
+      passed += piece.bytes;
+      calls += piece.calls;
+    }
+    ChargeCalls();
+    return passed;
   }
 
   // What cannot be delivered is dropped. It is the end of the input that ends a connection, so one

@@ -4,6 +4,7 @@
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/steady_timer.hpp>
 
 #include <thread>
 
@@ -12,6 +13,7 @@
 namespace rnsign::server {
 
 namespace asio = boost::asio;
+using Timer = asio::steady_timer::rebind_executor<asio::io_context::executor_type>::other;
 
 // Its destructor waits until nothing on it waits any more.
 class EventLoop {

@@ -1,8 +1,8 @@
 #include "server/transport/listener.h"
 
 #include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/resource.h>
 
 #include <csignal>
@@ -10,19 +10,18 @@
 #include <future>
 #include <list>
 
-#include "core/text.h"
 #include "server/transport/endpoint.h"
+#include "server/transport/handshake.h"
 #include "server/transport/listening_sockets.h"
-#include "server/transport/peer.h"
 #include "server/transport/server_tls.h"
 
 namespace rnsign::server {
 namespace {
 
 using namespace std::chrono_literals;
-using Timer = asio::steady_timer::rebind_executor<asio::io_context::executor_type>::other;
 
-constexpr auto kHandshakeTime = 30s;
+// The kernel's queue is first come, first served, so clients are taken out of it quickly.
+constexpr size_t kAcceptedAtOnce = 64;
 // Closed connections keep their descriptors and their memory for a moment.
 constexpr size_t kMaxClosing = 8;
 
@@ -40,72 +39,6 @@ size_t OpenFilesLimit() {
   return limit.rlim_cur;
 }
 
-// On one thread, from a socket's acceptance until it can carry calls.
-class Handshake : public std::enable_shared_from_this<Handshake> {
- public:
-  using Serve = std::function<void(std::unique_ptr<Socket>)>;
-
-  Handshake(std::unique_ptr<Socket> socket, EventLoop& loop, LimitedLog& log, Serve serve)
-      : socket_(std::move(socket)),
-        peer_(PeerOfSocket(socket_->descriptor(), nullptr).value_or(Peer()).address),
-        waiter_(std::in_place, loop, socket_->descriptor()),
-        timer_(loop.context(), kHandshakeTime),
-        log_(log),
-        serve_(std::move(serve)) {
-    timer_.async_wait([connection = socket_->connection()](boost::system::error_code cancelled) {
-      if (!cancelled) connection->Close();
-    });
-  }
-
-  void Continue() {
-    const Next next = socket_->ShakeHands();
-    if (next == Next::kNothing) {
-      waiter_.reset();
-      serve_(std::move(socket_));
-    } else if (next != Next::kClosed) {
-      Await(next, &Handshake::Continue);
-    } else {
-      LogRefusal();
-      socket_->EndOutput();  // The client has an alert to read.
-      Linger();
-    }
-  }
-
- private:
-  void Await(Next event, void (Handshake::*step)()) {
-    waiter_->Await(event, [self = shared_from_this(), step](bool ok) {
-      if (ok) std::invoke(step, *self);
-    });
-  }
-
-  void Linger() {
-    if (!socket_->connection()->is_closed() && socket_->DropInput() != Next::kClosed)
-      Await(Next::kReadable, &Handshake::Linger);
-  }
-
-  void LogRefusal() {
-    const Time now = std::chrono::steady_clock::now();
-    auto refusal = ServerTls::WhyRefused(*socket_->tls());
-    if (refusal && now >= timer_.expiry()) {
-      refusal = {absl::StrCat("it took more than ", kHandshakeTime.count(), " seconds")};
-    } else if (!refusal || socket_->connection()->is_closed()) {
-      return;
-    }
-    log_.Warn(refusal->cause, now, [&] {
-      return absl::StrCat("refused a TLS handshake from ", peer_,
-                          refusal->subject.empty() ? "" : " as " + Quote(refusal->subject), ": ",
-                          refusal->cause);
-    });
-  }
-
-  std::unique_ptr<Socket> socket_;
-  const std::string peer_;
-  std::optional<SocketWaiter> waiter_;
-  Timer timer_;
-  LimitedLog& log_;
-  const Serve serve_;
-};
-
 class Acceptor final : public Listener {
  public:
   Acceptor(const ListenerOptions& options, ListeningSockets sockets,
@@ -115,15 +48,16 @@ class Acceptor final : public Listener {
         connections_(std::move(connections)),
         server_(server) {
     for (size_t i = 0; i < options.threads; ++i) readers_.emplace_back(options.may_read);
-    for (const int descriptor : sockets_.descriptors()) ports_.emplace_back(accepting_, descriptor);
-    asio::post(accepting_.context(), [this] {
+    for (const int descriptor : sockets_.descriptors())
+      ports_.emplace_back(accepting_.loop(), descriptor);
+    asio::post(accepting_.loop().context(), [this] {
       for (Port& port : ports_) AwaitClient(port);
     });
   }
 
   ~Acceptor() override {
     std::promise<void> stopped;
-    asio::post(accepting_.context(), [&] {
+    asio::post(accepting_.loop().context(), [&] {
       is_stopping_ = true;
       ports_.clear();
       sockets_.Close();
@@ -142,6 +76,11 @@ class Acceptor final : public Listener {
   struct Port {
     Port(EventLoop& loop, int listening)
         : descriptor(listening), waiter(loop, listening), pause(loop.context()) {}
+
+    bool HasClient() const {
+      pollfd wanted{.fd = descriptor, .events = POLLIN};
+      return poll(&wanted, 1, 0) != 0;
+    }
 
     int descriptor;
     SocketWaiter waiter;
@@ -162,20 +101,23 @@ class Acceptor final : public Listener {
   }
 
   void Accept(Port& port) {
-    connections_->MakeRoom(options_.allowed_sockets(OpenFilesLimit()));
-    if (connections_->totals().closing > kMaxClosing) {
-      Pause(port, 1ms);
-      return;
-    }
-    const int descriptor = accept4(port.descriptor, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (descriptor >= 0) {
-      Greet(descriptor);
-    } else if (const int error = errno; error != EAGAIN && error != ECONNABORTED) {
-      log_.Warn("accept", std::chrono::steady_clock::now(), [&] {
-        return std::string(absl::ErrnoToStatus(error, "cannot accept a connection").message());
-      });
-      Pause(port, 50ms);
-      return;
+    for (size_t accepted = 0; accepted < kAcceptedAtOnce && port.HasClient(); ++accepted) {
+      connections_->MakeRoom(options_.allowed_sockets(OpenFilesLimit()));
+      if (connections_->totals().closing > kMaxClosing) {
+        Pause(port, 1ms);
+        return;
+      }
+      const int descriptor =
+          accept4(port.descriptor, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+      if (descriptor >= 0) {
+        Greet(descriptor);
+      } else if (const int error = errno; error != EAGAIN && error != ECONNABORTED) {
+        log_.Warn("accept", std::chrono::steady_clock::now(), [&] {
+          return std::string(absl::ErrnoToStatus(error, "cannot accept a connection").message());
+        });
+        Pause(port, 50ms);
+        return;
+      }
     }
     AwaitClient(port);
   }
@@ -187,9 +129,7 @@ class Acceptor final : public Listener {
     if (options_.tls == nullptr) {
       Serve(std::move(socket));
     } else {
-      std::make_shared<Handshake>(std::move(socket), accepting_, log_,
-                                  std::bind_front(&Acceptor::Serve, this))
-          ->Continue();
+      ShakeHands(std::move(socket), accepting_, log_, std::bind_front(&Acceptor::Serve, this));
     }
   }
 
@@ -210,7 +150,7 @@ class Acceptor final : public Listener {
   bool is_stopping_ = false;
   size_t served_ = 0;
   std::list<Port> ports_;
-  EventLoop accepting_;
+  ReadTurns accepting_{[] { return true; }};
 };
 
 }  // namespace

@@ -15,8 +15,9 @@ constexpr auto kPause = 200us;
 
 }  // namespace
 
-void ReadTurns::Await(const Connection& connection, absl::AnyInvocable<void()> read) {
-  by_origin_[connection.origin_number()].push_back({&connection, std::move(read)});
+void ReadTurns::Await(size_t origin, const Connection& connection,
+                      absl::AnyInvocable<void()> read) {
+  by_origin_[origin].push_back({&connection, std::move(read)});
   RunSoon();
 }
 

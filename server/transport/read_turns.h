@@ -19,7 +19,7 @@ class ReadTurns {
 
   EventLoop& loop() { return loop_; }
   // Calls `read` later. Needs: the loop's thread, and `read` keeps the connection alive.
-  void Await(const Connection& connection, absl::AnyInvocable<void()> read);
+  void Await(size_t origin, const Connection& connection, absl::AnyInvocable<void()> read);
 
  private:
   struct Turn {

@@ -36,7 +36,8 @@ int NoteRefusedSubject(int is_valid, X509_STORE_CTX* check) {
 std::string CauseOf(uint64_t error) {
   const int reason = ERR_GET_REASON(error);
   if (error == 0 || reason == SSL_R_UNEXPECTED_EOF_WHILE_READING)
-    return "the client hung up, as many do that distrust the server's certificate or its name";
+    return "the client hung up, as many do that distrust the server's certificate or its name, or "
+           "that have waited too long";
   if (reason == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE) return "the client sent no certificate";
   if (reason == SSL_R_WRONG_VERSION_NUMBER || reason == SSL_R_HTTP_REQUEST)
     return "the client does not use TLS";

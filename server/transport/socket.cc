@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "server/transport/peer.h"
 
@@ -36,7 +37,7 @@ Socket::Socket(int descriptor, TlsSession tls, Connections& connections)
       connections_(connections),
       connection_(connections.Add(descriptor)) {
   if (tls_) SSL_set_fd(tls_.get(), descriptor);
-  connection_->Charge(kCallBytes, kConnectionBytes + (tls_ ? kHandshakeBytes : 0));
+  connection_->Charge(kCallBytes, kConnectionBytes);
 }
 
 Socket::~Socket() {
@@ -58,6 +59,7 @@ Next Socket::AfterTls(int result) const {
 }
 
 Next Socket::ShakeHands() {
+  if (!std::exchange(has_begun_handshake_, true)) connection_->Charge(kCallBytes, kHandshakeBytes);
   ERR_clear_error();
   return connection_->is_closed() ? Next::kClosed : AfterTls(SSL_accept(tls_.get()));
 }

@@ -57,6 +57,7 @@ class Socket {
   const TlsSession tls_;
   Connections& connections_;
   const std::shared_ptr<Connection> connection_;
+  bool has_begun_handshake_ = false;
 };
 
 }  // namespace rnsign::server

@@ -2,6 +2,7 @@
 
 import contextlib
 import resource
+import ssl
 import struct
 import threading
 import time
@@ -156,6 +157,19 @@ def half_handshakes(address, caller=None):
     return sockets
 
 
+def handshakes(address, caller=None, source=None, count=3000):
+    """Each costs the server a signature, and its sender only a copy of the same first message."""
+    hello = ssl.MemoryBIO()
+    with contextlib.suppress(ssl.SSLWantReadError):
+        ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), hello, False, "host").do_handshake()
+    first = hello.read()
+    sockets = [connect(address, source=source) for _ in range(min(count, OPEN_FILES // 2))]
+    for each in sockets:
+        with contextlib.suppress(OSError):
+            each.sendall(first)
+    return sockets
+
+
 FLOODS = {
     "large calls": half_sent(SIGN_BATCH, 320, lambda: large_request()[:-1], connections=5),
     "large batches on streams": half_sent(SIGN_STREAM, 160, lambda: large_request()[:-1], 2),
@@ -173,6 +187,7 @@ FLOODS = {
     "abandoned calls": abandoned,
     "unread replies": unread_replies,
     "idle connections": idle_connections,
+    "handshakes": handshakes,
     "half handshakes": half_handshakes,
 }
 

@@ -46,9 +46,9 @@ class Authority:
         self.key, self.name = ec.generate_private_key(ec.SECP256R1()), name_of(name)
         (issuer or self)._write(name, self.name, self.key, x509.BasicConstraints(True, None))
 
-    def issue(self, file, *names, common_name=None, days=30, begins=LAST_WEEK):
+    def issue(self, file, *names, common_name=None, days=30, begins=LAST_WEEK, key=None):
         """Writes FILE.crt and FILE.key."""
-        key = ec.generate_private_key(ec.SECP256R1())
+        key = key or ec.generate_private_key(ec.SECP256R1())
         names = [x509.UniformResourceIdentifier(n) if ":" in n else x509.DNSName(n) for n in names]
         if file == "server":
             names.append(x509.IPAddress(ipaddress.ip_address("127.0.0.1")))

@@ -58,8 +58,8 @@ def test_all_floods_at_once_beside_a_full_queue(caller):
     start = serve_three_callers if caller else serve
     daemon = start('audit_log = "audit"', keys={"k": FIRST, "large": LARGE})
     # The floods of bare connections are left out, as they need all of this process's descriptors.
-    floods = [each for name, each in FLOODS.items() if "connections" not in name]
-    floods.remove(FLOODS["half handshakes"])
+    bare = ("idle connections", "handshakes", "half handshakes")
+    floods = [each for name, each in FLOODS.items() if name not in bare]
     with (
         polite_caller(daemon, caller and "polite") as rounds,
         kept_busy(stub(daemon, caller), [batch(4096, "large")] * 40),

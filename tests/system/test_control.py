@@ -6,7 +6,7 @@ import resource
 import signal
 import subprocess
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
@@ -176,6 +176,16 @@ def test_a_certificate_that_is_out_of_date_never_replaces_one_that_works(dates, 
     verifier(FIRST)(stub(daemon, "").Sign(one()).signature)
     ca.issue("server", days=60)
     daemon.expect("reloaded the TLS certificates")
+
+
+def test_a_certificate_that_expires_in_use_is_warned_of_once():
+    end = datetime.now(timezone.utc) + timedelta(seconds=5)
+    Authority().issue("server", days=(end - NOW) / timedelta(days=1))
+    daemon = serve(SERVER_TLS, *SLOW)
+    daemon.expect("server.crt' has expired")
+    warnings = daemon.log.count("has expired")
+    time.sleep(2.5)  # Time to say it again, if it would.
+    assert daemon.log.count("has expired") <= warnings
 
 
 def test_an_intermediate_ca_may_stand_alone_in_the_file_of_client_cas():

@@ -2,16 +2,20 @@
 
 import os
 import resource
+import select
 import signal
 from pathlib import Path
 
 import pytest
-from floods import FLOODS, large_request, polite_caller
+from floods import FLOODS, handshakes, large_request, polite_caller
 from http2 import SIGN_BATCH, SIGN_STREAM, Connection, connect
 from programs import SANITIZED, Daemon, start, until
 from service import (
     FIRST,
+    LARGE,
+    MUTUAL_TLS,
     SLOW,
+    Authority,
     Code,
     batch,
     configure,
@@ -23,6 +27,8 @@ from service import (
     stub,
     verifier,
 )
+
+from pki import load_key
 
 ONE_ENGINE = ("--engine", "cpu-portable")
 
@@ -101,6 +107,17 @@ def test_the_clients_of_a_unix_socket_are_told_apart():
     assert [line["caller"] for line in json_lines("audit")] == [
         f"unix:uid={os.getuid()},pid={process}" for process in (os.getpid(), other.pid)
     ]
+
+
+def test_a_handshake_does_not_wait_behind_those_of_another_host():
+    Authority().issue("server", key=load_key(LARGE)).issue("polite")  # Its signatures are slow.
+    daemon = serve(MUTUAL_TLS, *SLOW)
+    crowd = handshakes(daemon.address, source="127.0.0.2", count=1000)
+    Connection(daemon.address, "polite")
+    answered = select.poll()
+    for each in crowd:
+        answered.register(each, select.POLLIN)
+    assert len(answered.poll(0)) < len(crowd)
 
 
 def test_a_crowd_can_connect_while_the_server_is_not_accepting():

@@ -7,12 +7,13 @@ import itertools
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import rnsign
 from callers import Coprocess, numbers
 from name_server import NameServer
-from programs import Daemon, free_address, run, until
+from programs import Daemon, free_address, put, run, start, until
 from service import (
     FIRST,
     MUTUAL_TLS,
@@ -146,3 +147,14 @@ def test_a_low_quota_slows_a_job_and_does_not_end_it():
                 c.sign("k", message)
         assert caught.value.code == Code.RESOURCE_EXHAUSTED and caught.value.retry_after > 0
     verify_numbers(FIRST, list(map(base64.b64decode, job.result().out.split())), 70)
+
+
+def test_a_command_writes_what_it_has_before_it_waits_for_its_quota():
+    Authority().issue("server").issue("cli")
+    daemon = serve(MUTUAL_TLS + '[callers.cli]\ncommon_name = "cli"\nkeys = ["k"]\nquota = 1')
+    flags = ("--server", daemon.address, *tls_flags("cli"), "--key", "k", "--lines")
+    with open(put("lines", b"\n".join(numbers(1000))), "rb") as lines, open("out", "wb") as out:
+        job = start("rnsign", "sign", *flags, stdin=lines, stdout=out)
+    written = until(Path("out").read_bytes)
+    job.terminate()
+    assert written.count(b"\n") == 64

@@ -171,6 +171,19 @@ def test_no_signature_leaves_while_the_audit_log_is_a_full_pipe():
         assert daemon.metric("rnsign_signatures_total", outcome="ok") == 0
 
 
+def test_a_pipe_with_room_only_for_the_gaps_line_is_not_taken_to_work_again():
+    os.mkfifo("audit")
+    with open(os.open("audit", os.O_RDWR | os.O_NONBLOCK), "r+b", buffering=0) as pipe:
+        daemon = serve('audit_log = "audit"', "--threads", 1)
+        while pipe.write(bytes(4000)):
+            pass
+        assert stub(daemon).Sign.future(one()).code() == Code.UNAVAILABLE
+        until(lambda: daemon.metric("rnsign_serving") == 0)
+        assert "log works again" not in daemon.log
+        pipe.read(1 << 20)
+        daemon.expect("log works again")
+
+
 def test_the_audit_log_survives_rotation():
     put("audit", '{"cut sho')
     client = stub(serve('audit_log = "audit"'))

@@ -80,8 +80,8 @@ struct Streams : GateRig {
 
   ~Streams() { connections->Remove(*connection); }
 
-  const std::shared_ptr<server::Connections> connections =
-      std::make_shared<server::Connections>(server::ResourceLimits{1, 0, SIZE_MAX}, nullptr);
+  const std::shared_ptr<server::Connections> connections = std::make_shared<server::Connections>(
+      "test", server::ResourceLimits{1, 0, SIZE_MAX}, nullptr);
   const std::shared_ptr<server::Connection> connection = connections->Add(/*descriptor=*/-1);
   server::OpenCalls open_calls;
   std::deque<FakeStream> streams;

@@ -24,8 +24,13 @@ TEST_CASE("Open calls are counted however the bytes are cut", "[server]") {
   size_t frames = 0;
   const auto pass = [&](bool received, std::string_view bytes) {
     for (size_t at = 0; at < bytes.size(); at += cut) {
-      const ByteView part = AsBytes(bytes.substr(at, cut));
-      received ? void(frames += counter.NoteReceived(part, 9).frames) : counter.NoteSent(part);
+      ByteView part = AsBytes(bytes.substr(at, cut));
+      if (!received) counter.NoteSent(part);
+      while (received && !part.empty()) {
+        const CallCounter::Noted noted = counter.NoteReceived(part, /*most_calls=*/1);
+        frames += noted.frames;
+        part = part.subspan(noted.bytes);
+      }
     }
   };
   pass(true, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
@@ -58,6 +63,17 @@ TEST_CASE("Calls are counted whatever their numbers, and a turn ends after some"
   CHECK(counter.calls() == 2);
   CHECK(counter.NoteReceived(AsBytes(bytes).subspan(noted), 2).bytes == bytes.size() - noted);
   CHECK(counter.calls() == 3);
+}
+
+TEST_CASE("The payload of a long frame shares a piece with no other payload", "[server]") {
+  std::string bytes = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+  for (const size_t length : {10, 5000, 6000, 20, 30})
+    bytes += Http2Frame(/*type=*/0, 0, 1, length);
+  CallCounter counter;
+  std::vector<size_t> pieces;
+  for (ByteView rest = AsBytes(bytes); !rest.empty(); rest = rest.subspan(pieces.back()))
+    pieces.push_back(counter.NoteReceived(rest, /*most_calls=*/1).bytes);
+  CHECK(pieces == std::vector<size_t>{24 + 9 + 10 + 9, 5000 + 9, 6000 + 9, 20 + 9 + 30});
 }
 
 }  // namespace

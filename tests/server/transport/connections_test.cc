@@ -37,7 +37,7 @@ struct ConnectionsRig {
   const std::shared_ptr<StillClock> clock = std::make_shared<StillClock>();
   std::string granted_origin = "stranger";  // What the host "newcomer" counts as.
   const std::shared_ptr<server::Connections> connections = std::make_shared<server::Connections>(
-      server::ResourceLimits{5, 1000, 1000},
+      "test", server::ResourceLimits{5, 1000, 1000},
       [this](const server::Peer& peer) {
         const std::string& origin = peer.host == "newcomer" ? granted_origin : peer.host;
         return origin == "stranger" ? "" : origin;

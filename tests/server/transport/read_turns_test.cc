@@ -8,8 +8,9 @@ namespace rnsign::testing {
 namespace {
 
 TEST_CASE("Turns to read go round the origins, and closed connections need no leave", "[server]") {
-  const auto connections = std::make_shared<server::Connections>(
-      server::ResourceLimits{100, 0, 0}, [](const server::Peer& peer) { return peer.host; });
+  const auto connections =
+      std::make_shared<server::Connections>("test", server::ResourceLimits{100, 0, 0},
+                                            [](const server::Peer& peer) { return peer.host; });
   std::vector<std::shared_ptr<server::Connection>> opened;
   for (const char* origin : {"a", "a", "a", "a", "b", "b", "x"}) {
     connections->Identify(*opened.emplace_back(connections->Add(/*descriptor=*/-1)),
@@ -23,7 +24,8 @@ TEST_CASE("Turns to read go round the origins, and closed connections need no le
       return !order.empty();
     });
     boost::asio::post(turns.loop().context(), [&] {
-      for (const auto& each : opened) turns.Await(*each, [&] { order += each->peer().host; });
+      for (const auto& each : opened)
+        turns.Await(each->origin_number(), *each, [&] { order += each->peer().host; });
     });
     CHECK(Eventually([&] { return refusals > 2; }));
     opened.back()->Close();
