@@ -125,7 +125,6 @@ absl::StatusOr<bool> TlsWatcher::Read() {
   RNSIGN_TRY(Install(fresh));
   if (!fresh.chain.empty()) expiry_ = UnixTime(X509_get0_notAfter(fresh.chain.front().get()));
   in_use_ = std::move(fresh);
-  WarnOfDates();
   return true;
 }
 

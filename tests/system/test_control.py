@@ -178,14 +178,15 @@ def test_a_certificate_that_is_out_of_date_never_replaces_one_that_works(dates, 
     daemon.expect("reloaded the TLS certificates")
 
 
-def test_a_certificate_that_expires_in_use_is_warned_of_once():
-    end = datetime.now(timezone.utc) + timedelta(seconds=5)
+@pytest.mark.parametrize("seconds_left", [-5, 5], ids=["at the start", "in use"])
+def test_a_certificate_that_has_expired_is_warned_of_once(seconds_left):
+    end = datetime.now(timezone.utc) + timedelta(seconds=seconds_left)
     Authority().issue("server", days=(end - NOW) / timedelta(days=1))
     daemon = serve(SERVER_TLS, *SLOW)
     daemon.expect("server.crt' has expired")
-    warnings = daemon.log.count("has expired")
+    daemon.reload()
     time.sleep(2.5)  # Time to say it again, if it would.
-    assert daemon.log.count("has expired") <= warnings
+    assert daemon.log.count("has expired") == 1
 
 
 def test_an_intermediate_ca_may_stand_alone_in_the_file_of_client_cas():
