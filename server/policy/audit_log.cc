@@ -119,8 +119,9 @@ void AuditLog::Append(std::vector<Entry> entries) {
     std::exchange(done, nullptr)(!has_failed_);
     const MutexLock lock(mutex_);
     waiting_items_ -= WeightOf(record);
-    if ((items_by_caller_[record.caller] -= WeightOf(record)) == 0)
-      items_by_caller_.erase(record.caller);
+    auto& callers_items = items_by_caller_[record.caller];
+    callers_items -= WeightOf(record);
+    if (callers_items == 0) items_by_caller_.erase(record.caller);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include <thread>
+#include <tuple>
 
 #include "server/transport/socket.h"
 
@@ -33,7 +34,7 @@ class SocketWaiter {
  public:
   SocketWaiter(EventLoop& loop, int socket) : descriptor_(loop.context()) {
     boost::system::error_code error;
-    descriptor_.assign(socket, error);
+    std::ignore = descriptor_.assign(socket, error);  // If it fails, so does each wait.
   }
   ~SocketWaiter() { descriptor_.release(); }
 

@@ -16,7 +16,7 @@ foreach(suite ${suites})
     set_tests_properties(${name} PROPERTIES COST 200 SKIP_REGULAR_EXPRESSION "ptxrun needs nvcc")
   endif()
 endforeach()
-# These mostly run other people's programs, which a sanitized build would only repeat.
-set_tests_properties("system: deploy" "system: examples" "system: kubernetes" "system: layers"
-  "system: manual" "system: packaging" "system: python_client" "system: replicas"
+# These mostly wait, or run other people's programs, which a sanitized build would only repeat.
+set_tests_properties("system: deploy" "system: examples" "system: keepalive" "system: kubernetes"
+  "system: layers" "system: manual" "system: packaging" "system: python_client" "system: replicas"
   "system: released" "system: sass" PROPERTIES LABELS unsanitized)

@@ -34,7 +34,7 @@ TEST_CASE("Open calls are counted however the bytes are cut", "[server]") {
     }
   };
   pass(true, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
-  for (const char stream : {1, 3, 5, 7})
+  for (const char stream : std::array<char, 4>{1, 3, 5, 7})
     pass(true, Http2Frame(kHeaders, 0, stream, 10) + Http2Frame(kData, kEndStream, stream, 300));
   const size_t each = CallCounter::kCallBytes + 10 * CallCounter::kBytesPerHeaderByte;
   CHECK(frames == 8);
@@ -56,7 +56,8 @@ TEST_CASE("Open calls are counted however the bytes are cut", "[server]") {
 
 TEST_CASE("Calls are counted whatever their numbers, and a turn ends after some", "[server]") {
   std::string bytes = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
-  for (const char stream : {100, 1, 3}) bytes += Http2Frame(/*type=*/1, 0, stream, 10);
+  for (const char stream : std::array<char, 3>{100, 1, 3})
+    bytes += Http2Frame(/*type=*/1, 0, stream, 10);
   CallCounter counter;
   const size_t noted = counter.NoteReceived(AsBytes(bytes), /*most_calls=*/2).bytes;
   CHECK(noted == 24 + 19 + 9);
