@@ -15,6 +15,7 @@ ANSWERED = 2
 
 def die_in_silence(listener):
     """Answers no call, and only the first pings. Gives how many came before the client hung up."""
+    listener.settimeout(60)
     with listener, listener.accept()[0] as connection, connection.makefile("rb") as received:
         listener.close()
         connection.settimeout(45)
@@ -36,7 +37,8 @@ def test_both_clients_give_up_on_a_server_that_falls_silent_during_a_long_wait()
     for_cli, for_python = (f"127.0.0.1:{each.getsockname()[1]}" for each in listeners)
     with ThreadPoolExecutor() as pool:
         pings = pool.map(die_in_silence, listeners)
-        cli = start("rnsign", "keys", "--server", for_cli, "--retry-for", 0, stderr=subprocess.PIPE)
+        flags = ("--server", for_cli, "--key", "k", "--retry-for", 0)
+        cli = start("rnsign", "sign", *flags, "-", stderr=subprocess.PIPE)
         client = rnsign.Client(for_python, timeout=300, retry_for=0)
         with client, pytest.raises(rnsign.Error):
             client.keys()
