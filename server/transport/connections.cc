@@ -75,15 +75,17 @@ void Connections::ReviewOrigins() {
   const MutexLock lock(mutex_);
   for (const auto& connection : std::views::values(by_id_)) {
     if (connection->is_closed_ || !connection->is_identified()) continue;
+    std::string origin = origin_of_(connection->peer_);
+    if (origin == connection->origin_) continue;
     Leave(*connection);
-    Join(*connection, origin_of_(connection->peer_));
+    Join(*connection, std::move(origin));
   }
 }
 
 void Connections::Remove(Connection& connection) {
   const MutexLock lock(mutex_);
   Close(connection);
-  --totals_.closing;
+  closing_.erase(connection.id_);
   by_id_.erase(connection.id_);
   removed_.notify_all();
 }
@@ -92,6 +94,11 @@ std::shared_ptr<Connection> Connections::Find(uint64_t id) const {
   const MutexLock lock(mutex_);
   const auto found = by_id_.find(id);
   return found == by_id_.end() ? nullptr : found->second;
+}
+
+std::set<uint64_t> Connections::closing() const {
+  const MutexLock lock(mutex_);
+  return closing_;
 }
 
 void Connections::HangUp() {
@@ -120,7 +127,7 @@ void Connections::Join(Connection& connection, std::string origin) {
   Share& share = by_origin_[origin];
   connection.origin_number_ = std::hash<std::string>()(origin);
   connection.origin_ = std::move(origin);
-  share.connections.insert(&connection);
+  share.connections.push_back(&connection);
   for (size_t i = 0; i < kResourceCount; ++i) {
     share.held[i] += connection.held_[i];
     totals_.held[i] += connection.held_[i];
@@ -129,7 +136,7 @@ void Connections::Join(Connection& connection, std::string origin) {
 
 void Connections::Leave(Connection& connection) {
   Share& share = by_origin_.at(connection.origin_);
-  share.connections.erase(&connection);
+  std::erase(share.connections, &connection);
   for (size_t i = 0; i < kResourceCount; ++i) {
     share.held[i] -= connection.held_[i];
     totals_.held[i] -= connection.held_[i];
@@ -140,7 +147,7 @@ void Connections::Leave(Connection& connection) {
 void Connections::Close(Connection& connection) {
   if (connection.is_closed_.exchange(true)) return;
   Leave(connection);
-  ++totals_.closing;
+  closing_.insert(connection.id_);
   shutdown(connection.descriptor_, SHUT_RDWR);  // Whatever waits for it wakes, and gives it up.
 }
 

@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <vector>
 
 #include "core/mutex.h"
 #include "server/policy/access.h"
@@ -92,6 +93,8 @@ class Connections : public std::enable_shared_from_this<Connections> {
   void Remove(Connection& connection);
   // Null if it has been removed.
   std::shared_ptr<Connection> Find(uint64_t id) const;
+  // The ids of those that are closed, and not yet removed.
+  std::set<uint64_t> closing() const;
 
   // For when the grants have changed.
   void ReviewOrigins();
@@ -103,7 +106,6 @@ class Connections : public std::enable_shared_from_this<Connections> {
 
   struct Totals {
     std::array<size_t, kResourceCount> held;  // By connections that have not been closed.
-    size_t closing;                           // Closed, and not yet removed.
     size_t dropped;                           // Closed to make room.
     size_t dropped_replies;
   };
@@ -114,7 +116,7 @@ class Connections : public std::enable_shared_from_this<Connections> {
 
   struct Share {
     std::array<size_t, kResourceCount> held{};
-    std::set<Connection*> connections;
+    std::vector<Connection*> connections;  // In a flood, searched for each new connection.
   };
 
   void Join(Connection& connection, std::string origin) RNSIGN_REQUIRES(mutex_);
@@ -133,6 +135,7 @@ class Connections : public std::enable_shared_from_this<Connections> {
   std::condition_variable removed_;
   std::map<uint64_t, std::shared_ptr<Connection>> by_id_ RNSIGN_GUARDED_BY(mutex_);
   std::map<std::string, Share> by_origin_ RNSIGN_GUARDED_BY(mutex_);  // None is empty.
+  std::set<uint64_t> closing_ RNSIGN_GUARDED_BY(mutex_);
   uint64_t last_id_ RNSIGN_GUARDED_BY(mutex_) = 0;
   Totals totals_ RNSIGN_GUARDED_BY(mutex_){};
 };

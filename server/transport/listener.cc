@@ -47,7 +47,8 @@ class Acceptor final : public Listener {
         sockets_(std::move(sockets)),
         connections_(std::move(connections)),
         server_(server) {
-    for (size_t i = 0; i < options.threads; ++i) readers_.emplace_back(options.may_read);
+    for (size_t i = 0; i < options.threads; ++i)
+      readers_.emplace_back(*connections_, options.may_read);
     for (const int descriptor : sockets_.descriptors())
       ports_.emplace_back(accepting_.loop(), descriptor);
     asio::post(accepting_.loop().context(), [this] {
@@ -103,7 +104,7 @@ class Acceptor final : public Listener {
   void Accept(Port& port) {
     for (size_t accepted = 0; accepted < kAcceptedAtOnce && port.HasClient(); ++accepted) {
       connections_->MakeRoom(options_.allowed_sockets(OpenFilesLimit()));
-      if (connections_->totals().closing > kMaxClosing) {
+      if (connections_->closing().size() > kMaxClosing) {
         Pause(port, 1ms);
         return;
       }
@@ -150,7 +151,7 @@ class Acceptor final : public Listener {
   bool is_stopping_ = false;
   size_t served_ = 0;
   std::list<Port> ports_;
-  ReadTurns accepting_{[] { return true; }};
+  ReadTurns accepting_{*connections_, [] { return true; }};
 };
 
 }  // namespace

@@ -2,8 +2,6 @@
 
 #include <boost/asio/post.hpp>
 
-#include <ranges>
-
 namespace rnsign::server {
 namespace {
 
@@ -17,7 +15,9 @@ constexpr auto kPause = 200us;
 
 void ReadTurns::Await(size_t origin, const Connection& connection,
                       absl::AnyInvocable<void()> read) {
-  by_origin_[origin].push_back({&connection, std::move(read)});
+  std::list<Turn>& line = by_origin_[origin];
+  by_connection_[connection.id()] =
+      line.insert(line.end(), {origin, connection.id(), std::move(read)});
   RunSoon();
 }
 
@@ -40,24 +40,25 @@ void ReadTurns::Run() {
 }
 
 void ReadTurns::ServeClosed() {
-  std::list<Turn> closed;
-  for (std::list<Turn>& turns : std::views::values(by_origin_)) {
-    for (auto next = turns.begin(); next != turns.end();) {
-      const auto turn = next++;
-      if (turn->connection->is_closed()) closed.splice(closed.end(), turns, turn);
-    }
+  for (const uint64_t closed : connections_.closing()) {
+    if (const auto waiting = by_connection_.find(closed); waiting != by_connection_.end())
+      Serve(waiting->second);
   }
-  std::erase_if(by_origin_, [](const auto& entry) { return entry.second.empty(); });
-  for (Turn& turn : closed) turn.read();
 }
 
 void ReadTurns::ServeNextOrigin() {
   auto origin = by_origin_.upper_bound(last_origin_);
   if (origin == by_origin_.end()) origin = by_origin_.begin();
   last_origin_ = origin->first;
-  Turn turn = std::move(origin->second.front());
-  origin->second.pop_front();
-  if (origin->second.empty()) by_origin_.erase(origin);
+  Serve(origin->second.begin());
+}
+
+void ReadTurns::Serve(std::list<Turn>::iterator place) {
+  Turn turn = std::move(*place);
+  std::list<Turn>& line = by_origin_.at(turn.origin);
+  line.erase(place);
+  if (line.empty()) by_origin_.erase(turn.origin);
+  by_connection_.erase(turn.connection);
   turn.read();
 }
 

@@ -6,6 +6,7 @@
 
 #include <list>
 #include <map>
+#include <unordered_map>
 
 #include "server/transport/event_loop.h"
 
@@ -15,15 +16,17 @@ namespace rnsign::server {
 class ReadTurns {
  public:
   // While `may_read` gives false, only closed connections have turns, which free their memory.
-  explicit ReadTurns(std::function<bool()> may_read) : may_read_(std::move(may_read)) {}
+  ReadTurns(const Connections& connections, std::function<bool()> may_read)
+      : connections_(connections), may_read_(std::move(may_read)) {}
 
   EventLoop& loop() { return loop_; }
-  // Calls `read` later. Needs: the loop's thread, and `read` keeps the connection alive.
+  // Calls `read` later. Needs: the loop's thread, and the connection awaits no other turn.
   void Await(size_t origin, const Connection& connection, absl::AnyInvocable<void()> read);
 
  private:
   struct Turn {
-    const Connection* connection;
+    size_t origin;
+    uint64_t connection;
     absl::AnyInvocable<void()> read;
   };
 
@@ -31,9 +34,12 @@ class ReadTurns {
   void Run();
   void ServeClosed();
   void ServeNextOrigin();
+  void Serve(std::list<Turn>::iterator place);
 
+  const Connections& connections_;
   const std::function<bool()> may_read_;
   std::map<size_t, std::list<Turn>> by_origin_;  // None is empty.
+  std::unordered_map<uint64_t, std::list<Turn>::iterator> by_connection_;
   size_t last_origin_ = 0;
   bool will_run_ = false;
   EventLoop loop_;

@@ -123,7 +123,7 @@ TEST_CASE_METHOD(ConnectionsRig, "Connections come and go on many threads, and l
   RunTogether({serve, serve, serve});
   const server::Connections::Totals totals = connections->totals();
   CHECK(totals.held == decltype(totals.held){});
-  CHECK(totals.closing == 0);
+  CHECK(connections->closing().empty());
   CHECK(totals.dropped >= 3 * 99);
 }
 

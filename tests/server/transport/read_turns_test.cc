@@ -19,7 +19,7 @@ TEST_CASE("Turns to read go round the origins, and closed connections need no le
   std::string order;
   std::atomic<size_t> refusals = 0;
   {
-    server::ReadTurns turns([&] {
+    server::ReadTurns turns(*connections, [&] {
       refusals += size_t{order.empty()};
       return !order.empty();
     });
