@@ -9,15 +9,16 @@
 
 namespace rnsign::server {
 
+// It owns its text, as a summary of refusals is written after the services are gone.
 struct AuditRecord {
   absl::Time time;
   std::string caller;
   std::string origin;  // Not written: see `Caller`.
   std::string peer;
-  const char* method;
+  std::string method;
   std::string key;
   uint32_t version = 0;  // 0 if the request named none and nothing was signed.
-  std::string_view algorithm;
+  std::string algorithm;
   size_t count = 0;
   size_t signed_count = 0;
   std::optional<std::string> digests_sha256;  // In hex; none if nothing was queued.

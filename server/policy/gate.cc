@@ -97,7 +97,7 @@ Signer::Ticket Gate::Submit(const Peer& peer, const SigningRequest& request, Tim
                                 .method = request.method,
                                 .key = request.options.key.substr(0, kMaxKeptKeyBytes),
                                 .version = request.options.key_version,
-                                .algorithm = AlgorithmName(request),
+                                .algorithm = std::string(AlgorithmName(request)),
                                 .count = request.items.size()},
                      .is_urgent = request.options.priority == Priority::kLatency,
                      .is_single = request.is_single,

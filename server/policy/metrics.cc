@@ -104,7 +104,7 @@ void Metrics::OnEngineTurn(const std::string& engine, std::optional<int> gpu, si
   turns_.Add(EngineLabels(engine, gpu), SizeBuckets()).Observe(static_cast<double>(rows));
 }
 
-void Metrics::CountCall(const char* method, absl::StatusCode outcome) {
+void Metrics::CountCall(const std::string& method, absl::StatusCode outcome) {
   calls_.Add({{"method", method}, {"outcome", OutcomeLabel(outcome)}}).Increment();
 }
 

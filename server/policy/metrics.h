@@ -24,7 +24,7 @@ class Metrics final : public Observer {
                       const std::string& /*key*/, size_t /*count*/) override {}
 
   // A batch on a stream counts as a call.
-  void CountCall(const char* method, absl::StatusCode outcome);
+  void CountCall(const std::string& method, absl::StatusCode outcome);
   void TimeSignedCall(bool urgent, size_t items, Seconds duration);
   // Each item goes to one of these two, once, when its call is answered.
   void CountSigned(const std::string& key, const SignedBatch& batch);
