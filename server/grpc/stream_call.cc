@@ -47,7 +47,8 @@ void StreamCall::Submit(uint64_t number, grpc::ByteBuffer& bytes) {
   const Signer::Ticket ticket = state_.gate.Submit(
       connection_->peer(), signing, deadline_,
       [this, number, id = request.message.id()](const absl::StatusOr<SignedBatch>& batch) {
-        OnSigned(number, StreamReply(id, batch));
+        grpc::ByteBuffer reply = ChargeReply(connection_, StreamReply(id, batch));
+        OnSigned(number, reply);
       });
   MutexLock lock(mutex_);
   if (const auto entry = signing_.find(number); entry != signing_.end()) entry->second = ticket;
@@ -56,11 +57,10 @@ void StreamCall::Submit(uint64_t number, grpc::ByteBuffer& bytes) {
   if (too_late) state_.gate.Cancel(ticket);
 }
 
-void StreamCall::OnSigned(uint64_t number, const grpc::ByteBuffer& reply) {
-  grpc::ByteBuffer charged = ChargeReply(connection_, reply);
+void StreamCall::OnSigned(uint64_t number, grpc::ByteBuffer& reply) {
   const MutexLock lock(mutex_);
   signing_.erase(number);
-  replies_.emplace_back().Swap(&charged);
+  replies_.emplace_back().Swap(&reply);
   Advance();
 }
 

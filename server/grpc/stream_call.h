@@ -24,7 +24,7 @@ class StreamCall final : public Reactor, private OpenStream {
   void Retire() override;
 
   void Submit(uint64_t number, grpc::ByteBuffer& bytes);
-  void OnSigned(uint64_t number, const grpc::ByteBuffer& reply);
+  void OnSigned(uint64_t number, grpc::ByteBuffer& reply);  // Takes the reply.
   void Break();
   // Starts whatever can start. gRPC runs no reaction inside these calls.
   void Advance() RNSIGN_REQUIRES(mutex_);
