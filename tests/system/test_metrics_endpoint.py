@@ -51,6 +51,19 @@ def test_each_form_of_address_serves_the_metrics(listen, host, loopback):
     assert get(address, "/").status == 404
 
 
+def test_the_scrapes_themselves_are_measured():
+    address = metrics_address(serve("", *SLOW))
+    sent = sum(len(get(address).read()) for _ in range(3))
+    assert get(address, "/").status == 404
+    lines = get(address).read().decode().splitlines()
+    values = dict(line.split() for line in lines if line.startswith("exposer_"))
+    assert float(values["exposer_scrapes_total"]) == 3
+    assert float(values["exposer_transferred_bytes_total"]) == sent
+    assert float(values["exposer_request_latencies_count"]) == 3
+    for quantile in ("0.5", "0.9", "0.99"):
+        assert float(values[f'exposer_request_latencies{{quantile="{quantile}"}}']) > 0
+
+
 def test_a_port_that_is_taken_is_named_with_the_cause():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"
