@@ -197,8 +197,7 @@ absl::StatusOr<std::vector<Row>> RunInFolder(const CertificateBenchmark& benchma
   for (const bool signs : {true, false}) {
     const issue::JobOptions job{
         .inputs = {"requests.pem"},
-        .ca_certificate = "ca.crt",
-        .profile = *issue::FindProfile("server-client"),
+        .terms = {.ca_certificate = "ca.crt", .profile = *issue::FindProfile("server-client")},
         .output = signs ? "signed.pem" : "unsigned.pem",
         .threads = benchmark.signer.threads != 0 ? benchmark.signer.threads : AvailableCores(),
         .spot_check = false};

@@ -1,7 +1,9 @@
 #include <absl/strings/str_format.h>
+#include <absl/strings/str_split.h>
 #include <unistd.h>
 
 #include <iostream>
+#include <set>
 
 #include "cli/key_source.h"
 #include "cli/progress.h"
@@ -14,9 +16,6 @@ namespace {
 
 using issue::Outcome;
 
-// A fleet's requests tend to share a quirk, and the manifest has them all.
-constexpr size_t kMaxWarningsShown = 20;
-
 struct IssueFlags {
   issue::JobOptions job;
   std::string profile = "server-client";
@@ -24,10 +23,30 @@ struct IssueFlags {
   size_t days = 0;  // 0 means the profile's.
 };
 
-std::string Place(const issue::Entry& entry) {
-  return absl::StrCat(entry.source == "-" ? "standard input" : Quote(entry.source), " #",
-                      entry.position, " (line ", entry.line, ")");
-}
+// A fleet's requests tend to share a quirk, and the manifest has them all. So after the first few
+// warnings, only one of each kind is worth showing.
+class WarningFilter {
+ public:
+  size_t count() const { return count_; }
+
+  bool Admits(std::string_view warning) {
+    constexpr size_t kAlwaysShown = 20, kMaxKinds = 50;
+    // Its kind is what it says apart from quoted text and numbers.
+    std::string kind;
+    bool is_quoted = false;
+    for (const std::string_view word : absl::StrSplit(warning, ' ')) {
+      is_quoted |= word.starts_with('\'');
+      if (!is_quoted && word.find_first_of("0123456789") == word.npos) kind += word;
+      is_quoted &= word.find('\'', 1) == word.npos;
+    }
+    const bool is_new = kinds_.size() < kMaxKinds && kinds_.insert(kind).second;
+    return ++count_ <= kAlwaysShown || is_new;
+  }
+
+ private:
+  size_t count_ = 0;
+  std::set<std::string> kinds_;
+};
 
 void PrintSummary(const issue::JobOptions& job, const issue::JobSummary& summary, size_t warnings,
                   Seconds time) {
@@ -53,20 +72,21 @@ void PrintSummary(const issue::JobOptions& job, const issue::JobSummary& summary
 
 absl::Status Issue(const KeySource& source, IssueFlags flags) {
   issue::JobOptions& job = flags.job;
-  RNSIGN_ASSIGN(job.profile, issue::FindProfile(flags.profile, flags.profile_file));
-  if (flags.days != 0) job.profile.days = flags.days;
+  RNSIGN_ASSIGN(job.terms.profile, issue::FindProfile(flags.profile, flags.profile_file));
+  if (flags.days != 0) job.terms.profile.days = flags.days;
   job.threads =
       source.signer_options.threads != 0 ? source.signer_options.threads : AvailableCores();
   job.spot_check = !source.server.empty();
 
   Progress progress("requests", 0);
-  size_t warnings = 0;
+  WarningFilter warnings;
+  job.warn = [&](std::string_view warning) { progress.Warn(warning); };
   job.report = [&](const issue::Entry& entry) {
     for (const std::string& warning : entry.warnings) {
-      if (++warnings <= kMaxWarningsShown) progress.Warn(absl::StrCat(Place(entry), ": ", warning));
+      if (warnings.Admits(warning)) progress.Warn(absl::StrCat(entry.Place(), ": ", warning));
     }
     progress.SetFraction(entry.fraction_read);
-    progress.Step(entry.outcome == Outcome::kRefused ? Invalid(Place(entry), ": ", entry.reason)
+    progress.Step(entry.outcome == Outcome::kRefused ? Invalid(entry.Place(), ": ", entry.reason)
                                                      : absl::OkStatus());
     return job.dry_run ? Print(entry.manifest_line) : absl::OkStatus();
   };
@@ -75,8 +95,10 @@ absl::Status Issue(const KeySource& source, IssueFlags flags) {
     const auto summary = issue::RunJob(client, options, job);
     progress.Erase();
     RNSIGN_TRY(summary.status());
-    PrintSummary(job, *summary, warnings, Clock().Now() - start);
+    PrintSummary(job, *summary, warnings.count(), Clock().Now() - start);
     const size_t refused = summary->earlier[Outcome::kRefused] + summary->now[Outcome::kRefused];
+    if (refused + summary->earlier[Outcome::kIssued] + summary->now[Outcome::kIssued] == 0)
+      return Invalid("the inputs hold nothing to issue");
     if (refused == 0) return absl::OkStatus();
     return Invalid(refused, " of ", summary->earlier.total() + summary->now.total(),
                    " requests were refused");
@@ -100,23 +122,27 @@ Action DefineIssue(CLI::App& command) {
     return AddOption(command, flag, "FILE", target, help);
   };
   AddOption(command, "CSR", "", job.inputs, "Files, folders, or - for standard input");
-  add_path("--ca-cert", job.ca_certificate, "The CA's certificate, and any above it")->required();
+  add_path("--ca-cert", job.terms.ca_certificate, "The CA's certificate, and any above it")
+      ->required();
   auto* out = add_path("--out", job.output, "Write all certificates here, in order");
   auto* out_dir =
       add_path("--out-dir", job.output, "Write a file for each")->type_name("DIR")->excludes(out);
   add_path("--manifest", job.manifest, "Default: the output's name with .manifest.jsonl");
   command.add_flag("--chain", job.chain, "Follow each certificate with those of --ca-cert");
-  AddOption(command, "--profile", "NAME", flags->profile,
-            "server, client, server-client, or one of the file's")
-      ->capture_default_str();
+  auto* profile = AddOption(command, "--profile", "NAME", flags->profile,
+                            "server, client, server-client, or one of the file's")
+                      ->capture_default_str();
   add_path("--profile-file", flags->profile_file, "More profiles, in TOML")->needs("--profile");
   AddNumber(command, "--days", flags->days, 1, issue::kMaxDays,
             "Default: the profile's, which is 365 unless it says");
   auto* renew = command.add_flag("--renew", "The inputs are certificates, to issue again");
-  renew->needs(
-      add_path("--old-ca-cert", job.old_ca_certificate, "The CA that issued them")->needs(renew));
+  renew->needs(add_path("--old-ca-cert", job.terms.old_ca_certificate, "The CA that issued them")
+                   ->needs(renew));
+  command.add_flag("--retry-refused", job.retry_refused,
+                   "Add corrected requests to the output of an earlier run");
   command.add_flag("--dry-run", job.dry_run, "Print what would happen; sign and write nothing");
-  command.parse_complete_callback([&job, out_dir] {
+  command.parse_complete_callback([&job, out_dir, profile] {
+    job.terms.profile_was_chosen = profile->count() > 0;
     job.folder = out_dir->count() > 0;
     if (job.output.empty() && !job.dry_run) throw CLI::RequiredError("--out or --out-dir");
     if (job.inputs.empty() && isatty(STDIN_FILENO) != 0) throw CLI::RequiredError("CSR");

@@ -7,6 +7,7 @@ dependencies:
   - buf=1.66
   - go-nocgo=1.26
   - nginx=1
+  - openjdk=21
   - prometheus=2
   - pip:
       - build

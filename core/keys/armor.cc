@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
+#include "core/keys/stray_object.h"
 #include "core/text.h"
 
 namespace rnsign {
@@ -19,6 +21,8 @@ constexpr std::string_view kBegin = "BEGIN ";
 constexpr std::string_view kEnd = "END ";
 constexpr size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kNoBegin = "it is truncated: the BEGIN line is missing";
+constexpr std::string_view kStray =
+    "it is not in a PEM block, as a request must be in a file that holds other text too";
 
 absl::StatusOr<SecretBytes> TakeWholeSequence(ByteView bytes) {
   const auto length = DeclaredLength(bytes);
@@ -103,11 +107,17 @@ bool IsBoundary(std::string_view text, size_t at, std::string_view word) {
   return is_cut_short || std::ranges::any_of(std::array{"CERT", "CSR", "KEY", "PKCS"}, is_in_label);
 }
 
+struct Block {
+  ArmoredObject object;
+  bool has_more = false;  // Whether enough for another object follows that one.
+};
+
 // `block` runs from after "BEGIN " up to "END ", if it `has_end`.
-ArmoredObject ReadBlock(std::string_view block, bool has_end) {
+Block ReadBlock(std::string_view block, bool has_end) {
+  constexpr size_t kLeastObjectBytes = 128;
   ArmoredObject object{.label = std::string(TakeLabel(block)),
                        .der = Invalid("it is truncated: the END line is missing")};
-  if (!has_end) return object;
+  if (!has_end) return {std::move(object)};
   const auto is_filler = [](char c) { return c == '-' || !absl::ascii_isgraph(c); };
   TakeWhile(block, is_filler);
   while (!block.empty() && is_filler(block.back())) block.remove_suffix(1);
@@ -117,12 +127,14 @@ ArmoredObject ReadBlock(std::string_view block, bool has_end) {
     object.dek_info = TakeWhile(block, [](char c) { return IsDigit(c) || c == ','; });
   }
   SecretBytes bytes = DecodeDigits(block);
+  const size_t size = bytes.size();
   if (bytes.empty()) {
     object.der = Invalid("it is damaged or truncated: its body is not base64");
   } else {
     object.der = object.dek_info.empty() ? TakeWholeSequence(bytes) : std::move(bytes);
   }
-  return object;
+  const bool has_more = object.der.ok() && size - object.der->size() >= kLeastObjectBytes;
+  return {std::move(object), has_more};
 }
 
 // Text around blocks is ignored, unless it is what is left of another object: its END line, its
@@ -140,7 +152,20 @@ size_t FindRemains(std::string_view text) {
   return kNowhere;
 }
 
-Objects ReadPem(std::string_view text) {
+// What should be reported of the text between two blocks, by where it starts.
+std::map<size_t, std::string_view> FindLost(std::string_view gap, Search search) {
+  std::map<size_t, std::string_view> causes;
+  if (const size_t at = FindRemains(gap); at != kNowhere) causes.emplace(at, kNoBegin);
+  for (std::string_view rest = gap; search == Search::kEverywhere;) {
+    const std::string_view stray = FindStrayObject(rest);
+    if (stray.empty()) break;
+    causes.emplace(stray.data() - gap.data(), kStray);
+    rest = {stray.end(), rest.end()};
+  }
+  return causes;
+}
+
+Objects ReadPem(std::string_view text, Search search) {
   Objects objects;
   size_t line = 1, counted = 0;
   const auto add = [&](ArmoredObject object, size_t at) {
@@ -149,22 +174,24 @@ Objects ReadPem(std::string_view text) {
     objects.push_back(std::move(object));
   };
   size_t gap = 0;  // Where the text after the last block starts.
-  const auto note_remains = [&](size_t end) {
-    const size_t at = FindRemains(text.substr(gap, end - gap));
-    if (at != kNowhere) add({.der = Invalid(kNoBegin)}, gap + at);
+  const auto note_lost = [&](size_t end) {
+    for (const auto& [at, cause] : FindLost(text.substr(gap, end - gap), search))
+      add({.der = Invalid(cause)}, gap + at);
   };
   for (size_t at = FindAfterDash(text, kBegin), next = 0; at != kNowhere; at = next) {
     next = FindAfterDash(text, kBegin, at + 1);
     const size_t start = at + kBegin.size();
     const std::string_view block = text.substr(start, next - start);
     const size_t end = FindAfterDash(block, kEnd);
-    ArmoredObject object = ReadBlock(block.substr(0, end), end != kNowhere);
+    auto [object, has_more] = ReadBlock(block.substr(0, end), end != kNowhere);
     if (!object.der.ok() && !IsBoundary(text, at, kBegin)) continue;
-    note_remains(at);
+    note_lost(at);
     add(std::move(object), at);
+    if (has_more && search == Search::kEverywhere)
+      add({.der = Invalid("it follows another object within one PEM block")}, at);
     gap = start + std::min(end, block.size());
   }
-  if (!objects.empty()) note_remains(text.size());
+  if (!objects.empty()) note_lost(text.size());
   return objects;
 }
 
@@ -200,20 +227,24 @@ size_t CountLines(std::string_view text) {
   return feeds != 0 ? feeds : std::ranges::count(text, '\r');
 }
 
-absl::StatusOr<Objects> Unarmor(ByteView file) {
+absl::StatusOr<Objects> Unarmor(ByteView file, Search search) {
   // The second round is for a whole file in base64, as Kubernetes and CI variables hold one.
   SecretBytes bytes(file.begin(), file.end());
   for (int round = 0; round < 2; ++round) {
     if (LooksLikeDer(bytes)) return SplitDer(bytes);
     KeepAscii(bytes);
     const std::string_view text = AsText(bytes);
-    if (Objects objects = ReadPem(text); !objects.empty()) return objects;
+    if (Objects objects = ReadPem(text, search); !objects.empty()) return objects;
     for (size_t at = 0; at < text.size(); ++at) {
       if (IsBoundary(text, at, kEnd)) return Invalid(kNoBegin);
     }
     bytes = DecodeDigits(text);
   }
   const SecretBytes ascii = AsciiOf({file.begin(), file.end()});
+  if (search == Search::kEverywhere && !FindStrayObject(AsText(ascii)).empty()) {
+    return Invalid("the file is not PEM, DER or base64, but has such objects among other text; ",
+                   "save each as PEM");
+  }
   return Invalid(std::ranges::all_of(ascii, absl::ascii_isspace)
                      ? "the file is empty"
                      : "the file is not PEM, DER or base64");

@@ -31,8 +31,11 @@ std::optional<size_t> DeclaredLength(ByteView bytes);
 size_t StartOfLastBlock(std::string_view text);
 size_t CountLines(std::string_view text);
 
+// Whether an object also counts as a damaged one where it is only a word in the text around blocks.
+enum class Search : uint8_t { kBlocks, kEverywhere };
+
 // Gives: at least one object, in file order. The remains of an object count as a damaged one, so
 // that nothing is passed over in silence.
-absl::StatusOr<std::vector<ArmoredObject>> Unarmor(ByteView file);
+absl::StatusOr<std::vector<ArmoredObject>> Unarmor(ByteView file, Search search = Search::kBlocks);
 
 }  // namespace rnsign

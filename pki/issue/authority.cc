@@ -1,19 +1,19 @@
 #include "pki/issue/authority.h"
 
-#include <algorithm>
-#include <set>
+#include <absl/strings/str_join.h>
 
-#include "core/file.h"
+#include <algorithm>
+
 #include "core/hash.h"
-#include "core/keys/armor.h"
-#include "core/text.h"
+#include "pki/x509/distinguished_name.h"
 
 namespace rnsign::issue {
 namespace {
 
+using x509::CaCertificate;
+using x509::CaCertificates;
 using x509::Certificate;
-
-constexpr size_t kMaxCaCertificates = 256;
+using x509::QuoteName;
 
 bool HasKey(const Certificate& certificate, const PublicKey& key) {
   const auto own = x509::SubjectKey::Read(certificate.claims.public_key);
@@ -21,92 +21,150 @@ bool HasKey(const Certificate& certificate, const PublicKey& key) {
          FromBigEndian(AsBytes(own->exponent)) == key.exponent();
 }
 
-bool IsIssuerOf(const Certificate& issuer, const Certificate& certificate) {
-  if (issuer.claims.subject != certificate.issuer) return false;
-  const auto key = x509::SubjectKey::Read(issuer.claims.public_key);
-  return key.ok() && x509::Verify(certificate.parts, *key).ok();
-}
-
 absl::Status CheckCanIssue(const Certificate& ca, absl::Time now) {
   if (!ca.claims.is_ca) return Invalid("it is not a CA: its basic constraints lack CA:TRUE");
-  if ((ca.claims.key_usage.value_or(0xff) & x509::Claims::kKeyCertSign) == 0)
+  if ((ca.claims.key_usage.value_or(0xff) & x509::kKeyCertSign) == 0)
     return Invalid("it is not a CA that signs certificates: its key usage lacks keyCertSign");
-  if (ca.not_after <= now) return Invalid("it expired at ", TimeText(ca.not_after));
-  if (ca.not_before > now) return Invalid("it is not valid until ", TimeText(ca.not_before));
+  if (ca.not_after <= now) return Invalid("it expired at ", x509::TimeText(ca.not_after));
+  if (ca.not_before > now) return Invalid("it is not valid until ", x509::TimeText(ca.not_before));
   return absl::OkStatus();
 }
 
-absl::StatusOr<Authority> ChooseAuthority(const CertificateFile& file, const PublicKey& key,
-                                          absl::Time now) {
-  const std::vector<Certificate>& all = file.certificates();
-  const auto index = [&](auto found) { return static_cast<size_t>(found - all.begin()); };
-  const auto own =
-      std::ranges::find_if(all, [&](const Certificate& each) { return HasKey(each, key); });
-  if (own == all.end()) return Invalid("it does not match the signing key");
-  RNSIGN_TRY(CheckCanIssue(*own, now));
-
-  Authority authority{file, *own, Sha256Hex(file.der(index(own))), std::string(own->claims.key_id)};
-  if (authority.key_id.empty())
-    authority.key_id = KeyIdOf(*x509::SubjectKey::Read(own->claims.public_key));
-  std::set<size_t> seen;
-  for (auto link = own; link != all.end() && seen.insert(index(link)).second;) {
-    authority.chain_pem += x509::CertificatePem(file.der(index(link)));
-    if (!link->claims.name_constraints.empty()) {
-      RNSIGN_ASSIGN(authority.constraints.emplace_back(),
-                    x509::NameConstraints::Read(link->claims.name_constraints));
-    }
-    link =
-        std::ranges::find_if(all, [&](const Certificate& each) { return IsIssuerOf(each, *link); });
-  }
-  return authority;
+// The certificate may mark the key for PSS alone, whatever the key's own file says.
+absl::Status CheckAlgorithm(const CaCertificate& ca, Algorithm algorithm) {
+  const EVP_PKEY* certified = X509_get0_pubkey(ca.openssl.get());
+  if (certified == nullptr) return Invalid("OpenSSL cannot read its key");
+  RNSIGN_ASSIGN(const PublicKey key, PublicKey::FromOpenSsl(*certified));
+  return key.Allows(algorithm);
 }
 
-std::string CaLabel(const std::filesystem::path& path) {
-  return "CA certificate " + Quote(path.native());
+// If none is valid, gives the fault of the one that came nearest.
+absl::StatusOr<x509::Path> ChoosePath(const CaCertificates& own, const CaCertificates& file,
+                                      Algorithm algorithm, absl::Time now) {
+  absl::Status own_fault, path_fault;
+  for (const auto& candidate : own) {
+    absl::Status status = CheckCanIssue(candidate->fields, now);
+    if (status.ok()) status = CheckAlgorithm(*candidate, algorithm);
+    if (!status.ok()) {
+      if (own_fault.ok() || candidate->fields.not_after > now) own_fault = status;
+      continue;
+    }
+    absl::StatusOr<x509::Path> path = x509::Path::Build(candidate, file, now);
+    if (path.ok()) return path;
+    path_fault.Update(Annotate(path.status(), "its chain is not valid"));
+  }
+  return path_fault.ok() ? own_fault : path_fault;
+}
+
+// The first rules follow only issuers whose names are the same bytes, and whose signatures rnsign
+// itself can verify.
+CaCertificates ChainOfFirstRules(const CaCertificates& own, const CaCertificates& file) {
+  CaCertificates chain = {own.front()};
+  while (true) {
+    const auto next = std::ranges::find_if(file, [&](const auto& each) {
+      const Certificate& last = chain.back()->fields;
+      const auto key = x509::SubjectKey::Read(each->fields.claims.public_key);
+      return each->fields.claims.subject == last.issuer && key.ok() &&
+             x509::Verify(last.parts, *key).ok();
+    });
+    if (next == file.end() || std::ranges::count(chain, *next) > 0) return chain;
+    chain.push_back(*next);
+  }
+}
+
+void WarnAbout(const x509::Path& path, const CaCertificates& file, absl::Time now,
+               const Findings& findings) {
+  if (!path.flaws.empty()) {
+    findings.Warn("strict clients, such as Python 3.13 or Go, will reject the CA's chain: ",
+                  absl::StrJoin(path.flaws, "; "));
+  }
+  if (!path.reaches_root) {
+    findings.Warn("--ca-cert lacks the certificate of ",
+                  QuoteName(path.links.back()->fields.issuer),
+                  ", so the dates and constraints from there up are not checked");
+  }
+  for (const auto& other : file) {
+    const x509::Claims& claims = other->fields.claims;
+    const auto is_it = [&](const auto& link) { return link->der == other->der; };
+    if (claims.is_ca && other->fields.not_after > now && std::ranges::none_of(path.links, is_it) &&
+        (claims.Find(oid::kNameConstraints) != nullptr ||
+         claims.Find(oid::kExtendedKeyUsage) != nullptr)) {
+      findings.Warn("a certificate of ", QuoteName(claims.subject),
+                    " in --ca-cert is not in the chain, so its constraints are not applied");
+    }
+  }
+}
+
+absl::Status AddConstraints(const CaCertificate& link, bool is_binding, Authority& authority) {
+  const x509::Extension* extension = link.fields.claims.Find(oid::kNameConstraints);
+  if (extension == nullptr) return absl::OkStatus();
+  std::string owner = QuoteName(link.fields.claims.subject);
+  auto names = x509::NameConstraints::Read(extension->value);
+  RNSIGN_TRY(Annotate(names.status(), owner));
+  authority.constraints.push_back({*std::move(names), std::move(owner), is_binding});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Authority> Choose(const CaCertificates& file, const PublicKey& key,
+                                 Algorithm algorithm, absl::Time now, const Findings& findings) {
+  CaCertificates own = file;
+  std::erase_if(own, [&](const auto& each) { return !HasKey(each->fields, key); });
+  if (own.empty()) return Invalid("it does not match the signing key");
+
+  Authority authority;
+  const absl::StatusOr<x509::Path> path = ChoosePath(own, file, algorithm, now);
+  RNSIGN_TRY(findings.Object(path.status()));
+  if (path.ok()) authority.path = *path;
+  authority.chain = findings.rules == Rules::kCurrent ? path->links : ChainOfFirstRules(own, file);
+  const Certificate& ca = authority.certificate();
+  RNSIGN_TRY(CheckCanIssue(ca, now));
+
+  authority.not_after = ca.not_after;
+  for (const auto& link : authority.chain) {
+    authority.chain_pem += x509::CertificatePem(link->der);
+    RNSIGN_TRY(AddConstraints(*link, /*is_binding=*/true, authority));
+    if (findings.rules == Rules::kCurrent)
+      authority.not_after = std::min(authority.not_after, link->fields.not_after);
+  }
+  if (path.ok()) {
+    WarnAbout(*path, file, now, findings);
+    for (const auto& link : path->links) {
+      if (std::ranges::count(authority.chain, link) == 0)
+        RNSIGN_TRY(findings.Object(AddConstraints(*link, /*is_binding=*/false, authority)));
+    }
+  }
+  authority.key_id = ca.claims.key_id.empty()
+                         ? KeyIdOf(*x509::SubjectKey::Read(ca.claims.public_key))
+                         : std::string(ca.claims.key_id);
+  if (const auto name = x509::DistinguishedName::Read(ca.claims.subject); name.ok())
+    authority.subject = name->Text();
+  return authority;
 }
 
 }  // namespace
 
-absl::StatusOr<CertificateFile> CertificateFile::Load(const std::filesystem::path& path) {
-  RNSIGN_ASSIGN(const SecretBytes bytes, ReadSmallFile(path));
-  const auto objects = Unarmor(bytes);
-  RNSIGN_TRY(Annotate(objects.status(), CaLabel(path)));
-  if (objects->size() > kMaxCaCertificates)
-    return Invalid(CaLabel(path), ": it holds more than ", kMaxCaCertificates, " objects");
-  CertificateFile file;
-  for (const ArmoredObject& object : *objects) {
-    const absl::Status status =
-        object.der.ok() ? Certificate::Read(AsText(*object.der)).status() : object.der.status();
-    if (status.ok()) {
-      file.certificates_.push_back(
-          *Certificate::Read(file.ders_->emplace_back(AsText(*object.der))));
-    } else if (object.label.ends_with("CERTIFICATE")) {
-      // A damaged link could hide name constraints.
-      return Annotate(status, absl::StrCat(CaLabel(path), " line ", object.line));
-    }
-  }
-  if (file.certificates_.empty()) return Invalid(CaLabel(path), ": it holds no certificate");
-  return file;
-}
-
-absl::Status CertificateFile::CheckIssued(const Certificate& certificate) const {
-  const auto issued_it = [&](const Certificate& ca) { return IsIssuerOf(ca, certificate); };
-  if (std::ranges::any_of(certificates_, issued_it)) return absl::OkStatus();
-  return Invalid("it was not issued by the old CA: its issuer or its signature does not match");
-}
-
 absl::StatusOr<Authority> Authority::Load(const std::filesystem::path& path, const PublicKey& key,
-                                          absl::Time now) {
-  RNSIGN_ASSIGN(const CertificateFile file, CertificateFile::Load(path));
-  absl::StatusOr<Authority> authority = ChooseAuthority(file, key, now);
-  RNSIGN_TRY(Annotate(authority.status(), CaLabel(path)));
+                                          Algorithm algorithm, absl::Time now,
+                                          const Findings& findings) {
+  RNSIGN_ASSIGN(const CaCertificates file, x509::LoadCaCertificates(path));
+  absl::StatusOr<Authority> authority = Choose(file, key, algorithm, now, findings);
+  RNSIGN_TRY(Annotate(authority.status(), x509::CaLabel(path)));
   return authority;
 }
 
-std::string KeyIdOf(const x509::SubjectKey& key) { return HashOf(Hash::kSha1, key.material); }
-
-std::string TimeText(absl::Time time) {
-  return absl::FormatTime("%E4Y-%m-%dT%H:%M:%SZ", time, absl::UTCTimeZone());
+absl::Status Authority::CheckPurpose(std::string_view purpose) const {
+  for (const auto& link : path ? path->links : chain) {
+    const x509::Claims& claims = link->fields.claims;
+    const absl::StatusOr<x509::Purposes> purposes = claims.ReadPurposes();
+    if (!purposes.ok()) return Annotate(purposes.status(), QuoteName(claims.subject));
+    if (x509::Covers(*purposes, purpose)) continue;
+    return Invalid("the CA may not issue for the purpose ",
+                   x509::NamePurposes({std::string(purpose)}), ", as the extended key usage of ",
+                   QuoteName(claims.subject), " lists only ", x509::NamePurposes(*purposes));
+  }
+  return absl::OkStatus();
 }
+
+std::string KeyIdOf(const x509::SubjectKey& key) { return HashOf(Hash::kSha1, key.material); }
 
 }  // namespace rnsign::issue

@@ -13,9 +13,6 @@ using der::Sequence;
 using der::Write;
 using x509::AltName;
 
-// For verifiers whose clocks run behind.
-constexpr absl::Duration kBackdate = absl::Minutes(5);
-
 std::string Extension(std::string_view id, bool critical, std::string_view value) {
   return Sequence(Write(der::kOid, id), critical ? Write(der::kBoolean, "\xff") : "",
                   Write(der::kOctetString, value));
@@ -26,9 +23,13 @@ std::string ListExtension(std::string_view id, std::string_view items, bool crit
   return items.empty() ? "" : Extension(id, critical, Sequence(items));
 }
 
-std::string SharedExtensions(const Authority& authority, const Profile& profile) {
-  std::string purposes, policies, crls, access;
-  for (const std::string& id : profile.extended_key_usage) purposes += Write(der::kOid, id);
+std::string IssuerExtensions(const Authority& authority) {
+  return Extension(oid::kBasicConstraints, /*critical=*/true, Sequence()) +
+         ListExtension(oid::kAuthorityKeyId, Write(der::Field(0), authority.key_id));
+}
+
+std::string ProfileExtensions(const Profile& profile) {
+  std::string policies, crls, access;
   for (const std::string& id : profile.policies) policies += Sequence(Write(der::kOid, id));
   for (const std::string& url : profile.crl_urls)
     crls += Sequence(Write(der::Group(0), Write(der::Group(0), Write(AltName::kUri, url))));
@@ -36,26 +37,15 @@ std::string SharedExtensions(const Authority& authority, const Profile& profile)
     access += Sequence(Write(der::kOid, oid::kOcsp), Write(AltName::kUri, url));
   for (const std::string& url : profile.issuer_urls)
     access += Sequence(Write(der::kOid, oid::kCaIssuers), Write(AltName::kUri, url));
-  return absl::StrCat(Extension(oid::kBasicConstraints, /*critical=*/true, Sequence()),
-                      ListExtension(oid::kAuthorityKeyId, Write(der::Field(0), authority.key_id)),
-                      ListExtension(oid::kExtendedKeyUsage, purposes),
-                      ListExtension(oid::kPolicies, policies),
+  return absl::StrCat(ListExtension(oid::kPolicies, policies),
                       ListExtension(oid::kCrlDistributionPoints, crls),
                       ListExtension(oid::kAuthorityInfoAccess, access));
-}
-
-// RFC 3279, 4055, 8410 and 8813.
-uint8_t UsagesOf(x509::KeyKind kind) {
-  uint8_t usages = Profile::kDigitalSignature | Profile::kContentCommitment;
-  if (kind == x509::KeyKind::kRsa) usages |= Profile::kKeyEncipherment | Profile::kDataEncipherment;
-  if (kind == x509::KeyKind::kEc) usages |= Profile::kKeyAgreement;
-  return usages;
 }
 
 std::shared_ptr<const Validity> Between(absl::Time not_before, absl::Time not_after) {
   return std::make_shared<Validity>(
       Validity{Sequence(der::WriteTime(not_before), der::WriteTime(not_after)),
-               TimeText(not_before), TimeText(not_after)});
+               x509::TimeText(not_before), x509::TimeText(not_after)});
 }
 
 // The longest that RFC 5280 allows. The top bits are 01, so it is positive and has no zero to drop.
@@ -68,42 +58,44 @@ std::string NewSerial() {
 
 }  // namespace
 
-CertificateForm::CertificateForm(const Authority& authority, const Profile& profile,
-                                 Algorithm algorithm, absl::Time now)
-    : authority_(authority),
-      hash_(Describe(algorithm).hash),
-      key_usage_(profile.key_usage),
-      algorithm_(x509::Identifier(algorithm)),
-      shared_extensions_(SharedExtensions(authority, profile)) {
-  const x509::Certificate& ca = authority.certificate;
-  const absl::Time start = std::max(absl::FromTimeT(absl::ToTimeT(now - kBackdate)), ca.not_before);
-  // Both ends are inclusive.
-  const absl::Time end = start + absl::Hours(24 * profile.days) - absl::Seconds(1);
-  is_clamped_ = end > ca.not_after;
-  validity_ = Between(start, std::min(end, ca.not_after));
-}
+CertificateForm::CertificateForm(const Terms& terms)
+    : authority_(terms.authority),
+      hash_(Describe(terms.algorithm).hash),
+      algorithm_(x509::Identifier(terms.algorithm)),
+      issuer_extensions_(IssuerExtensions(terms.authority)),
+      profile_extensions_(ProfileExtensions(terms.profile)),
+      validity_(Between(terms.not_before, terms.not_after)) {}
 
-absl::Status CertificateForm::Fill(const x509::Claims& claims, const x509::SubjectKey& key,
-                                   Entry& entry) const {
-  const uint8_t usage = key_usage_ & UsagesOf(key.kind);
-  if (usage == 0) return Invalid("none of the profile's key usages suits its type of key");
-  const std::string usage_bits = {static_cast<char>(std::countr_zero(usage)),
-                                  static_cast<char>(usage)};
-  std::string names;
-  for (const AltName& name : claims.names) names += Write(name.tag, name.value);
+absl::Status CertificateForm::Fill(const Draft& draft, Entry& entry) const {
+  const x509::Usage& usage = draft.usage;
+  const std::string usage_bits = {static_cast<char>(std::countr_zero(usage.key_usage)),
+                                  static_cast<char>(usage.key_usage)};
+  std::string purposes, names, copied;
+  for (const std::string& id : usage.purposes) purposes += Write(der::kOid, id);
+  for (const AltName& name : draft.names) {
+    names += Write(name.tag, name.value);
+    entry.names.push_back(name.Text());
+  }
+  for (const auto& [id, is_critical, value] : draft.copied)
+    copied += Extension(id, is_critical, value);
   // Some tools leave out the NULL that RFC 3279 requires.
   const std::string public_key =
-      key.kind != x509::KeyKind::kRsa
-          ? std::string(claims.public_key)
+      draft.key.kind != x509::KeyKind::kRsa
+          ? std::string(draft.public_key)
           : Sequence(Sequence(Write(der::kOid, oid::kRsa), Write(der::kNull)),
-                     der::Bits(key.material));
+                     der::Bits(draft.key.material));
+  // `Adopt` compares bytes, so this order must stay.
   const std::string extensions = Sequence(
       Extension(oid::kKeyUsage, /*critical=*/true, Write(der::kBitString, usage_bits)),
-      shared_extensions_,
-      Extension(oid::kSubjectKeyId, /*critical=*/false, Write(der::kOctetString, KeyIdOf(key))),
-      ListExtension(oid::kSubjectAltName, names, /*critical=*/claims.subject == Sequence()));
+      issuer_extensions_,
+      ListExtension(oid::kExtendedKeyUsage, purposes, usage.purposes_are_critical),
+      profile_extensions_,
+      Extension(oid::kSubjectKeyId, /*critical=*/false,
+                Write(der::kOctetString, KeyIdOf(draft.key))),
+      ListExtension(oid::kSubjectAltName, names, /*critical=*/draft.subject == Sequence()), copied);
 
-  entry.own_fields = absl::StrCat(claims.subject, public_key, Write(der::Group(3), extensions));
+  entry.is_for_servers = draft.is_for_servers();
+  entry.own_fields = absl::StrCat(draft.subject, public_key, Write(der::Group(3), extensions));
   entry.serial = NewSerial();
   entry.validity = validity_;
   const std::string body = Body(entry, entry.serial, *validity_);
@@ -117,7 +109,7 @@ absl::Status CertificateForm::Fill(const x509::Claims& claims, const x509::Subje
 std::string CertificateForm::Body(const Entry& entry, std::string_view serial,
                                   const Validity& validity) const {
   return Sequence(Write(der::Group(0), Write(der::kInteger, "\2")), Write(der::kInteger, serial),
-                  algorithm_, authority_.certificate.claims.subject, validity.der,
+                  algorithm_, authority_.certificate().claims.subject, validity.der,
                   entry.own_fields);
 }
 
@@ -131,7 +123,7 @@ bool CertificateForm::Adopt(std::string_view der, Entry& entry) const {
   if (!found.ok()) return false;
   auto validity = Between(found->not_before, found->not_after);
   if (found->parts.body != Body(entry, found->serial, *validity) ||
-      !authority_.file.CheckIssued(*found).ok())
+      x509::FindIssuer({authority_.chain.front()}, *found) == nullptr)
     return false;
   entry.serial = found->serial;
   entry.validity = std::move(validity);

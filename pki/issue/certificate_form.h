@@ -1,25 +1,20 @@
 // The bytes that the certificates of a job share, with gaps for each one's own.
 #pragma once
 
-#include "pki/issue/authority.h"
+#include "pki/issue/draft.h"
 #include "pki/issue/entry.h"
-#include "pki/issue/profile.h"
+#include "pki/issue/terms.h"
 
 namespace rnsign::issue {
 
 // Immutable.
 class CertificateForm {
  public:
-  CertificateForm(const Authority& authority, const Profile& profile, Algorithm algorithm,
-                  absl::Time now);
+  explicit CertificateForm(const Terms& terms);
 
-  // Whether the CA's expiry cut the validity short.
-  bool is_clamped() const { return is_clamped_; }
-  const Validity& validity() const { return *validity_; }
-
-  // Sets the entry's own fields, a new serial and its digest.
-  // Needs: the claims have been checked, and `key` is theirs.
-  absl::Status Fill(const x509::Claims& claims, const x509::SubjectKey& key, Entry& entry) const;
+  // Sets the entry's own fields, its names, a new serial and its digest.
+  // Needs: the draft has been checked.
+  absl::Status Fill(const Draft& draft, Entry& entry) const;
   // Needs: a filled and signed entry.
   std::string Der(const Entry& entry) const;
 
@@ -32,11 +27,9 @@ class CertificateForm {
 
   const Authority& authority_;
   Hash hash_;
-  uint8_t key_usage_;
   std::string algorithm_;
-  std::string shared_extensions_;
+  std::string issuer_extensions_, profile_extensions_;
   std::shared_ptr<const Validity> validity_;
-  bool is_clamped_;
 };
 
 }  // namespace rnsign::issue

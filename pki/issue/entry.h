@@ -1,11 +1,13 @@
 // One request, on its way from its file to its line in the manifest.
 #pragma once
 
-#include <absl/time/time.h>
+#include <absl/strings/str_cat.h>
 
 #include <memory>
 #include <string>
 #include <vector>
+
+#include "core/text.h"
 
 namespace rnsign::issue {
 
@@ -23,6 +25,12 @@ struct Entry {
     reason = why;
   }
 
+  // As in "'a.pem' #2 (line 9)".
+  std::string Place() const {
+    return absl::StrCat(source == "-" ? "standard input" : Quote(source), " #", position, " (line ",
+                        line, ")");
+  }
+
   // From the input. All numbers start at 1.
   size_t index = 0;  // In the job.
   std::string_view source;
@@ -36,10 +44,13 @@ struct Entry {
   Outcome outcome = Outcome::kIssued;
   std::string reason;
   std::vector<std::string> warnings;
+  bool is_retry = false;     // Whether --retry-refused brought it into a job that had begun.
+  bool is_recorded = false;  // Whether the manifest has its line already, under `index`.
 
   // The rest is for one that is issued.
   std::string subject;
   std::vector<std::string> names;
+  bool is_for_servers = false;
   std::string own_fields;  // The DER of the certificate's fields from the subject on.
   std::string serial;
   std::shared_ptr<const Validity> validity;

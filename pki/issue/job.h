@@ -8,21 +8,22 @@ namespace rnsign::issue {
 
 struct JobOptions {
   std::vector<std::string> inputs;
-  std::filesystem::path ca_certificate;
-  std::filesystem::path old_ca_certificate;  // If given, the inputs are certificates to renew.
-  Profile profile;
+  TermsOptions terms;
 
   std::filesystem::path output;    // A dry run needs none.
   std::filesystem::path manifest;  // By default, beside the output.
   bool folder = false;
   bool chain = false;
   bool dry_run = false;
+  bool retry_refused = false;  // The inputs may differ from those that the job began with.
 
   size_t threads = 1;      // For validating requests.
   bool spot_check = true;  // Verify one signature of each batch. A signer in this process has.
 
   // Called for each entry that this run deals with: in order, one at a time, on any thread.
   std::function<absl::Status(const Entry&)> report = [](const Entry&) { return absl::OkStatus(); };
+  // Called with each warning about the job as a whole, never at the same time as `report`.
+  std::function<void(std::string_view)> warn = [](std::string_view) {};
 };
 
 struct JobSummary {

@@ -16,36 +16,39 @@ bool IsStartOf(std::string_view text, std::string_view whole) {
 
 }  // namespace
 
-Ledger::Ledger(std::unique_ptr<Output> output, std::filesystem::path manifest, std::string header,
-               Adopter adopt)
-    : output_(std::move(output)),
-      manifest_path_(std::move(manifest)),
-      header_(std::move(header)),
-      adopt_(std::move(adopt)) {}
+Ledger::Ledger(std::unique_ptr<Output> output, std::filesystem::path manifest)
+    : output_(std::move(output)), manifest_path_(std::move(manifest)) {}
 
 absl::Status Ledger::OpenManifest() {
   RNSIGN_ASSIGN(File file, File::OpenToAppend(manifest_path_));
   return manifest_.emplace(std::move(file)).Lock();
 }
 
-absl::Status Ledger::Recover() {
-  if (std::error_code ignored; exists(manifest_path_, ignored)) {
-    if (!is_regular_file(manifest_path_, ignored))
-      return Invalid("the manifest ", Quote(manifest_path_.native()), " must be a regular file");
-    RNSIGN_TRY(OpenManifest());
-    RNSIGN_ASSIGN(const std::string start, manifest_->ReadAt(0, kManifestStart.size()));
-    if (!IsStartOf(start, kManifestStart))
-      return Invalid(manifest_->name(),
-                     " exists and is not a manifest; it will not be overwritten");
-    RNSIGN_TRY(Replay());
-  }
+absl::StatusOr<Rules> Ledger::Open() {
+  std::error_code ignored;
+  if (!exists(manifest_path_, ignored)) return Rules::kCurrent;
+  if (!is_regular_file(manifest_path_, ignored))
+    return Invalid("the manifest ", Quote(manifest_path_.native()), " must be a regular file");
+  RNSIGN_TRY(OpenManifest());
+  RNSIGN_ASSIGN(const std::string start, manifest_->ReadAt(0, kMaxManifestLineBytes));
+  if (!IsStartOf(start, kManifestStart))
+    return Invalid(manifest_->name(), " exists and is not a manifest; it will not be overwritten");
+  if (output_->was_empty()) return Rules::kCurrent;
+  // `Recover` reports a header that cannot be read.
+  return RulesOf(start.substr(0, start.find('\n'))).value_or(Rules::kCurrent);
+}
+
+absl::Status Ledger::Recover(std::string header, bool with_other_inputs) {
+  header_ = std::move(header);
+  if (manifest_) RNSIGN_TRY(Replay(with_other_inputs));
+  RNSIGN_ASSIGN(unrecorded_, output_->FilesAfter(history_.lines.size()));
   if (manifest_bytes_ > 0 || output_->was_empty()) return absl::OkStatus();
   return absl::AlreadyExistsError(
       absl::StrCat("the output already exists and is not this job's: there is no manifest ",
                    Quote(manifest_path_.native()), " for it. Choose another output"));
 }
 
-absl::Status Ledger::Replay() {
+absl::Status Ledger::Replay(bool with_other_inputs) {
   std::string difference;
   // A last line with no end was being written when the job stopped.
   for (size_t number = 1;;) {
@@ -65,25 +68,24 @@ absl::Status Ledger::Replay() {
       }
       const absl::StatusOr<std::string> compared = CompareHeaders(line, header_);
       RNSIGN_TRY(Annotate(compared.status(), "the manifest " + manifest_->name()));
-      difference = *compared;
+      if (*compared != kOtherInputs || !with_other_inputs || output_->was_empty())
+        difference = *compared;
     }
   }
   if (difference.empty()) return absl::OkStatus();
   if (!output_->was_empty()) return OtherJob(difference);
   // That job issued nothing, so nothing is lost if this one takes its place.
   manifest_bytes_ = 0;
-  past_ = {};
-  bookmark_ = {};
+  history_ = {};
   return absl::OkStatus();
 }
 
 absl::Status Ledger::ReplayEntry(std::string_view line, std::string_view difference) {
   const absl::StatusOr<PastEntry> entry = PastEntry::Read(line);
-  if (!entry.ok() || entry->index != past_.total() + 1)
-    return Invalid("the manifest ", manifest_->name(), " is damaged at line ", past_.total() + 2);
-  ++past_[entry->outcome];
-  ++bookmark_.unreadable_after;
-  if (!entry->sha256.empty()) bookmark_ = {bookmark_.objects + 1, entry->sha256};
+  const size_t index = history_.lines.size() + 1;
+  if (!entry.ok() || entry->index != index)
+    return Invalid("the manifest ", manifest_->name(), " is damaged at line ", index + 1);
+  history_.Add(*entry);
   if (entry->outcome != Outcome::kIssued) return absl::OkStatus();
   if (!difference.empty()) return OtherJob(difference);
   RNSIGN_ASSIGN(const auto record, output_->Peek(entry->file, entry->output_bytes));
@@ -98,17 +100,22 @@ absl::Status Ledger::ReplayEntry(std::string_view line, std::string_view differe
 }
 
 absl::Status Ledger::OtherJob(std::string_view difference) const {
-  return absl::FailedPreconditionError(
-      absl::StrCat("the output and its manifest ", manifest_->name(), " belong to a job with ",
-                   difference, ". Repeat that job as it was, or choose another output"));
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the output and its manifest ", manifest_->name(), " belong to a job with ", difference,
+      ". Repeat that job as it was, ",
+      difference == kOtherInputs ? "add corrected requests with --retry-refused, " : "",
+      "or choose another output"));
 }
 
 absl::Status Ledger::Foreign(const std::string& file) const {
-  return absl::FailedPreconditionError(absl::StrCat(
-      "the output ", output_->Where(file), " holds something that this job did not write"));
+  return absl::FailedPreconditionError(
+      absl::StrCat("the output ", output_->Where(file),
+                   " holds something that this job did not write, or that a stopped run wrote from "
+                   "other inputs"));
 }
 
-absl::Status Ledger::StartWriting() {
+absl::Status Ledger::StartWriting(Adopter adopt) {
+  adopt_ = std::move(adopt);
   RNSIGN_TRY(output_->Create());
   if (!manifest_) {
     RNSIGN_TRY(OpenManifest());
@@ -143,10 +150,14 @@ absl::Status Ledger::Place(Entry& entry) {
 
 absl::Status Ledger::Append(std::vector<Entry>& entries) {
   for (Entry& entry : entries) {
+    if (const auto file = unrecorded_.extract(entry.index); file && file.mapped() != entry.file)
+      return Foreign(file.mapped());
     if (entry.outcome == Outcome::kIssued) RNSIGN_TRY(Place(entry));
   }
   RNSIGN_TRY(output_->Flush());
-  for (const Entry& entry : entries) pending_lines_ += entry.manifest_line;
+  for (const Entry& entry : entries) {
+    if (!entry.is_recorded) pending_lines_ += entry.manifest_line;
+  }
   return std::chrono::steady_clock::now() < next_commit_ ? absl::OkStatus() : Commit();
 }
 
@@ -162,6 +173,7 @@ absl::Status Ledger::Commit() {
 }
 
 absl::Status Ledger::CheckEnd() {
+  if (!unrecorded_.empty()) return Foreign(unrecorded_.begin()->second);
   RNSIGN_ASSIGN(const auto found, output_->Peek("", 1));
   return found ? Foreign("") : absl::OkStatus();
 }

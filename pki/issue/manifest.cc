@@ -24,18 +24,25 @@ Json DescribeProfile(const Profile& profile) {
     return ids;
   };
   Json allowed = profile.allowed_names ? Json::array() : Json();
-  for (const x509::Subtree& subtree : profile.allowed_names.value_or(std::vector<x509::Subtree>()))
-    allowed.push_back(subtree.Text());
-  return {{"days", profile.days},
-          {"key_usage", profile.key_usage},
-          {"extended_key_usage", dotted(profile.extended_key_usage)},
-          {"policies", dotted(profile.policies)},
-          {"crl_urls", profile.crl_urls},
-          {"ocsp_urls", profile.ocsp_urls},
-          {"issuer_urls", profile.issuer_urls},
-          {"allowed_names", allowed},
-          {"min_rsa_bits", profile.min_rsa_bits},
-          {"min_ec_bits", profile.min_ec_bits}};
+  for (const AllowedName& name : profile.allowed_names.value_or(std::vector<AllowedName>()))
+    allowed.push_back(name.Text());
+  Json description = {{"days", profile.days},
+                      {"key_usage", profile.usage.key_usage},
+                      {"extended_key_usage", dotted(profile.usage.purposes)},
+                      {"policies", dotted(profile.policies)},
+                      {"crl_urls", profile.crl_urls},
+                      {"ocsp_urls", profile.ocsp_urls},
+                      {"issuer_urls", profile.issuer_urls},
+                      {"allowed_names", allowed},
+                      {"min_rsa_bits", profile.min_rsa_bits},
+                      {"min_ec_bits", profile.min_ec_bits}};
+  // A job with the first rules has none of these.
+  if (profile.usage.purposes_are_critical) description["extended_key_usage_critical"] = true;
+  if (!profile.copy_extensions.empty())
+    description["copy_extensions"] = dotted(profile.copy_extensions);
+  for (const FixedAttribute& attribute : profile.fixed_subject)
+    description["fixed_subject"].push_back(der::OidText(attribute.oid) + "=" + attribute.value);
+  return description;
 }
 
 // Null for a member that is missing, whatever `object` is.
@@ -46,36 +53,49 @@ Json Member(const Json& object, const char* name) {
 }  // namespace
 
 std::string HeaderLine(const JobIdentity& job) {
+  const Terms& terms = job.terms;
   Json old_cas;
-  for (size_t i = 0; job.old_ca != nullptr && i < job.old_ca->certificates().size(); ++i)
-    old_cas.push_back(Sha256Hex(job.old_ca->der(i)));
-  return ToLine({{"format", "rnsign-manifest"},
+  for (const auto& certificate : terms.old_ca) old_cas.push_back(Sha256Hex(certificate->der));
+  Json header = {{"format", "rnsign-manifest"},
                  {"version", kManifestVersion},
                  {"inputs_sha256", job.inputs_sha256},
-                 {"ca_sha256", job.authority.sha256},
-                 {"chain_sha256", Sha256Hex(job.authority.chain_pem)},
+                 {"ca_sha256", Sha256Hex(terms.authority.chain.front()->der)},
+                 {"chain_sha256", Sha256Hex(terms.authority.chain_pem)},
                  {"old_ca_sha256", old_cas},
-                 {"algorithm", Describe(job.algorithm).name},
-                 {"profile", DescribeProfile(job.profile)},
+                 {"algorithm", Describe(terms.algorithm).name},
+                 {"profile", DescribeProfile(terms.profile)},
                  {"with_chain", job.chain},
-                 {"output", job.folder ? "folder" : "file"}});
+                 {"output", job.folder ? "folder" : "file"}};
+  if (terms.rules != Rules::kFirst) header["rules"] = static_cast<int>(terms.rules);
+  if (terms.keeps_usage) header["keeps_usage"] = true;
+  return ToLine(header);
+}
+
+absl::StatusOr<Rules> RulesOf(std::string_view header) {
+  RNSIGN_ASSIGN(const Json fields, ParseJson<Json>(header));
+  if (Member(fields, "version") != kManifestVersion)
+    return Invalid("its format version is not ", kManifestVersion,
+                   "; use the release that wrote it");
+  if (!fields.contains("rules")) return Rules::kFirst;
+  if (fields["rules"] == static_cast<int>(Rules::kCurrent)) return Rules::kCurrent;
+  return Invalid("its rules are unknown; use the release that wrote it");
 }
 
 absl::StatusOr<std::string> CompareHeaders(std::string_view stored, std::string_view ours) {
-  RNSIGN_ASSIGN(const Json theirs, ParseJson<Json>(stored));
-  if (Member(theirs, "version") != kManifestVersion)
-    return Invalid("its format version is not ", kManifestVersion,
-                   "; use the release that wrote it");
-  const Json own = Json::parse(ours);
-  for (const auto& [name, difference] : {std::pair("ca_sha256", "another CA"),
-                                         {"chain_sha256", "another CA chain"},
-                                         {"old_ca_sha256", "another old CA"},
-                                         {"inputs_sha256", "other inputs, or they have changed"},
-                                         {"algorithm", "another algorithm"},
-                                         {"profile", "another profile or validity"},
-                                         {"with_chain", "another choice of --chain"},
-                                         {"output", "another kind of output"}}) {
-    if (Member(theirs, name) != own[name]) return difference;
+  RNSIGN_TRY(RulesOf(stored).status());
+  const Json theirs = Json::parse(stored), own = Json::parse(ours);
+  for (const auto& [name, difference] :
+       {std::pair<const char*, std::string_view>("ca_sha256", "another CA"),
+        {"chain_sha256", "another CA chain"},
+        {"old_ca_sha256", "another old CA"},
+        {"algorithm", "another algorithm"},
+        {"profile", "another profile or validity"},
+        {"keeps_usage", "another choice of --profile"},
+        {"with_chain", "another choice of --chain"},
+        {"output", "another kind of output"},
+        {"rules", "the rules of an earlier release"},
+        {"inputs_sha256", kOtherInputs}}) {
+    if (Member(theirs, name) != Member(own, name)) return std::string(difference);
   }
   return "";
 }
@@ -89,6 +109,8 @@ std::string EntryLine(const Entry& entry) {
   line["line"] = entry.line;
   line["sha256"] = entry.sha256.empty() ? Json() : Json(entry.sha256);
   line["status"] = kOutcomes.at(static_cast<size_t>(entry.outcome));
+  if (entry.is_retry) line["retry"] = true;
+  if (!entry.warnings.empty()) line["warnings"] = entry.warnings;
   if (entry.outcome != Outcome::kIssued) {
     line["reason"] = entry.reason;
     return ToLine(line);
@@ -97,7 +119,6 @@ std::string EntryLine(const Entry& entry) {
   line["names"] = entry.names;
   line["not_before"] = entry.validity->not_before;
   line["not_after"] = entry.validity->not_after;
-  if (!entry.warnings.empty()) line["warnings"] = entry.warnings;
   if (entry.record.empty()) {
     line["status"] = "would_issue";
     return ToLine(line);
@@ -121,7 +142,8 @@ absl::StatusOr<PastEntry> PastEntry::Read(std::string_view line) {
   };
   const size_t outcome = std::ranges::find(kOutcomes, text("status")) - kOutcomes.begin();
   PastEntry entry{number("index"), Outcome::kRefused,      text("sha256"),
-                  text("file"),    number("output_bytes"), text("output_sha256")};
+                  text("file"),    number("output_bytes"), text("output_sha256"),
+                  text("source"),  number("position"),     Member(fields, "retry") == true};
   if (outcome == kOutcomes.size() || entry.output_bytes > kMaxRecordBytes ||
       absl::StrContains(entry.file, '/'))
     return Invalid("it is not an entry");

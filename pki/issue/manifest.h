@@ -4,9 +4,8 @@
 
 #include <string>
 
-#include "pki/issue/authority.h"
 #include "pki/issue/entry.h"
-#include "pki/issue/profile.h"
+#include "pki/issue/terms.h"
 
 namespace rnsign::issue {
 
@@ -17,17 +16,17 @@ inline constexpr size_t kMaxManifestLineBytes = size_t{1} << 20;
 // All that decides what a job writes.
 struct JobIdentity {
   std::string_view inputs_sha256;
-  const Authority& authority;
-  const CertificateFile* old_ca;
-  const Profile& profile;
-  Algorithm algorithm;
+  const Terms& terms;
   bool chain;
   bool folder;
 };
 
 std::string HeaderLine(const JobIdentity& job);
+absl::StatusOr<Rules> RulesOf(std::string_view header);
 // Says how the job of the stored header differs from that of ours, or gives "" if it is the same.
 absl::StatusOr<std::string> CompareHeaders(std::string_view stored, std::string_view ours);
+// What that gives if nothing but the inputs differs.
+inline constexpr std::string_view kOtherInputs = "other inputs, or they have changed";
 
 // An entry that is to be issued, and has no record, is one of a dry run.
 std::string EntryLine(const Entry& entry);
@@ -42,6 +41,9 @@ struct PastEntry {
   std::string file;
   size_t output_bytes = 0;
   std::string output_sha256;
+  std::string source;
+  size_t position = 0;
+  bool is_retry = false;
 };
 
 }  // namespace rnsign::issue

@@ -1,6 +1,7 @@
 #include "pki/issue/output.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_format.h>
 
 #include "core/file.h"
@@ -10,6 +11,8 @@ namespace rnsign::issue {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kIndexFormat = "%07d-";
 
 bool IsThere(const fs::path& path) {
   std::error_code ignored;
@@ -31,6 +34,10 @@ class StreamOutput final : public Output {
     return file_->ReadAt(offset_, bytes);
   }
   void Pass(size_t bytes) override { offset_ += bytes; }
+
+  absl::StatusOr<std::map<size_t, std::string>> FilesAfter(size_t /*last*/) const override {
+    return std::map<size_t, std::string>();
+  }
 
   absl::Status Create() override {
     if (file_) return absl::OkStatus();
@@ -84,6 +91,19 @@ class FolderOutput final : public Output {
     return found.ReadAt(0, bytes);
   }
   void Pass(size_t /*bytes*/) override {}
+
+  absl::StatusOr<std::map<size_t, std::string>> FilesAfter(size_t last) const override {
+    std::map<size_t, std::string> files;
+    if (was_empty_) return files;
+    RNSIGN_ASSIGN(const std::vector<std::string> names, VisibleNames(path_));
+    for (const std::string& name : names) {
+      size_t index = 0;
+      if (absl::SimpleAtoi(name.substr(0, name.find('-')), &index) && index > last &&
+          name.starts_with(absl::StrFormat(kIndexFormat, index)) && name.ends_with(".pem"))
+        files.emplace(index, name);
+    }
+    return files;
+  }
 
   absl::Status Create() override {
     std::error_code error;
@@ -151,7 +171,7 @@ std::string FileNameFor(size_t index, std::string_view name) {
   constexpr size_t kMaxBytes = 100;
   std::string safe(name.substr(0, kMaxBytes));
   for (char& c : safe) c = absl::ascii_isalnum(c) || c == '.' || c == '-' ? c : '_';
-  return absl::StrFormat("%07d-%s.pem", index, safe);
+  return absl::StrFormat(kIndexFormat, index) + safe + ".pem";
 }
 
 }  // namespace rnsign::issue

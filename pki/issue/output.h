@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -27,6 +28,9 @@ class Output {
                                                           size_t bytes) = 0;
   // Moves past a record that is there already.
   virtual void Pass(size_t bytes) = 0;
+
+  // The files that are named as records with a later index than `last`, by that index.
+  virtual absl::StatusOr<std::map<size_t, std::string>> FilesAfter(size_t last) const = 0;
 
   // Needs: this comes before the rest.
   virtual absl::Status Create() = 0;

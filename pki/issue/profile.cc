@@ -7,7 +7,7 @@
 #include <ranges>
 
 #include "core/text.h"
-#include "pki/x509/oids.h"
+#include "pki/issue/extensions.h"
 #include "program/settings.h"
 
 namespace rnsign::issue {
@@ -17,9 +17,10 @@ using Profiles = std::map<std::string, Profile, std::less<>>;
 
 Profiles BuiltInProfiles() {
   const std::string server(oid::kServerAuth), client(oid::kClientAuth);
-  return {{"server", {.extended_key_usage = {server}}},
-          {"client", {.key_usage = Profile::kDigitalSignature, .extended_key_usage = {client}}},
-          {"server-client", {.extended_key_usage = {server, client}}}};
+  constexpr uint8_t kOfServers = x509::kDigitalSignature | x509::kKeyEncipherment;
+  return {{"server", {.usage = {kOfServers, {server}}}},
+          {"client", {.usage = {x509::kDigitalSignature, {client}}}},
+          {"server-client", {.usage = {kOfServers, {server, client}}}}};
 }
 
 template <class Value>
@@ -34,16 +35,23 @@ absl::StatusOr<std::string> ParseDotted(std::string_view text) {
   return Invalid(Quote(text), " is not an object identifier such as 1.3.6.1.4.1.32473.1");
 }
 
+template <class Table>
+auto ChooseRow(const Table& table, std::string_view name) {
+  std::map<std::string, typename Table::value_type, std::less<>> rows;
+  for (const auto& row : table) rows.emplace(row.name, row);
+  return Choose(rows, name);
+}
+
 absl::StatusOr<std::string> ParsePurpose(std::string_view text) {
   if (const auto id = der::ParseOid(text)) return *id;
-  RNSIGN_ASSIGN(
-      const std::string_view id,
-      Choose<std::string_view>({{"server_auth", oid::kServerAuth},
-                                {"client_auth", oid::kClientAuth},
-                                {"code_signing", oid::kOf<1, 3, 6, 1, 5, 5, 7, 3, 3>},
-                                {"email_protection", oid::kOf<1, 3, 6, 1, 5, 5, 7, 3, 4>}},
-                               text));
-  return std::string(id);
+  RNSIGN_ASSIGN(const x509::PurposeInfo purpose, ChooseRow(x509::kPurposes, text));
+  return std::string(purpose.oid);
+}
+
+absl::StatusOr<std::string> ParseCopiedExtension(std::string_view text) {
+  RNSIGN_ASSIGN(std::string id, ParseDotted(text));
+  RNSIGN_TRY(CheckCanBeCopied(id));
+  return id;
 }
 
 absl::StatusOr<std::string> ParseUrl(std::string_view text) {
@@ -69,30 +77,32 @@ void ReadProfile(Settings& settings, Profile& profile) {
   settings.Read("days", profile.days, 1, kMaxDays);
   settings.Read("min_rsa_bits", profile.min_rsa_bits, 1024, 16384);
   settings.Read("min_ec_bits", profile.min_ec_bits, 256, 521);
-  read_list("extended_key_usage", profile.extended_key_usage, ParsePurpose);
+  read_list("extended_key_usage", profile.usage.purposes, ParsePurpose);
   read_list("policies", profile.policies, ParseDotted);
+  read_list("copy_extensions", profile.copy_extensions, ParseCopiedExtension);
   read_list("crl_urls", profile.crl_urls, ParseUrl);
   read_list("ocsp_urls", profile.ocsp_urls, ParseUrl);
   read_list("issuer_urls", profile.issuer_urls, ParseUrl);
 
-  if (settings.Has("key_usage")) profile.key_usage = 0;
+  if (settings.Has("key_usage")) profile.usage.key_usage = 0;
   settings.ReadEach("key_usage", [&](std::string_view name) -> absl::Status {
-    RNSIGN_ASSIGN(const uint8_t bit,
-                  Choose<uint8_t>({{"digital_signature", Profile::kDigitalSignature},
-                                   {"content_commitment", Profile::kContentCommitment},
-                                   {"key_encipherment", Profile::kKeyEncipherment},
-                                   {"data_encipherment", Profile::kDataEncipherment},
-                                   {"key_agreement", Profile::kKeyAgreement}},
-                                  name));
-    profile.key_usage |= bit;
+    RNSIGN_ASSIGN(const x509::KeyUsageInfo usage, ChooseRow(x509::kKeyUsages, name));
+    profile.usage.key_usage |= usage.bit;
     return absl::OkStatus();
   });
-  if (profile.key_usage == 0) settings.Refuse("key_usage", "name at least one");
+  if (profile.usage.key_usage == 0) settings.Refuse("key_usage", "name at least one");
+  settings.Read("extended_key_usage_critical", profile.usage.purposes_are_critical);
+  if (profile.usage.purposes_are_critical && profile.usage.purposes.empty())
+    settings.Refuse("extended_key_usage_critical", "extended_key_usage is empty");
 
   if (settings.Has("allowed_names")) profile.allowed_names.emplace();
   settings.ReadEach("allowed_names", [&](std::string_view text) -> absl::Status {
-    RNSIGN_ASSIGN(x509::Subtree subtree, x509::ParseSubtree(text));
-    profile.allowed_names->push_back(std::move(subtree));
+    RNSIGN_ASSIGN(AllowedName name, AllowedName::Parse(text));
+    profile.allowed_names->push_back(std::move(name));
+    return absl::OkStatus();
+  });
+  settings.ReadEach("fixed_subject", [&](std::string_view text) -> absl::Status {
+    RNSIGN_ASSIGN(profile.fixed_subject.emplace_back(), FixedAttribute::Parse(text));
     return absl::OkStatus();
   });
 }

@@ -1,4 +1,5 @@
-// What certificates say. A request supplies only a subject, its names and a key.
+// What certificates say. A request supplies only a subject, its names, a key, and the extensions
+// that a profile lists.
 #pragma once
 
 #include <filesystem>
@@ -6,26 +7,21 @@
 #include <string>
 #include <vector>
 
-#include "pki/x509/subtree.h"
+#include "pki/issue/allowed_name.h"
+#include "pki/issue/fixed_subject.h"
+#include "pki/x509/usage.h"
 
 namespace rnsign::issue {
 
 inline constexpr size_t kMaxDays = 36'500;
 
 struct Profile {
-  // Bits of the first byte of a key usage. One that does not suit a subject's key is left out.
-  static constexpr uint8_t kDigitalSignature = 0x80;
-  static constexpr uint8_t kContentCommitment = 0x40;
-  static constexpr uint8_t kKeyEncipherment = 0x20;
-  static constexpr uint8_t kDataEncipherment = 0x10;
-  static constexpr uint8_t kKeyAgreement = 0x08;
-
   size_t days = 365;
-  uint8_t key_usage = kDigitalSignature | kKeyEncipherment;
-  std::vector<std::string> extended_key_usage;  // Object identifiers, as are the policies.
-  std::vector<std::string> policies;
+  x509::Usage usage;  // A key usage that does not suit a subject's key is left out.
+  std::vector<std::string> policies, copy_extensions;  // Object identifiers.
   std::vector<std::string> crl_urls, ocsp_urls, issuer_urls;
-  std::optional<std::vector<x509::Subtree>> allowed_names;  // By default, any.
+  std::optional<std::vector<AllowedName>> allowed_names;  // By default, any.
+  std::vector<FixedAttribute> fixed_subject;
   size_t min_rsa_bits = 2048;
   size_t min_ec_bits = 256;
 };

@@ -1,132 +1,162 @@
 #include "pki/issue/request_validator.h"
 
 #include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+#include <openssl/x509v3.h>
 
 #include <algorithm>
 
-#include "core/text.h"
-#include "pki/x509/oids.h"
+#include "pki/issue/extensions.h"
+#include "pki/issue/name_limits.h"
+#include "pki/issue/names.h"
+#include "pki/issue/renewal.h"
 
 namespace rnsign::issue {
 namespace {
 
-using x509::AltName;
 using x509::Claims;
 using x509::DistinguishedName;
 using x509::SubjectKey;
 
-absl::StatusOr<SubjectKey> ReadKey(const Claims& claims, const Profile& profile) {
+absl::StatusOr<SubjectKey> ReadKey(const Claims& claims, const Profile& profile,
+                                   const Findings& findings) {
   RNSIGN_ASSIGN(const SubjectKey key, SubjectKey::Read(claims.public_key));
   const size_t least = key.is_rsa() ? profile.min_rsa_bits : profile.min_ec_bits;
   // Some generators leave a modulus one bit short.
-  if (key.bits + size_t{key.is_rsa()} >= least) return key;
-  return Invalid("its key has ", key.bits, " bits, and the profile needs at least ", least);
+  if (key.bits + size_t{key.is_rsa()} < least)
+    return Invalid("its key has ", key.bits, " bits, and the profile needs at least ", least);
+  RNSIGN_TRY(findings.Object(key.CheckForClients()));
+  if (key.kind == x509::KeyKind::kRsaPss)
+    findings.Warn("its key is marked for PSS alone, so Go and browsers cannot use it");
+  return key;
 }
 
-// The common names that a client could take for a host or an address.
-std::vector<AltName> HostsIn(const DistinguishedName& subject, bool single_labels) {
-  std::vector<AltName> hosts;
-  for (const auto& [type, text, rdn] : subject.attributes) {
-    if (type != oid::kCommonName) continue;
-    if (const auto address = x509::ParseIpAddress(text)) {
-      hosts.push_back({AltName::kIp, *address});
-    } else if (x509::IsHostName(text) && (single_labels || absl::StrContains(text, '.'))) {
-      hosts.push_back({AltName::kDns, text});
-    }
+// Gives the draft its subject, and views of that.
+absl::StatusOr<DistinguishedName> SettleSubject(const Terms& terms, std::string_view asked,
+                                                Draft& draft, const Findings& findings) {
+  draft.subject = asked;
+  RNSIGN_ASSIGN(DistinguishedName subject, DistinguishedName::Read(draft.subject));
+  if (!terms.profile.fixed_subject.empty()) {
+    draft.subject = FixSubject(terms.profile.fixed_subject, subject, findings);
+    RNSIGN_ASSIGN(subject, DistinguishedName::Read(draft.subject));
   }
-  return hosts;
+  RNSIGN_TRY(findings.Object(subject.CheckForClients()));
+  if (const absl::Status status = subject.CheckForLinters(); !status.ok())
+    findings.Warn("its subject does not follow RFC 5280: ", status.message());
+  return subject;
 }
 
-// Verifiers read names out of the subject too, so those are held to the same limits.
-absl::Status CheckLimits(const RequestValidator& validator, const Claims& claims,
-                         const DistinguishedName& subject) {
-  const auto check_profile = [&](const AltName& name) {
-    const auto& allowed = validator.profile.allowed_names;
-    const auto contains = [&](const x509::Subtree& subtree) { return Contains(subtree, name); };
-    if (!allowed || std::ranges::any_of(*allowed, contains)) return absl::OkStatus();
-    return Invalid("the profile does not allow the name ", Quote(name.Text()));
-  };
-  const auto check_ca = [&](const AltName& name) {
-    const auto allows = [&](const x509::NameConstraints& each) { return each.Allows(name); };
-    if (std::ranges::all_of(validator.authority.constraints, allows)) return absl::OkStatus();
-    return Invalid("the CA's name constraints do not allow ", Quote(name.Text()));
-  };
-  std::vector<AltName> names = claims.names;
-  for (const auto& [type, text, rdn] : subject.attributes) {
-    if (type == oid::kEmailAddress) names.push_back({AltName::kEmail, text});
-  }
-  for (const AltName& name : names) {
-    RNSIGN_TRY(check_profile(name));
-    RNSIGN_TRY(check_ca(name));
-  }
-  const bool has_host = std::ranges::count(names, AltName::kDns, &AltName::tag) > 0;
-  for (const AltName& name : HostsIn(subject, /*single_labels=*/false)) {
-    RNSIGN_TRY(check_profile(name));
-    if (has_host) continue;
-    RNSIGN_TRY(check_ca(name));
-    // OpenSSL takes an IPv4 address there for a host name too.
-    if (name.tag == AltName::kIp && name.value.size() == 4)
-      RNSIGN_TRY(check_ca({AltName::kDns, name.Text().substr(std::strlen("IP:"))}));
-  }
-  if (subject.attributes.empty()) return absl::OkStatus();
-  return check_ca({AltName::kDirectory, std::string(claims.subject)});
-}
-
-absl::Status Accept(const RequestValidator& validator, Claims claims, const SubjectKey& key,
-                    Entry& entry) {
-  const auto subject = DistinguishedName::Read(claims.subject);
+// Needs: the draft has its key and its usage.
+absl::Status Complete(const Terms& terms, const Claims& claims, Draft& draft, Entry& entry,
+                      const Findings& findings) {
+  const auto subject = SettleSubject(terms, claims.subject, draft, findings);
   RNSIGN_TRY(Annotate(subject.status(), "its subject"));
   entry.subject = subject->Text();
-  const bool for_servers =
-      std::ranges::count(validator.profile.extended_key_usage, oid::kServerAuth) > 0;
-  if (claims.names.empty()) claims.names = HostsIn(*subject, /*single_labels=*/for_servers);
-  if (claims.names.empty() && subject->attributes.empty())
-    return Invalid("it has an empty subject and no alternative names");
-  if (claims.names.empty() && for_servers)
-    entry.warnings.emplace_back(
-        "it names no host, so TLS clients will not accept it from a server");
-  for (const AltName& name : claims.names) {
-    RNSIGN_TRY(name.Check());
-    entry.names.push_back(name.Text());
+  if (!entry.subject.empty() && absl::EqualsIgnoreCase(entry.subject, terms.authority.subject)) {
+    RNSIGN_TRY(findings.Object(
+        Invalid("its subject is the CA's own, so verifiers would take it for self-issued")));
   }
-  RNSIGN_TRY(CheckLimits(validator, claims, *subject));
-  return validator.form.Fill(claims, key, entry);
+
+  draft.usage.key_usage &= x509::KeyUsagesOf(draft.key.kind);
+  if (draft.usage.key_usage == 0) {
+    return Invalid("none of ", terms.keeps_usage ? "its" : "the profile's",
+                   " key usages suits its type of key");
+  }
+  RNSIGN_TRY(findings.Object(draft.usage.CheckForClients()));
+
+  draft.public_key = claims.public_key;
+  draft.names = claims.names;
+  RNSIGN_TRY(SettleNames(*subject, /*may_add=*/!terms.keeps_usage, draft, findings));
+  RNSIGN_TRY(CheckNameLimits(terms, *subject, draft, findings));
+  return CopyExtensions(claims, terms.profile.copy_extensions, draft);
 }
 
-absl::Status ValidateRequest(const RequestValidator& validator, std::string_view der,
-                             Entry& entry) {
+// Warns of what the claims have and the draft lacks.
+void ReportLeftOut(const Terms& terms, const Claims& claims, const Draft& draft,
+                   const Findings& findings) {
+  constexpr size_t kMostNamed = 8;
+  std::vector<std::string> lacks;
+  const auto note = [&](std::string_view what, std::string_view name) {
+    if (lacks.size() <= kMostNamed)
+      lacks.push_back(lacks.size() < kMostNamed ? absl::StrCat(what, name) : "more");
+  };
+  for (const x509::Extension& extension : claims.extensions) {
+    const std::string_view id = extension.oid;
+    // In a certificate, these are about the old CA.
+    const bool is_of_ca = id == oid::kPolicies || id == oid::kCrlDistributionPoints ||
+                          id == oid::kAuthorityInfoAccess;
+    const bool is_remark = id == oid::kIssuerAltName || id == oid::kNetscapeComment;
+    if (terms.is_renewal() ? IsOursToWrite(id) || is_remark : IsOursToWrite(id) && !is_of_ca)
+      continue;
+    if (std::ranges::count(draft.copied, id, &x509::Extension::oid) == 0)
+      note(extension.is_critical ? "the critical extension " : "the extension ",
+           der::DescribeOid(id));
+  }
+  if (!terms.keeps_usage) {
+    const absl::StatusOr<x509::Purposes> purposes = claims.ReadPurposes();
+    if (!purposes.ok()) note("its malformed extended key usage", "");
+    for (const std::string& purpose : purposes.value_or(x509::Purposes())) {
+      if (!x509::Covers(draft.usage.purposes, purpose))
+        note("the purpose ", x509::NamePurposes({purpose}));
+    }
+    const uint8_t bits =
+        claims.key_usage.value_or(0) & x509::KeyUsagesOf(draft.key.kind) & ~draft.usage.key_usage;
+    if (bits != 0) note("the key usage ", x509::NameKeyUsages(bits));
+  }
+  if (!lacks.empty()) findings.Warn("its certificate leaves out ", absl::StrJoin(lacks, " and "));
+}
+
+absl::Status DraftForRequest(const Terms& terms, std::string_view der, Draft& draft, Entry& entry,
+                             const Findings& findings) {
   const auto request = x509::Request::Read(der);
   if (!request.ok() && x509::Certificate::Read(der).ok())
     return Invalid("it is a certificate, not a request; see --renew");
+  if (!request.ok() && SubjectKey::Read(der).ok())
+    return Invalid("it is a public key, not a request");
   RNSIGN_TRY(request.status());
   const Claims& claims = request->claims;
-  RNSIGN_ASSIGN(const SubjectKey key, ReadKey(claims, validator.profile));
-  RNSIGN_ASSIGN(const Hash hash, x509::Verify(request->parts, key));
-  if (hash == Hash::kSha1) entry.warnings.emplace_back("the request is signed with SHA-1");
-  if (!request->has_right_version)
-    entry.warnings.emplace_back("the request's version field is not 0");
-  if (claims.is_ca || (claims.key_usage.value_or(0) & Claims::kKeyCertSign) != 0)
-    entry.warnings.emplace_back("it asks to be a CA, and gets a leaf certificate");
-  return Accept(validator, claims, key, entry);
+  RNSIGN_ASSIGN(draft.key, ReadKey(claims, terms.profile, findings));
+  RNSIGN_ASSIGN(const Hash hash, x509::Verify(request->parts, draft.key));
+  if (hash == Hash::kSha1) findings.Warn("the request is signed with SHA-1");
+  if (!request->has_right_version) findings.Warn("the request's version field is not 0");
+  if (claims.is_ca || (claims.key_usage.value_or(0) & x509::kKeyCertSign) != 0)
+    findings.Warn("it asks to be a CA, and gets a leaf certificate");
+  draft.usage = terms.profile.usage;
+  RNSIGN_TRY(Complete(terms, claims, draft, entry, findings));
+  ReportLeftOut(terms, claims, draft, findings);
+  return absl::OkStatus();
 }
 
-absl::Status ValidateCertificate(const RequestValidator& validator, std::string_view der,
-                                 Entry& entry) {
+absl::Status DraftForRenewal(const Terms& terms, std::string_view der, Draft& draft, Entry& entry,
+                             const Findings& findings) {
   const auto old = x509::Certificate::Read(der);
   if (!old.ok() && x509::Request::Read(der).ok())
     return Invalid("it is a request, and --renew takes certificates");
   RNSIGN_TRY(old.status());
-  const auto is_it = [&](const x509::Certificate& ca) { return ca.parts.body == old->parts.body; };
-  if (std::ranges::any_of(validator.old_ca->certificates(), is_it)) {
+  const auto is_it = [&](const auto& ca) { return ca->fields.parts.body == old->parts.body; };
+  if (std::ranges::any_of(terms.old_ca, is_it)) {
     entry.Reject("it is one of the old CA's own certificates", Outcome::kSkipped);
     return absl::OkStatus();
   }
   if (old->claims.is_ca) return Invalid("it is a CA's certificate, and only leaves are renewed");
-  RNSIGN_TRY(validator.old_ca->CheckIssued(*old));
-  if (old->not_after < validator.now)
-    entry.warnings.push_back("it expired at " + TimeText(old->not_after));
-  RNSIGN_ASSIGN(const SubjectKey key, ReadKey(old->claims, validator.profile));
-  return Accept(validator, old->claims, key, entry);
+  const x509::CaCertificate* issuer = x509::FindIssuer(terms.old_ca, *old);
+  if (issuer == nullptr)
+    return Invalid("it was not issued by the old CA: its issuer or its signature does not match");
+  if (X509_check_ca(issuer->openssl.get()) == 0)
+    RNSIGN_TRY(findings.Object(Invalid("its issuer in --old-ca-cert is not a CA")));
+  if (old->not_after < terms.now) findings.Warn("it expired at ", x509::TimeText(old->not_after));
+  RNSIGN_ASSIGN(draft.key, ReadKey(old->claims, terms.profile, findings));
+
+  const absl::StatusOr<x509::Usage> had = UsageOf(*old, issuer->fields);
+  RNSIGN_TRY(findings.Object(had.status()));
+  draft.usage = terms.profile.usage;
+  if (terms.keeps_usage) {
+    RNSIGN_ASSIGN(draft.usage, KeepUsage(terms, *old, *had, findings));
+  }
+  RNSIGN_TRY(Complete(terms, old->claims, draft, entry, findings));
+  if (had.ok()) ReportGains(*old, *had, draft, findings);
+  ReportLeftOut(terms, old->claims, draft, findings);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -134,10 +164,13 @@ absl::Status ValidateCertificate(const RequestValidator& validator, std::string_
 void RequestValidator::Validate(Entry& entry) const {
   if (entry.outcome != Outcome::kIssued) return;
   const std::string der = std::exchange(entry.der, {});
-  const absl::Status status = old_ca != nullptr ? ValidateCertificate(*this, der, entry)
-                                                : ValidateRequest(*this, der, entry);
+  const size_t of_its_file = entry.warnings.size();
+  Draft draft;
+  absl::Status status = (terms.is_renewal() ? DraftForRenewal : DraftForRequest)(
+      terms, der, draft, entry, {terms.rules, entry.warnings});
+  if (status.ok() && entry.outcome == Outcome::kIssued) status = form.Fill(draft, entry);
   if (status.ok()) return;
-  entry.warnings.clear();
+  entry.warnings.resize(of_its_file);
   entry.Reject(status.message());
 }
 

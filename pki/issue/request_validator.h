@@ -1,4 +1,4 @@
-// Decides whether a request gets a certificate, and for which names.
+// Decides whether a request gets a certificate, and what that says.
 #pragma once
 
 #include "pki/issue/certificate_form.h"
@@ -10,11 +10,8 @@ struct RequestValidator {
   // Fills the entry in, or rejects it.
   void Validate(Entry& entry) const;
 
-  const Authority& authority;
-  const Profile& profile;
+  const Terms& terms;
   const CertificateForm& form;
-  const CertificateFile* old_ca;  // If set, entries are certificates that it issued.
-  absl::Time now;
 };
 
 }  // namespace rnsign::issue

@@ -7,8 +7,9 @@
 #include <set>
 
 #include "core/keys/armor.h"
+#include "core/keys/stray_object.h"
+#include "core/log.h"
 #include "core/text.h"
-#include "pki/x509/der.h"
 
 namespace rnsign::issue {
 namespace {
@@ -20,13 +21,6 @@ constexpr size_t kMaxPartsAtOnce = 256;
 constexpr size_t kMaxSpoolBytes = size_t{16} << 30;
 constexpr int kMaxFolderDepth = 32;
 
-// Every kind of private key starts with a version number, and no request or certificate does.
-bool IsPrivateKey(const ArmoredObject& object) {
-  if (absl::StrContains(object.label, "PRIVATE KEY")) return true;
-  bool sound = object.der.ok();
-  return sound && der::Reader(AsText(*object.der), sound).Enter(der::kSequence).At(der::kInteger);
-}
-
 size_t EndOfWholeDer(std::string_view bytes) {
   size_t end = 0;
   for (ByteView rest = AsBytes(bytes); LooksLikeDer(rest) && *DeclaredLength(rest) < rest.size();) {
@@ -36,7 +30,17 @@ size_t EndOfWholeDer(std::string_view bytes) {
   return end;
 }
 
-std::string Fingerprint(Hasher hasher) { return absl::BytesToHexString(AsText(hasher.Finish())); }
+// Editors and macOS leave hidden files beside real ones, and those are not worth a word.
+void WarnOfHiddenRequests(const fs::path& folder) {
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
+    const std::string name = it->path().filename();
+    const auto ends_it = [&](const char* suffix) { return absl::EndsWithIgnoreCase(name, suffix); };
+    if (name.starts_with('.') && !name.starts_with("._") &&
+        std::ranges::any_of(std::array{".csr", ".req", ".p10", ".pem", ".crt", ".der"}, ends_it))
+      Log(Severity::kWarning, Quote(it->path().native()), " is hidden, and is not read");
+  }
+}
 
 absl::Status CopyAll(File& from, File& to) {
   std::vector<uint8_t> buffer(kPartBytes);
@@ -50,30 +54,6 @@ absl::Status CopyAll(File& from, File& to) {
 }
 
 }  // namespace
-
-std::vector<Entry> Decode(const std::vector<Part>& parts) {
-  std::vector<Entry> entries;
-  for (const Part& part : parts) {
-    auto objects = part.bytes.ok() ? Unarmor(AsBytes(*part.bytes)) : part.bytes.status();
-    if (!objects.ok()) objects = std::vector{ArmoredObject{.der = objects.status()}};
-    for (const ArmoredObject& object : *objects) {
-      Entry& entry = entries.emplace_back(
-          Entry{.source = part.source,
-                .line = part.lines_before + object.line,
-                .starts_source = part.starts_source && &object == objects->data(),
-                .fraction_read = part.fraction_read});
-      if (IsPrivateKey(object)) {
-        entry.Reject("it is a private key, which should not be handed over");
-      } else if (!object.der.ok()) {
-        entry.Reject(object.der.status().message());
-      } else {
-        entry.der = AsText(*object.der);
-        entry.sha256 = Sha256Hex(entry.der);
-      }
-    }
-  }
-  return entries;
-}
 
 class Sources::Lister {
  public:
@@ -115,6 +95,7 @@ class Sources::Lister {
     if (depth == kMaxFolderDepth)
       return Invalid(Quote(folder.native()), " is more than ", kMaxFolderDepth, " folders deep");
     RNSIGN_ASSIGN(const std::vector<std::string> names, VisibleNames(folder));
+    WarnOfHiddenRequests(folder);
     for (const std::string& name : names) RNSIGN_TRY(Add(folder / name, depth + 1));
     return absl::OkStatus();
   }
@@ -131,34 +112,44 @@ absl::StatusOr<Sources> Sources::Open(const std::vector<std::string>& paths,
   for (const std::string& path : paths) RNSIGN_TRY(lister.AddNamed(path, spool_folder));
   if (sources.sources_.empty())
     return Invalid("there are no files to read, apart from the job's own output");
-  while (sources.next_ < sources.sources_.size()) sources.NextPart();
-  sources.total_bytes_ = std::exchange(sources.bytes_read_, 0);
-  sources.fingerprint_ = Fingerprint(std::exchange(sources.hasher_, Hasher(Hash::kSha256)));
-  sources.next_ = 0;
+  while (sources.next_ < sources.sources_.size())
+    sources.NextPart(sources.checkpoints_.emplace_back());
+  sources.total_bytes_ = sources.bytes_read_;
+  sources.fingerprint_ = absl::BytesToHexString(AsText(sources.hasher_.Finish()));
+  sources.Rewind();
   return sources;
 }
+
+void Sources::Rewind() { next_ = parts_read_ = bytes_read_ = 0; }
 
 absl::StatusOr<std::vector<Part>> Sources::Next() {
   std::vector<Part> parts;
   for (const size_t start = bytes_read_; next_ < sources_.size() &&
                                          parts.size() < kMaxPartsAtOnce &&
                                          (parts.empty() || bytes_read_ - start < kPartBytes / 2);) {
-    Part part = NextPart();
+    Checkpoint checkpoint{};
+    Part part = NextPart(checkpoint);
+    if (checkpoint != checkpoints_.at(parts_read_++)) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("the input ", Quote(part.source), " changed while the job ran, and nothing ",
+                       "that changed was signed. Restore it, and run the same command again"));
+    }
     if (part.starts_source || !part.bytes.ok() || !part.bytes->empty())
       parts.push_back(std::move(part));
   }
-  if (parts.empty() && Fingerprint(hasher_) != fingerprint_)
-    return absl::FailedPreconditionError("the inputs changed while the job was reading them");
   return parts;
 }
 
-Part Sources::NextPart() {
+Part Sources::NextPart(Checkpoint& checkpoint) {
   const Source& source = sources_[next_];
   Part part{.source = source.name,
+            .is_pipe = source.spool != nullptr,
             .starts_source = cursor_.is_first,
             .lines_before = cursor_.lines,
             .bytes = ReadPart(source)};
   part.fraction_read = static_cast<double>(bytes_read_) / static_cast<double>(total_bytes_ + 1);
+  const std::string state = absl::StrCat(" ", cursor_.size, part.bytes.ok() ? "" : " unreadable");
+  std::ranges::copy(Hasher(cursor_.hasher).Update(AsBytes(state)).Finish(), checkpoint.begin());
   cursor_.is_first = false;
   if (!part.bytes.ok() || cursor_.offset == cursor_.size) {
     hasher_.Update(part.bytes.ok() ? cursor_.hasher.Finish() : AsBytes("unreadable"));
@@ -190,10 +181,10 @@ absl::StatusOr<std::string> Sources::ReadPart(const Source& source) {
   cursor_.is_text |= !LooksLikeDer(AsBytes(bytes));
   if (cursor_.is_text) std::erase(bytes, '\0');  // Of UTF-16, that leaves the ASCII.
   // Where nothing ends, there is no request of a legal size. The first such part goes whole, and is
-  // reported for those that follow it.
+  // reported for those that follow it, unless they too hold something like one.
   const size_t end = cursor_.is_text ? StartOfLastBlock(bytes) : EndOfWholeDer(bytes);
   if (std::exchange(cursor_.is_in_junk, end == 0) && end == 0 &&
-      !absl::StrContains(bytes, "BEGIN")) {
+      !absl::StrContains(bytes, "BEGIN") && FindStrayObject(bytes).empty()) {
     if (cursor_.is_text) cursor_.lines += CountLines(bytes);
     return "";
   }

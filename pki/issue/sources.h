@@ -3,24 +3,23 @@
 
 #include <deque>
 #include <filesystem>
+#include <memory>
+#include <vector>
 
 #include "core/file.h"
 #include "core/hash.h"
-#include "pki/issue/entry.h"
 
 namespace rnsign::issue {
 
 // Whole objects of one source.
 struct Part {
   std::string_view source;
-  bool starts_source;
-  size_t lines_before;
-  double fraction_read;
+  bool is_pipe = false;
+  bool starts_source = false;
+  size_t lines_before = 0;
+  double fraction_read = 0;
   absl::StatusOr<std::string> bytes;
 };
-
-// Gives: at least one entry for each part, numbered by line alone.
-std::vector<Entry> Decode(const std::vector<Part>& parts);
 
 class Sources {
  public:
@@ -33,9 +32,11 @@ class Sources {
   // SHA-256 over that of each source, in hex.
   const std::string& fingerprint() const { return fingerprint_; }
 
-  // Gives a few hundred requests' worth, and nothing at the end. Fails there if the sources no
-  // longer have their fingerprint.
+  // Gives a few hundred requests' worth, and nothing at the end. It gives only bytes that went
+  // into the fingerprint, and fails where a source has others now.
   absl::StatusOr<std::vector<Part>> Next();
+  // Needs: the end has been reached.
+  void Rewind();
 
  private:
   struct Source {
@@ -55,14 +56,18 @@ class Sources {
 
   Sources() = default;
 
-  Part NextPart();
+  // Of all that has been read of a source, and of its size.
+  using Checkpoint = std::array<uint8_t, 32>;
+
+  Part NextPart(Checkpoint& checkpoint);
   absl::StatusOr<std::string> ReadPart(const Source& source);
 
   std::deque<Source> sources_;
   std::string fingerprint_;
+  std::deque<Checkpoint> checkpoints_;  // One for each part.
   size_t total_bytes_ = 0;
 
-  size_t next_ = 0;
+  size_t next_ = 0, parts_read_ = 0;
   size_t bytes_read_ = 0;
   Cursor cursor_;
   Hasher hasher_{Hash::kSha256};

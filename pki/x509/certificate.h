@@ -4,25 +4,35 @@
 
 #include <vector>
 
-#include "pki/x509/names.h"
+#include "pki/x509/alt_name.h"
 #include "pki/x509/signature.h"
+#include "pki/x509/usage.h"
 
 namespace rnsign::x509 {
 
 // Of a certificate or a request. Real ones with hundreds of names stay under a quarter of this.
 inline constexpr size_t kMaxObjectBytes = size_t{64} << 10;
 
+struct Extension {
+  std::string_view oid;
+  bool is_critical;
+  std::string_view value;
+};
+
 // What both say of their subject.
 struct Claims {
+  // Null if there is none.
+  const Extension* Find(std::string_view oid) const;
+  absl::StatusOr<Purposes> ReadPurposes() const;
+
   std::string_view subject;     // Whole DER, as is the next.
   std::string_view public_key;  // The SubjectPublicKeyInfo.
+  std::vector<Extension> extensions;
+  // The rest is read from those.
   std::vector<AltName> names;
   bool is_ca = false;
   std::optional<uint8_t> key_usage;  // Its first eight bits.
   std::string_view key_id;
-  std::string_view name_constraints;
-
-  static constexpr uint8_t kKeyCertSign = 0x04;
 };
 
 struct Request {
@@ -42,6 +52,9 @@ struct Certificate {
   absl::Time not_before, not_after;
   Claims claims;
 };
+
+// As in 2030-01-31T23:59:59Z.
+std::string TimeText(absl::Time time);
 
 inline constexpr std::string_view kPemBegin = "-----BEGIN CERTIFICATE-----\n";
 

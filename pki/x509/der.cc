@@ -14,28 +14,31 @@ namespace rnsign::der {
 using AsnObject = Owned<ASN1_OBJECT, ASN1_OBJECT_free>;
 
 Element Reader::Take() {
+  constexpr const char* kTooLong = "a value is longer than what holds it";
   const ByteView bytes = AsBytes(rest_);
-  Require(bytes.size() >= 2 && (bytes[0] & 0x1f) != 0x1f && bytes[0] != 0);
-  if (!sound_) return {};
+  Require(bytes.size() >= 2, "a value is missing");
+  if (fault_) return {};
+  Require((bytes[0] & 0x1f) != 0x1f && bytes[0] != 0, "a value has an unknown tag");
   size_t header = 2;
   size_t length = bytes[1];
   if (length >= 0x80) {
     header += length - 0x80;
-    Require(header > 2 && header <= 5 && header <= bytes.size() && bytes[2] != 0);
-    if (!sound_) return {};
+    Require(header > 2, "a length is left open, which BER allows and DER does not");
+    Require(header <= 5 && header <= bytes.size(), kTooLong);
+    if (fault_) return {};
     length = 0;
     for (const uint8_t digit : bytes.subspan(2, header - 2)) length = length << 8 | digit;
-    Require(length >= 0x80);
+    Require(length >= 0x80 && bytes[2] != 0, "a length is not in its shortest form");
   }
-  Require(length <= bytes.size() - header);
-  if (!sound_) return {};
+  Require(length <= bytes.size() - header, kTooLong);
+  if (fault_) return {};
   const std::string_view whole = rest_.substr(0, header + length);
   rest_.remove_prefix(whole.size());
   return {bytes[0], whole.substr(header), whole};
 }
 
 Element Reader::Take(uint8_t tag) {
-  Require(At(tag));
+  Require(empty() || At(tag), "a value has the wrong type");
   return Take();
 }
 
@@ -43,26 +46,26 @@ std::string_view Reader::TakeOid() {
   const std::string_view content = Take(kOid).content;
   bool at_start = true;  // Of an arc, which has no leading zero and ends below 0x80.
   for (const uint8_t byte : content) {
-    Require(!at_start || byte != 0x80);
+    Require(!at_start || byte != 0x80, "an object identifier is not in its shortest form");
     at_start = byte < 0x80;
   }
-  Require(!content.empty() && at_start);
+  Require(!content.empty() && at_start, "an object identifier is cut short");
   return content;
 }
 
 std::string_view Reader::TakeNatural() {
   const ByteView content = AsBytes(Take(kInteger).content);
-  Require(!content.empty() && content[0] < 0x80);
-  if (!sound_) return {};
+  Require(!content.empty() && content[0] < 0x80, "a number is empty or negative");
+  if (fault_) return {};
   if (content[0] != 0) return AsText(content);
-  Require(content.size() == 1 || content[1] >= 0x80);
+  Require(content.size() == 1 || content[1] >= 0x80, "a number is not in its shortest form");
   return AsText(content.subspan(1));
 }
 
 std::string_view Reader::TakeBits() {
   const std::string_view content = Take(kBitString).content;
-  Require(content.starts_with('\0'));
-  return sound_ ? content.substr(1) : std::string_view();
+  Require(content.starts_with('\0'), "a bit string does not hold whole bytes");
+  return fault_ ? std::string_view() : content.substr(1);
 }
 
 bool Reader::TakeOptionalBoolean() {
@@ -76,13 +79,14 @@ absl::Time Reader::TakeTime() {
   if (element.tag == kUtcTime) text.insert(0, text < "50" ? "20" : "19");
   absl::Time time;
   Require(text.size() == 15 && std::all_of(text.begin(), text.end() - 1, absl::ascii_isdigit) &&
-          absl::ParseTime("%E4Y%m%d%H%M%SZ", text, &time, nullptr));
+              absl::ParseTime("%E4Y%m%d%H%M%SZ", text, &time, nullptr),
+          "a time is not in UTC to the second");
   return time;
 }
 
 void Reader::TakeAll(int depth) {
   while (!empty()) {
-    Require(depth > 0);
+    Require(depth > 0, "values are nested too deeply");
     const Element element = Take();
     if ((element.tag & 0x20) != 0) Within(element.content).TakeAll(depth - 1);
   }
@@ -116,6 +120,22 @@ std::string OidText(std::string_view content) {
   std::array<char, 256> text{};
   if (object) OBJ_obj2txt(text.data(), text.size(), object.get(), /*no_name=*/1);
   return text.data();
+}
+
+std::string DescribeOid(std::string_view content) {
+  std::string dotted = OidText(content);
+  const int known = OBJ_txt2nid(dotted.c_str());
+  return known == NID_undef ? dotted : absl::StrCat(dotted, " (", OBJ_nid2sn(known), ")");
+}
+
+bool HasLargeArc(std::string_view oid) {
+  uint64_t arc = 0;
+  for (const uint8_t digit : oid) {
+    arc = arc << 7 | (digit & 0x7f);
+    if (arc >> 31 != 0) return true;
+    if (digit < 0x80) arc = 0;
+  }
+  return false;
 }
 
 }  // namespace rnsign::der

@@ -39,17 +39,36 @@ struct Element {
   std::string_view whole;  // With its tag and length.
 };
 
+// The first thing that a reader did not expect, if any.
+struct Fault {
+  explicit operator bool() const { return cause != nullptr; }
+  // As in "in its subject, a value is missing".
+  std::string Text() const {
+    return field == nullptr ? cause : absl::StrCat("in its ", field, ", ", cause);
+  }
+
+  const char* field = nullptr;
+  const char* cause = nullptr;
+};
+
 // Never reads outside its input, allocates, or recurses at the input's bidding. Anything unexpected
-// clears `sound`, which a reader shares with those that it makes; from then on they are all empty.
+// sets `fault`, which a reader shares with those that it makes; from then on they are all empty.
 // A parser can therefore read as if all were well, and look once at the end.
 class Reader {
  public:
-  Reader(std::string_view bytes, bool& sound) : rest_(bytes), sound_(sound) {}
+  Reader(std::string_view bytes, Fault& fault) : rest_(bytes), fault_(fault) {}
 
-  bool empty() const { return rest_.empty() || !sound_; }
+  bool empty() const { return rest_.empty() || fault_; }
   bool At(uint8_t tag) const { return !empty() && static_cast<uint8_t>(rest_[0]) == tag; }
-  void Require(bool condition) const { sound_ = sound_ && condition; }
-  void RequireEnd() const { Require(empty()); }
+  void Require(bool condition, const char* otherwise) const {
+    if (!condition && !fault_) fault_.cause = otherwise;
+  }
+  void RequireEnd() const { Require(empty(), "something follows the last value"); }
+  // Names the field that is to blame for a fault from here on.
+  Reader& In(const char* field) {
+    if (!fault_) fault_.field = field;
+    return *this;
+  }
 
   Element Take();
   Element Take(uint8_t tag);
@@ -57,7 +76,7 @@ class Reader {
   Element TakeIf(uint8_t tag) { return At(tag) ? Take() : Element(); }
   Reader Enter(uint8_t tag) { return Within(Take(tag).content); }
   Reader EnterIf(uint8_t tag) { return Within(TakeIf(tag).content); }
-  Reader Within(std::string_view bytes) const { return {bytes, sound_}; }
+  Reader Within(std::string_view bytes) const { return {bytes, fault_}; }
 
   std::string_view TakeOid();
   // Big-endian, with no leading zero. A negative number is unexpected.
@@ -72,7 +91,7 @@ class Reader {
 
  private:
   std::string_view rest_;
-  bool& sound_;
+  Fault& fault_;
 };
 
 std::string Header(uint8_t tag, size_t length);
@@ -97,5 +116,9 @@ std::string WriteTime(absl::Time time);
 // Between the content of an object identifier and its dotted form.
 std::optional<std::string> ParseOid(std::string_view dotted);
 std::string OidText(std::string_view content);
+// The dotted form, and OpenSSL's name for it if there is one.
+std::string DescribeOid(std::string_view content);
+// Whether an arc passes 31 bits, as those under 2.25 do. Go cannot read that in most places.
+bool HasLargeArc(std::string_view oid);
 
 }  // namespace rnsign::der

@@ -56,7 +56,7 @@ Number ToNumber(std::string_view bytes) {
 Hash TakeHashId(der::Reader reader) {
   const auto* ids =
       std::ranges::find(kHashIds, reader.Enter(der::kSequence).TakeOid(), &HashIds::alone);
-  reader.Require(ids != kHashIds.end());
+  reader.Require(ids != kHashIds.end(), "a hash is not SHA-1 or SHA-2");
   return ids != kHashIds.end() ? ids->hash : Hash::kSha1;
 }
 
@@ -66,24 +66,25 @@ Scheme TakePssParameters(der::Reader fields) {
   if (fields.At(der::Group(0))) scheme.hash = TakeHashId(fields.Enter(der::Group(0)));
   if (fields.At(der::Group(1))) {
     der::Reader mask = fields.Enter(der::Group(1)).Enter(der::kSequence);
-    mask.Require(mask.TakeOid() == oid::kMgf1);
+    mask.Require(mask.TakeOid() == oid::kMgf1, "the mask function is not MGF1");
     scheme.mask_hash = TakeHashId(mask);
   }
   if (fields.At(der::Group(2))) {
     const std::string_view salt = fields.Enter(der::Group(2)).TakeNatural();
-    fields.Require(salt.size() <= 2);
+    fields.Require(salt.size() <= 2, "the salt is too long");
     scheme.salt_bytes = 0;
     for (const uint8_t digit : salt.substr(0, 2))
       scheme.salt_bytes = scheme.salt_bytes << 8 | digit;
   }
-  if (fields.At(der::Group(3))) fields.Require(fields.Enter(der::Group(3)).TakeNatural() == "\1");
+  if (fields.At(der::Group(3)))
+    fields.Require(fields.Enter(der::Group(3)).TakeNatural() == "\1", "the trailer field is not 1");
   fields.RequireEnd();
   return scheme;
 }
 
 absl::StatusOr<Scheme> ReadScheme(std::string_view identifier) {
-  bool sound = true;
-  der::Reader fields = der::Reader(identifier, sound).Enter(der::kSequence);
+  der::Fault fault;
+  der::Reader fields = der::Reader(identifier, fault).Enter(der::kSequence);
   const std::string_view id = fields.TakeOid();
   for (const HashIds& ids : kHashIds) {
     if (id == ids.with_rsa) return Scheme{KeyKind::kRsa, ids.hash};
@@ -94,7 +95,8 @@ absl::StatusOr<Scheme> ReadScheme(std::string_view identifier) {
   if (id == oid::kEd25519) return Scheme{KeyKind::kEd25519, Hash::kSha512};
   if (id == oid::kRsaPss) {
     const Scheme scheme = TakePssParameters(fields.Enter(der::kSequence));
-    if (sound) return scheme;
+    if (!fault) return scheme;
+    return Invalid("its PSS parameters are malformed: ", fault.Text());
   }
   return Invalid("its signature algorithm, ", der::OidText(id),
                  ", is not supported; use RSA or ECDSA with SHA-2, or Ed25519");
@@ -178,17 +180,19 @@ absl::Status ReadRsaNumbers(der::Reader material, SubjectKey& key) {
 }  // namespace
 
 absl::StatusOr<SubjectKey> SubjectKey::Read(std::string_view der) {
-  bool sound = true;
-  der::Reader fields = der::Reader(der, sound).Enter(der::kSequence);
+  der::Fault fault;
+  der::Reader fields = der::Reader(der, fault).Enter(der::kSequence);
   der::Reader algorithm = fields.Enter(der::kSequence);
   const std::string_view id = algorithm.TakeOid();
   SubjectKey key{.material = fields.TakeBits()};
   fields.RequireEnd();
   if (id == oid::kRsa || id == oid::kRsaPss) {
     key.kind = id == oid::kRsa ? KeyKind::kRsa : KeyKind::kRsaPss;
-    if (id == oid::kRsa) algorithm.Require(algorithm.TakeIf(der::kNull).content.empty());
+    if (id == oid::kRsa)
+      algorithm.Require(algorithm.TakeIf(der::kNull).content.empty(), "a NULL is not empty");
     if (id == oid::kRsaPss) TakePssParameters(algorithm.EnterIf(der::kSequence));
-    RNSIGN_TRY(ReadRsaNumbers(fields.Within(key.material), key));
+    const absl::Status numbers = ReadRsaNumbers(fields.Within(key.material), key);
+    if (!fault) RNSIGN_TRY(numbers);
   } else if (id == oid::kEc) {
     key.kind = KeyKind::kEc;
     const std::string_view curve = algorithm.TakeIf(der::kOid).content;
@@ -196,17 +200,29 @@ absl::StatusOr<SubjectKey> SubjectKey::Read(std::string_view der) {
     if (curve == oid::kP384) std::tie(key.curve, key.bits) = std::pair("P-384", 384);
     if (curve == oid::kP521) std::tie(key.curve, key.bits) = std::pair("P-521", 521);
     // A lone zero would be the point at infinity, for which anyone can sign.
-    fields.Require(key.material.size() > 1 && AsBytes(key.material)[0] <= 4);
+    fields.Require(key.material.size() > 1 && AsBytes(key.material)[0] <= 4,
+                   "its point is in no known form");
   } else if (id == oid::kEd25519) {
     key.kind = KeyKind::kEd25519;
     key.bits = 256;
   }
-  if (sound && key.bits == 0)
+  if (!fault && key.bits == 0)
     return Invalid(
         "its key is not RSA, Ed25519, or on one of the named curves P-256, P-384 and P-521");
   algorithm.RequireEnd();
-  if (!sound) return Invalid("its public key is malformed");
+  if (fault) return Invalid("its public key is malformed: ", fault.Text());
   return key;
+}
+
+absl::Status SubjectKey::CheckForClients() const {
+  if (kind == KeyKind::kEc && material[0] != 4) {
+    return Invalid(
+        "its key is a compressed point, which Go and Java cannot read; write the key with "
+        "`openssl ec -conv_form uncompressed`, and make the request again");
+  }
+  if (is_rsa() && (exponent.size() > 4 || (exponent.size() == 4 && AsBytes(exponent)[0] >= 0x80)))
+    return Invalid("its RSA exponent has more than 31 bits, which Go cannot use");
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Hash> Verify(const Signed& object, const SubjectKey& key) {

@@ -16,6 +16,8 @@ struct SubjectKey {
   static absl::StatusOr<SubjectKey> Read(std::string_view der);
 
   bool is_rsa() const { return kind == KeyKind::kRsa || kind == KeyKind::kRsaPss; }
+  // Explains why common clients could not use a certificate for it.
+  absl::Status CheckForClients() const;
 
   KeyKind kind = KeyKind::kRsa;
   size_t bits = 0;

@@ -12,7 +12,7 @@
 #include "core/text.h"
 #include "pki/issue/manifest.h"
 #include "pki/x509/certificate.h"
-#include "pki/x509/subtree.h"
+#include "pki/x509/name_constraints.h"
 #include "rnsign/v1/signer.pb.h"
 #include "server/grpc/wire.h"
 #include "server/kms/names.h"
@@ -35,7 +35,7 @@ bool FuzzText(std::string_view input) {
   split.Finish(in_parts);
   RNSIGN_CHECK(at_once == in_parts && IsPrintable(Quote(input)));
 
-  const auto objects = Unarmor(AsBytes(input));
+  const auto objects = Unarmor(AsBytes(input), Search::kEverywhere);
   RNSIGN_CHECK(!objects.ok() || !objects->empty());
   return objects.ok() && objects->front().der.ok();
 }
@@ -43,17 +43,28 @@ bool FuzzText(std::string_view input) {
 bool ExamineClaims(const x509::Claims& claims, const x509::Signed& parts) {
   const auto subject = x509::DistinguishedName::Read(claims.subject);
   if (subject.ok()) RNSIGN_CHECK(subject->Text().empty() == subject->attributes.empty());
-  const auto constraints = x509::NameConstraints::Read(claims.name_constraints);
+  if (subject.ok()) {
+    subject->CheckForClients().IgnoreError();
+    subject->CheckForLinters().IgnoreError();
+  }
+  claims.ReadPurposes().IgnoreError();
+  const auto allowed = issue::AllowedName::Parse("URI:spiffe://example.com/ns");
   for (const x509::AltName& name : claims.names) {
-    RNSIGN_CHECK(!name.Text().empty());
+    RNSIGN_CHECK(!name.Text().empty() && IsPrintable(name.Quoted()) && !name.Canonical().empty());
     if (!name.Check().ok()) continue;
-    RNSIGN_CHECK(x509::NameConstraints().Allows(name));
-    if (constraints.ok()) constraints->Allows(name);
-    for (const x509::AltName& subtree : claims.names)
-      x509::NameConstraints{{subtree}, {subtree}}.Allows(name);
+    name.CheckForClients().IgnoreError();
+    RNSIGN_CHECK(x509::NameConstraints().Check(name).ok());
+    RNSIGN_CHECK(!allowed->Covers(name) || name.tag == x509::AltName::kUri);
+    for (const x509::AltName& subtree : claims.names) {
+      const x509::NameConstraints constraints{{subtree}, {subtree}};
+      RNSIGN_CHECK(subtree.tag != name.tag || subtree.OtherType() != name.OtherType() ||
+                   !constraints.Check(name).ok());
+      constraints.CheckForClients(name).IgnoreError();
+      constraints.CheckForGo(/*is_critical=*/true).IgnoreError();
+    }
   }
   const auto key = x509::SubjectKey::Read(claims.public_key);
-  return key.ok() && x509::Verify(parts, *key).ok();
+  return key.ok() && key->CheckForClients().ok() && x509::Verify(parts, *key).ok();
 }
 
 bool FuzzDer(std::string_view input) {
@@ -61,7 +72,8 @@ bool FuzzDer(std::string_view input) {
     return ExamineClaims(request->claims, request->parts);
   if (const auto certificate = x509::Certificate::Read(input); certificate.ok())
     return ExamineClaims(certificate->claims, certificate->parts);
-  return x509::NameConstraints::Read(input).ok();
+  const auto constraints = x509::NameConstraints::Read(input);
+  return constraints.ok() && constraints->CheckForGo(/*is_critical=*/true).ok();
 }
 
 bool FuzzJwk(std::string_view input) {

@@ -3,16 +3,12 @@
 
 #include <vector>
 
-#include "pki/x509/names.h"
+#include "pki/x509/alt_name.h"
 
 namespace rnsign::x509 {
 
 // A subtree is written as the name at its root, and for addresses as an address and then a mask.
 using Subtree = AltName;
-
-// Reads "DNS:example.com", "IP:10.0.0.0/8", "email:example.com" or "URI:example.com". A leading
-// dot on a domain leaves the domain itself out.
-absl::StatusOr<Subtree> ParseSubtree(std::string_view text);
 
 // Whether all that the name stands for lies in the subtree.
 bool Contains(const Subtree& subtree, const AltName& name);
@@ -20,8 +16,14 @@ bool Contains(const Subtree& subtree, const AltName& name);
 struct NameConstraints {
   static absl::StatusOr<NameConstraints> Read(std::string_view der);
 
-  // A kind of name with no subtrees is free. One that cannot be judged is not allowed.
-  bool Allows(const AltName& name) const;
+  // A kind of name with no subtrees is free. One that cannot be judged is refused.
+  absl::Status Check(const AltName& name) const;
+  // OpenSSL and Go each refuse some names that `Check` passes, and hold a mailbox in UTF-8 to the
+  // constraints on email addresses (RFC 9598, section 6). Needs: it passes `Check`.
+  absl::Status CheckForClients(const AltName& name) const;
+
+  // Explains why Go would reject a CA with these constraints, whatever it issues.
+  absl::Status CheckForGo(bool is_critical) const;
 
   std::vector<Subtree> permitted, excluded;
 };

@@ -1,0 +1,12 @@
+// Finds objects that stand in text outside any PEM block, as in a table's cells or in JSON.
+#pragma once
+
+#include <string_view>
+
+namespace rnsign {
+
+// Gives the first word that starts a DER object in base64 or in hex, or PEM that was encoded again
+// in base64 or for a URL. It is empty if there is none.
+std::string_view FindStrayObject(std::string_view text);
+
+}  // namespace rnsign

@@ -1,0 +1,160 @@
+#include "pki/issue/stages.h"
+
+#include "pki/issue/decode.h"
+
+namespace rnsign::issue {
+namespace {
+
+// Signed groups that may wait for the disk.
+constexpr size_t kMaxWriting = 64;
+// Where no more threads can be had, a task runs when its result is needed.
+constexpr auto kAsideIfPossible = std::launch::async | std::launch::deferred;
+
+// An estimate, from the share of the input that came before.
+size_t EntriesAfter(const Entry& entry) {
+  if (entry.fraction_read <= 0 || entry.fraction_read >= 1 || entry.is_retry) return 0;
+  return static_cast<size_t>(static_cast<double>(entry.index) * (1 / entry.fraction_read - 1));
+}
+
+}  // namespace
+
+Stages::Stages(const JobOptions& options, const Terms& terms, Ledger* ledger, Client& client,
+               const SignOptions& signing, const PublicKey& key)
+    : options_(options),
+      terms_(terms),
+      form_(terms),
+      ledger_(ledger),
+      client_(client),
+      pipeline_(client, signing, std::bind_front(&Stages::OnSigned, this)) {
+  if (options.spot_check) pipeline_.SpotCheckWith(key);
+}
+
+absl::Status Stages::Run(Sources& sources, Backlog& backlog) {
+  if (ledger_ != nullptr) {
+    RNSIGN_TRY(ledger_->StartWriting([this](std::string_view der, Entry& entry) {
+      const bool adopted = form_.Adopt(der, entry);
+      if (adopted) Render(entry);
+      return adopted;
+    }));
+  }
+  absl::Status status = Feed(sources, backlog);
+  // What has been signed is kept, whatever stopped the rest.
+  if (!writing_.empty()) status.Update(writing_.back().get());
+  if (ledger_ == nullptr) return status;
+  status.Update(ledger_->Commit());
+  if (status.ok() || absl::IsFailedPrecondition(status)) return status;
+  return {status.code(),
+          absl::StrCat(status.message(), ". Run the same command again to finish the job")};
+}
+
+absl::Status Stages::Feed(Sources& sources, Backlog& backlog) {
+  std::deque<std::future<Entries>> validating;
+  for (bool more = true; more;) {
+    RNSIGN_ASSIGN(std::vector<Part> parts, sources.Next());
+    more = !parts.empty();
+    if (more) validating.push_back(StartValidating(std::move(parts), backlog));
+    for (; validating.size() > (more ? options_.threads : 0); validating.pop_front())
+      RNSIGN_TRY(Sign(validating.front().get(), backlog));
+  }
+  return pipeline_.Finish();
+}
+
+std::future<Stages::Entries> Stages::StartValidating(std::vector<Part> parts, Backlog& backlog) {
+  const auto validate = [this](Entries entries) {
+    for (Entry& entry : entries) RequestValidator{terms_, form_}.Validate(entry);
+    return entries;
+  };
+  if (backlog.holds_the_rest()) {
+    return std::async(kAsideIfPossible, [this, validate, parts = std::move(parts)] {
+      return validate(Decode(parts, terms_.rules));
+    });
+  }
+  Entries held;
+  for (Entry& entry : Decode(parts, terms_.rules)) {
+    SetPosition(entry);
+    if (backlog.Holds(entry)) held.push_back(std::move(entry));
+  }
+  return std::async(kAsideIfPossible, validate, std::move(held));
+}
+
+void Stages::SetPosition(Entry& entry) {
+  if (entry.position == 0) entry.position = position_ = entry.starts_source ? 1 : position_ + 1;
+}
+
+absl::Status Stages::Sign(Entries entries, Backlog& backlog) {
+  if (entries.empty()) return absl::OkStatus();
+  for (Entry& entry : entries) {
+    SetPosition(entry);
+    backlog.Number(entry);
+  }
+  if (ledger_ == nullptr) return Write(std::move(entries));
+  client_.ExpectSignatures(entries.size() + EntriesAfter(entries.back()));
+  // The group is passed on, from within the pipeline, only once its last entry has been added.
+  for (const Entry& entry : std::span(signing_.emplace_back(std::move(entries)))) {
+    RNSIGN_TRY(entry.outcome == Outcome::kIssued ? pipeline_.AddDigest(AsBytes(entry.digest))
+                                                 : pipeline_.AddFailure(absl::CancelledError()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Stages::OnSigned(const absl::StatusOr<ByteView>& signature) {
+  Entry& entry = signing_.front()[signed_++];
+  if (entry.outcome == Outcome::kIssued) {
+    RNSIGN_TRY(signature.status());
+    entry.signature = AsText(*signature);
+  }
+  if (signed_ < signing_.front().size()) return absl::OkStatus();
+  Entries entries = std::move(signing_.front());
+  signing_.pop_front();
+  signed_ = 0;
+  return Write(std::move(entries));
+}
+
+absl::Status Stages::Write(Entries group) {
+  const auto is_done = [](const auto& task) {
+    return task.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  };
+  for (; writing_.size() > 1 && (writing_.size() >= kMaxWriting || is_done(writing_.front()));
+       writing_.pop_front())
+    RNSIGN_TRY(writing_.front().get());
+  // Its arguments are taken by value, so that a finished task holds on to neither.
+  const auto task = [this](Entries entries, std::shared_future<absl::Status> previous) {
+    for (Entry& entry : entries) Render(entry);
+    if (previous.valid()) RNSIGN_TRY(std::exchange(previous, {}).get());
+    if (ledger_ != nullptr) RNSIGN_TRY(ledger_->Append(entries));
+    for (const Entry& entry : entries) RNSIGN_TRY(Report(entry));
+    return absl::OkStatus();
+  };
+  writing_.emplace_back(
+      std::async(kAsideIfPossible, task, std::move(group),
+                 writing_.empty() ? std::shared_future<absl::Status>() : writing_.back()));
+  return absl::OkStatus();
+}
+
+// Gives a signed entry its record, and any entry its line.
+void Stages::Render(Entry& entry) const {
+  if (!entry.signature.empty()) {
+    entry.record = x509::CertificatePem(form_.Der(entry));
+    if (options_.chain) entry.record += terms_.authority.chain_pem;
+    if (options_.folder) {
+      const std::string_view name = entry.names.empty() ? entry.subject : entry.names.front();
+      entry.file = FileNameFor(
+          entry.index, name.substr(entry.names.empty() ? name.rfind('=') + 1 : name.find(':') + 1));
+    }
+  }
+  entry.manifest_line = EntryLine(entry);
+}
+
+absl::Status Stages::Report(const Entry& entry) {
+  ++tally_[entry.outcome];
+  // Only its old certificate says whether a renewal is a server's.
+  if (entry.outcome == Outcome::kIssued && entry.is_for_servers &&
+      terms_.are_too_long_for_apple() && !std::exchange(has_warned_of_apple_, true)) {
+    options_.warn(
+        "Apple's macOS and iOS reject a server's certificate that is valid for more than 825 "
+        "days, even from a private CA");
+  }
+  return options_.report(entry);
+}
+
+}  // namespace rnsign::issue

@@ -1,0 +1,36 @@
+// All that decides what a job's certificates say, checked against each other before any is signed.
+#pragma once
+
+#include "pki/issue/authority.h"
+#include "pki/issue/profile.h"
+
+namespace rnsign::issue {
+
+struct TermsOptions {
+  std::filesystem::path ca_certificate;
+  std::filesystem::path old_ca_certificate;  // If given, the inputs are certificates to renew.
+  Profile profile;
+  // A profile that nobody chose gives way to the CA's limits, and to what a renewal had.
+  bool profile_was_chosen = true;
+};
+
+struct Terms {
+  static absl::StatusOr<Terms> Settle(const TermsOptions& options, const PublicKey& key,
+                                      Algorithm algorithm, absl::Time now, Rules rules);
+
+  bool is_renewal() const { return !old_ca.empty(); }
+  // Whether Apple's systems reject a server's certificate that lasts as long as these.
+  bool are_too_long_for_apple() const;
+
+  Rules rules;
+  Algorithm algorithm;
+  absl::Time now;
+  Authority authority;
+  x509::CaCertificates old_ca;
+  Profile profile;
+  bool keeps_usage = false;  // Whether a renewal has the old usage and names, and no others.
+  absl::Time not_before, not_after;
+  std::vector<std::string> warnings;
+};
+
+}  // namespace rnsign::issue

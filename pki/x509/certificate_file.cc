@@ -1,0 +1,109 @@
+#include "pki/x509/certificate_file.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <openssl/err.h>
+#include <openssl/pkcs7.h>
+#include <openssl/x509v3.h>
+
+#include "core/file.h"
+#include "core/keys/armor.h"
+#include "core/text.h"
+
+namespace rnsign::x509 {
+namespace {
+
+constexpr size_t kMaxCaCertificates = 256;
+
+template <class T, auto kFree, class Decoder>
+Owned<T, kFree> DecodeWith(Decoder decode, std::string_view der) {
+  const uint8_t* cursor = AsBytes(der).data();
+  Owned<T, kFree> object(decode(nullptr, &cursor, std::ssize(der)));
+  ERR_clear_error();
+  return object;
+}
+
+absl::Status AddCertificate(std::string der, CaCertificates& list) {
+  const auto certificate = std::make_shared<CaCertificate>(std::move(der));
+  RNSIGN_ASSIGN(certificate->fields, Certificate::Read(certificate->der));
+  certificate->openssl = ToOpenSsl(certificate->der);
+  if (!certificate->openssl) return Invalid("OpenSSL cannot read this certificate");
+  list.push_back(certificate);
+  return absl::OkStatus();
+}
+
+absl::Status AddObject(const ArmoredObject& object, CaCertificates& list) {
+  RNSIGN_TRY(object.der.status());
+  const auto bundle = DecodeWith<PKCS7, PKCS7_free>(d2i_PKCS7, AsText(*object.der));
+  if (!bundle || !PKCS7_type_is_signed(bundle.get()) || bundle->d.sign == nullptr)
+    return AddCertificate(std::string(AsText(*object.der)), list);
+  const STACK_OF(X509)* certificates = bundle->d.sign->cert;
+  for (int i = 0; i < sk_X509_num(certificates); ++i) {
+    RNSIGN_TRY(AddCertificate(WrittenBy<std::string>([&](BIO* out) {
+                                i2d_X509_bio(out, sk_X509_value(certificates, i));
+                              }),
+                              list));
+  }
+  return absl::OkStatus();
+}
+
+// For the algorithms that `Verify` lacks, such as brainpool curves and SHA-3.
+bool OpenSslVerifies(const Signed& object, const CaCertificate& issuer) {
+  constexpr int kLeastSecurityBits = 112;
+  const absl::Cleanup forget_errors = ERR_clear_error;
+  const OpenSslCertificate certificate =
+      ToOpenSsl(der::Sequence(object.body, object.algorithm, der::Bits(object.signature)));
+  EVP_PKEY* key = X509_get0_pubkey(issuer.openssl.get());
+  int bits = 0;
+  return certificate && key != nullptr && EVP_PKEY_get_security_bits(key) >= kLeastSecurityBits &&
+         X509_get_signature_info(certificate.get(), nullptr, nullptr, &bits, nullptr) == 1 &&
+         bits >= kLeastSecurityBits && X509_verify(certificate.get(), key) == 1;
+}
+
+}  // namespace
+
+OpenSslCertificate ToOpenSsl(std::string_view certificate_der) {
+  return DecodeWith<X509, X509_free>(d2i_X509, certificate_der);
+}
+
+bool CaCertificate::IsNamed(std::string_view name) const {
+  if (name == fields.claims.subject) return true;
+  const auto other = DecodeWith<X509_NAME, X509_NAME_free>(d2i_X509_NAME, name);
+  return other && X509_NAME_cmp(other.get(), X509_get_subject_name(openssl.get())) == 0;
+}
+
+absl::StatusOr<CaCertificates> LoadCaCertificates(const std::filesystem::path& path) {
+  RNSIGN_ASSIGN(const SecretBytes bytes, ReadSmallFile(path));
+  const auto objects = Unarmor(bytes);
+  RNSIGN_TRY(Annotate(objects.status(), CaLabel(path)));
+  CaCertificates list;
+  absl::Status first_error;
+  for (const ArmoredObject& object : *objects) {
+    const absl::Status status = AddObject(object, list);
+    // A damaged link could hide name constraints.
+    if (object.label.ends_with("CERTIFICATE") || object.label.starts_with("PKCS"))
+      RNSIGN_TRY(Annotate(status, absl::StrCat(CaLabel(path), " line ", object.line)));
+    if (object.label.empty()) first_error.Update(status);
+    if (std::max(objects->size(), list.size()) > kMaxCaCertificates)
+      return Invalid(CaLabel(path), ": it holds more than ", kMaxCaCertificates, " objects");
+  }
+  if (!list.empty()) return list;
+  return Invalid(CaLabel(path), ": it holds no certificate", first_error.ok() ? "" : ": ",
+                 first_error.message());
+}
+
+std::string CaLabel(const std::filesystem::path& path) {
+  return "CA certificate " + Quote(path.native());
+}
+
+const CaCertificate* FindIssuer(const CaCertificates& candidates, const Certificate& certificate) {
+  for (const auto& candidate : candidates) {
+    if (!candidate->IsNamed(certificate.issuer)) continue;
+    const auto key = SubjectKey::Read(candidate->fields.claims.public_key);
+    if ((key.ok() && Verify(certificate.parts, *key).ok()) ||
+        OpenSslVerifies(certificate.parts, *candidate))
+      return candidate.get();
+  }
+  return nullptr;
+}
+
+}  // namespace rnsign::x509

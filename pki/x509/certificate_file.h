@@ -1,0 +1,40 @@
+// The certificates of a CA, from a file of PEM, DER or PKCS#7.
+#pragma once
+
+#include <openssl/x509.h>
+
+#include <filesystem>
+#include <memory>
+
+#include "core/openssl.h"
+#include "pki/x509/certificate.h"
+
+namespace rnsign::x509 {
+
+using OpenSslCertificate = Owned<X509, X509_free>;
+
+// Null if OpenSSL cannot read it.
+OpenSslCertificate ToOpenSsl(std::string_view certificate_der);
+
+// One certificate, as we read it and as OpenSSL does.
+struct CaCertificate {
+  // Whether it has that name, as OpenSSL compares names: in any string type and ASCII case.
+  bool IsNamed(std::string_view name) const;
+
+  std::string der;
+  Certificate fields;  // Views of `der`.
+  OpenSslCertificate openssl;
+};
+
+using CaCertificates = std::vector<std::shared_ptr<const CaCertificate>>;
+
+// Whatever else is in the file, such as a key, is ignored. Gives: at least one, in file order.
+absl::StatusOr<CaCertificates> LoadCaCertificates(const std::filesystem::path& path);
+
+// What errors about that file start with.
+std::string CaLabel(const std::filesystem::path& path);
+
+// The first that has the name of the certificate's issuer, and whose key signed it. Null if none.
+const CaCertificate* FindIssuer(const CaCertificates& candidates, const Certificate& certificate);
+
+}  // namespace rnsign::x509

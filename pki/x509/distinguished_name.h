@@ -1,0 +1,45 @@
+// Subjects and issuers. Reading is strict, because a subject is copied into a certificate as it is,
+// and one that some verifier cannot parse makes the certificate useless.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/status.h"
+#include "pki/x509/der.h"
+
+namespace rnsign::x509 {
+
+// Views of a name's DER, and its text.
+struct Attribute {
+  // As in "CN".
+  std::string TypeName() const;
+
+  std::string_view oid;
+  uint8_t string_type;
+  std::string text;  // UTF-8, or "#" and hex if the value is no string.
+  size_t rdn;        // The number of its relative distinguished name.
+  std::string_view whole;
+};
+
+struct DistinguishedName {
+  static absl::StatusOr<DistinguishedName> Read(std::string_view der);
+
+  // Explains why common clients could not read it.
+  absl::Status CheckForClients() const;
+  // Explains how it departs from the types and lengths of RFC 5280, as only linters mind.
+  absl::Status CheckForLinters() const;
+
+  // As in "C=US, CN=example.com", for people to read.
+  std::string Text() const;
+  // Whether its first relative names are those of `root`, apart from string types, ASCII case and
+  // runs of spaces.
+  bool StartsWith(const DistinguishedName& root) const;
+
+  std::vector<Attribute> attributes;
+};
+
+// For a message: the name in quotes, even if it cannot be read.
+std::string QuoteName(std::string_view der);
+
+}  // namespace rnsign::x509
