@@ -19,6 +19,7 @@ from pki import load_key
 PASSPHRASE, SALT, IV = b"example-passphrase", b"8 bytes.", bytes(16)
 PKCS5, PKCS12 = "1.2.840.113549.1.5.", "1.2.840.113549.1.12."
 AES_256_CBC, UNKNOWN = "2.16.840.1.101.3.4.1.42", "1.3.6.1.4.1.32473.1"
+GCM = "2.16.840.1.101.3.4.1.46"
 DATA_CONTENT, ENCRYPTED_CONTENT = "1.2.840.113549.1.7.1", "1.2.840.113549.1.7.6"
 LIMIT = 20_000_000
 PLAIN = load_key(FIRST).private_bytes(
@@ -105,6 +106,11 @@ REFUSED = {
     "safe": (bundle(safe_under(pbes2(pbkdf2(2**31 - 1)))), TOO_MANY),
     "safe for a recipient": (bundle(sequence("1.2.840.113549.1.7.3")), "not by a passphrase"),
     "scheme": (sealed(sequence(UNKNOWN, sequence(SALT, 1))), f"scheme '{UNKNOWN}'"),
+    "PBES1 with MD2": (sealed(sequence(PKCS5 + "1", sequence(SALT, 1))), "'pbeWithMD2AndDES-CBC'"),
+    "GCM": (
+        sealed(sequence(PKCS5 + "13", sequence(pbkdf2(1), sequence(GCM, sequence(IV[:12], 16))))),
+        "not ones that rnsign can use",
+    ),
     "derivation": (sealed(pbes2(sequence(UNKNOWN))), f"key derivation '{UNKNOWN}'"),
     "hash": (sealed(pbes2(pbkdf2(1, sequence(UNKNOWN)))), f"hash '{UNKNOWN}'"),
     "cipher": (sealed(pbes2(pbkdf2(1), UNKNOWN)), f"cipher '{UNKNOWN}'"),
@@ -158,9 +164,11 @@ def test_costly_certificates_beside_a_key_do_no_harm(expected):
 @pytest.mark.parametrize(
     "command",
     [
-        "pkcs8 -topk8 -v1 PBE-MD5-DES",
-        "pkcs8 -topk8 -v1 PBE-SHA1-RC2-64",
-        "pkcs8 -topk8 -v1 PBE-SHA1-RC4-128",
+        *(f"pkcs8 -topk8 -v1 PBE-MD5-{cipher}" for cipher in ("DES", "RC2-64")),
+        *(f"pkcs8 -topk8 -v1 PBE-SHA1-{cipher}" for cipher in ("DES", "2DES", "3DES")),
+        *(f"pkcs8 -topk8 -v1 PBE-SHA1-RC2-{bits}" for bits in (40, 64, 128)),
+        *(f"pkcs8 -topk8 -v1 PBE-SHA1-RC4-{bits}" for bits in (40, 128)),
+        "pkcs12 -export -nocerts -keypbe PBE-MD5-DES",
         "pkcs8 -topk8 -v2 rc2-40-cbc",
         "pkcs8 -topk8 -v2 des3 -scrypt",
         "pkcs8 -topk8 -v2 camellia128 -v2prf hmacWithSHA512",
@@ -171,6 +179,8 @@ def test_old_ciphers_open(command, expected):
     providers = "-provider", "default", "-provider", "legacy"
     made = run("openssl", *command.split(), *providers, "-in", FIRST, "-passout", "pass:old")
     assert public_key_of(made.stdout, b"old").out == expected
+    assert "passphrase is wrong" in public_key_of(made.stdout, b"new", status=1).err
+    assert "--passphrase-file" in run("rnsign", "pubkey", "--key", "key", status=1).err
 
 
 def test_a_bundle_with_an_empty_passphrase_needs_no_flag(expected):

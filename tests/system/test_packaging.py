@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from programs import BUILD, ROOT, build_against_the_package, configure, put, run
+from programs import BUILD, DATA, ROOT, build_against_the_package, configure, put, run
 from service import FIRST, serve, verifier
 
 SIGN = "import sys, rnsign; print(rnsign.Client(sys.argv[1]).sign('k', b'hello').hex())"
@@ -45,12 +45,28 @@ def library_path(program):
     return re.search(r"R(?:UN)?PATH.*\[(.*)\]", run("readelf", "-d", program).out)[1].split(":")
 
 
-def test_programs_take_libraries_from_no_folder_that_a_stranger_might_own():
-    run("cmake", "--install", BUILD, "--component", "programs", "--prefix", "installed")
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    """The bin/ of the folder that the release archive is made of."""
+    folder = tmp_path_factory.mktemp("installed")
+    run("cmake", "--install", BUILD, "--component", "programs", "--prefix", folder)
+    return folder / "bin"
+
+
+def test_programs_take_libraries_from_no_folder_that_a_stranger_might_own(programs):
     for program in ("rnsign", "rnsignd", "rnsign-bench"):
         assert "" not in library_path(BUILD / "bin" / program)  # That is the current folder.
-        assert library_path(f"installed/bin/{program}") == ["$ORIGIN/../lib"]
-    assert "BEGIN PUBLIC KEY" in run("installed/bin/rnsign", "pubkey", "--key", FIRST).out
+        assert library_path(programs / program) == ["$ORIGIN/../lib"]
+    assert "BEGIN PUBLIC KEY" in run(programs / "rnsign", "pubkey", "--key", FIRST).out
+
+
+def test_the_archive_opens_a_pbes1_key_with_no_module(programs):
+    if ".toolchain" not in run("openssl", "version", "-d").out:
+        pytest.skip("archives carry the toolchain's OpenSSL, and this is the system's")
+    key = "--key", DATA / "keys/encrypted-pbes1-md5-des.pem"
+    passphrase = "--passphrase-file", put("passphrase", "example-passphrase")
+    opened = run(programs / "rnsign", "pubkey", *key, *passphrase, env={})
+    assert opened.out == run("openssl", "pkey", "-in", FIRST, "-pubout").out
 
 
 def test_the_remote_client_needs_no_engines_gmp_or_cuda():

@@ -40,7 +40,7 @@ TEST_CASE("Every sample key file has its stated outcome", "[core]") {
     }
     ++files;
   }
-  REQUIRE(files == 28);
+  REQUIRE(files == 29);
 }
 
 TEST_CASE("A key reads the same however it was saved", "[core]") {
