@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "core/log.h"
 #include "core/text.h"
 
 namespace rnsign::cli {
@@ -19,7 +20,13 @@ absl::Status GenerateKey(const KeygenFlags& flags) {
         absl::StrCat(Quote(path), " already exists, and will not be overwritten"));
   }
   RNSIGN_ASSIGN(const SecretBytes pem, GenerateKeyFile(bits, options));
-  return CreateSecretFile(path, pem);
+  RNSIGN_TRY(CreateSecretFile(path, pem));
+  if (!options.openssl_reading.passphrases.empty()) {
+    Log(Severity::kWarning, "OpenSSL cannot open the key with ", Quote(key_file.passphrase_file),
+        ": the file ", options.openssl_reading.cause,
+        "; save it as plain UTF-8 with LF line ends, which rnsign reads as it does now");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace

@@ -39,7 +39,9 @@ struct KeyFileSettings {
   absl::StatusOr<KeyFileOptions> Load() const {
     KeyFileOptions options{.allow_weak_keys = allow_weak_keys};
     if (!passphrase_file.empty()) {
-      RNSIGN_ASSIGN(options.passphrase, LoadPassphrase(passphrase_file));
+      RNSIGN_ASSIGN(PassphraseFile file, PassphraseFile::Load(passphrase_file));
+      options.passphrase = std::move(file.passphrase);
+      options.openssl_reading = std::move(file.openssl);
     }
     return options;
   }

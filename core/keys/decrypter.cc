@@ -102,10 +102,11 @@ std::string_view Decrypter::Phrase() const {
   return passphrase_ == nullptr || passphrase_->empty() ? "" : AsText(*passphrase_);
 }
 
-absl::Status Decrypter::Rejected() const {
-  if (passphrase_ == nullptr)
-    return Invalid("it is encrypted; give its passphrase with --passphrase-file");
-  return Invalid("the passphrase is wrong, or the file is damaged");
+absl::Status Decrypter::Reject() {
+  rejection_ =
+      Invalid(passphrase_ == nullptr ? "it is encrypted; give its passphrase with --passphrase-file"
+                                     : "the passphrase is wrong, or the file is damaged");
+  return rejection_;
 }
 
 absl::Status Decrypter::Admit(const EncryptionScheme& scheme) {
@@ -134,10 +135,10 @@ absl::Status Decrypter::Open(const X509_ALGOR& algorithm, const ASN1_OCTET_STRIN
     const std::optional<SecretBytes> plain = Decipher(cipher.get(), ciphertext);
     if (plain && read(*plain)) return absl::OkStatus();
   }
-  return Rejected();
+  return Reject();
 }
 
-absl::Status Decrypter::OpenPem(std::string_view dek_info, SecretBytes body, Reader read) const {
+absl::Status Decrypter::OpenPem(std::string_view dek_info, SecretBytes body, Reader read) {
   RNSIGN_TRY(FindCipher(std::string(dek_info.substr(0, dek_info.find(',')))).status());
   std::string headers = absl::StrCat("Proc-Type: 4,ENCRYPTED\nDEK-Info: ", dek_info, "\n");
   EVP_CIPHER_INFO cipher;
@@ -151,7 +152,7 @@ absl::Status Decrypter::OpenPem(std::string_view dek_info, SecretBytes body, Rea
   if (PEM_do_header(&cipher, body.data(), &length, supply, &phrase) == 1 &&
       read(ByteView(body).first(length)))
     return absl::OkStatus();
-  return Rejected();
+  return Reject();
 }
 
 }  // namespace rnsign

@@ -27,17 +27,21 @@ class Decrypter {
   // For PKCS#8 and PKCS#12. A derivation that would pass a limit is refused before it starts.
   absl::Status Open(const X509_ALGOR& algorithm, const ASN1_OCTET_STRING& ciphertext, Reader read);
   // For OpenSSL's traditional encryption, whose derivation has a fixed, small cost.
-  absl::Status OpenPem(std::string_view dek_info, SecretBytes body, Reader read) const;
+  absl::Status OpenPem(std::string_view dek_info, SecretBytes body, Reader read);
 
   // Counts a derivation against the file's limit, unless it is refused.
   absl::Status Admit(const EncryptionScheme& scheme);
 
+  // The error of a part that the passphrase did not open, if there was one.
+  const absl::Status& rejection() const { return rejection_; }
+
  private:
   std::string_view Phrase() const;
-  absl::Status Rejected() const;
+  absl::Status Reject();
 
   const SecretBytes* passphrase_;
   double rounds_spent_ = 0;
+  absl::Status rejection_;
 };
 
 }  // namespace rnsign

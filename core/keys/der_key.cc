@@ -92,7 +92,7 @@ absl::StatusOr<Keys> FromEncryptedPkcs8(const X509_SIG& encrypted, Decrypter& de
 }
 
 // OpenSSL's traditional encryption, announced by a DEK-Info header.
-absl::StatusOr<Keys> FromEncryptedPem(const ArmoredObject& object, const Decrypter& decrypter) {
+absl::StatusOr<Keys> FromEncryptedPem(const ArmoredObject& object, Decrypter& decrypter) {
   std::optional<absl::StatusOr<Keys>> keys;
   RNSIGN_TRY(decrypter.OpenPem(object.dek_info, *object.der, [&](ByteView der) {
     return (keys = FromPlainKey(der)).has_value();

@@ -28,17 +28,8 @@ absl::Status CheckStrength(size_t bits, const KeyFileOptions& options) {
 }
 
 // Gives: at least one key.
-absl::StatusOr<Keys> DecodeKeys(ByteView file, const KeyFileOptions& options) {
-  constexpr size_t kMaxObjects = 256;
-  WipeGmpMemoryOnFree();
-  const SecretBytes text = AsciiOf(DecodeText(file));
-  const SecretBytes unwrapped = DecodeBase64(AsText(text)).value_or(text);
-  RNSIGN_ASSIGN(Keys keys, DecodeJwk(AsText(unwrapped)));
-  if (!keys.empty()) return keys;
-
-  RNSIGN_ASSIGN(const auto objects, Unarmor(file));
-  if (objects.size() > kMaxObjects) return Invalid("it holds more than ", kMaxObjects, " objects");
-  Decrypter decrypter(options.passphrase ? &*options.passphrase : nullptr);
+absl::StatusOr<Keys> DecodeObjects(std::span<const ArmoredObject> objects, Decrypter& decrypter) {
+  Keys keys;
   absl::Status first_error;
   for (const ArmoredObject& object : objects) {
     const auto found = DecodeDerKey(object, decrypter);
@@ -52,6 +43,40 @@ absl::StatusOr<Keys> DecodeKeys(ByteView file, const KeyFileOptions& options) {
   }
   if (keys.empty()) return first_error;
   return keys;
+}
+
+// Tries each reading of the passphrase file, and gives each the limits of a whole file.
+absl::StatusOr<Keys> DecryptObjects(std::span<const ArmoredObject> objects,
+                                    const KeyFileOptions& options) {
+  const auto is_open = [](const absl::StatusOr<Keys>& keys) {
+    return keys.ok() && std::ranges::any_of(*keys, IsPrivate);
+  };
+  Decrypter first(options.passphrase ? &*options.passphrase : nullptr);
+  absl::StatusOr<Keys> keys = DecodeObjects(objects, first);
+  const OpenSslReading& openssl = options.openssl_reading;
+  if (is_open(keys) || first.rejection().ok() || openssl.passphrases.empty()) return keys;
+  for (const SecretBytes& passphrase : openssl.passphrases) {
+    Decrypter next(&passphrase);
+    absl::StatusOr<Keys> again = DecodeObjects(objects, next);
+    if (is_open(again) || next.rejection().ok()) return again;
+  }
+  if (keys.status() != first.rejection()) return keys;
+  return Invalid(keys.status().message(), "; the passphrase file ", openssl.cause,
+                 ", but OpenSSL's reading of it does not open the key either");
+}
+
+// Gives: at least one key.
+absl::StatusOr<Keys> DecodeKeys(ByteView file, const KeyFileOptions& options) {
+  constexpr size_t kMaxObjects = 256;
+  WipeGmpMemoryOnFree();
+  const SecretBytes text = AsciiOf(DecodeText(file));
+  const SecretBytes unwrapped = DecodeBase64(AsText(text)).value_or(text);
+  RNSIGN_ASSIGN(Keys keys, DecodeJwk(AsText(unwrapped)));
+  if (!keys.empty()) return keys;
+
+  RNSIGN_ASSIGN(const auto objects, Unarmor(file));
+  if (objects.size() > kMaxObjects) return Invalid("it holds more than ", kMaxObjects, " objects");
+  return DecryptObjects(objects, options);
 }
 
 // Picks the private key if there is one, and otherwise the first key.
@@ -110,11 +135,8 @@ absl::StatusOr<PublicKey> LoadPublicKey(const std::filesystem::path& path,
 }
 
 absl::StatusOr<SecretBytes> LoadPassphrase(const std::filesystem::path& path) {
-  RNSIGN_ASSIGN(const SecretBytes file, ReadSmallFile(path));
-  SecretBytes line = DecodeText(file);
-  line.erase(std::ranges::find_if(line, [](uint8_t c) { return c == '\r' || c == '\n'; }),
-             line.end());
-  return line;
+  RNSIGN_ASSIGN(PassphraseFile file, PassphraseFile::Load(path));
+  return std::move(file.passphrase);
 }
 
 absl::StatusOr<SecretBytes> GenerateKeyFile(size_t bits, const KeyFileOptions& options) {

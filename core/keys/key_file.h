@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "core/keys/passphrase.h"
 #include "core/keys/private_key.h"
 #include "core/secret.h"
 
@@ -11,7 +12,8 @@ namespace rnsign {
 
 struct KeyFileOptions {
   std::optional<SecretBytes> passphrase;
-  bool allow_weak_keys = false;  // Moduli from 1023 to 2046 bits.
+  bool allow_weak_keys = false;    // Moduli from 1023 to 2046 bits.
+  OpenSslReading openssl_reading;  // Tried on a key that `passphrase` does not open.
 };
 
 // The file must hold exactly one private key. Certificates and parameters beside it are ignored.
