@@ -2,13 +2,14 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>
 
-#include <set>
+#include <map>
 
+#include "cli/claims.h"
 #include "cli/key_source.h"
+#include "cli/kid.h"
 #include "cli/line_signer.h"
 #include "client/same_key.h"
 #include "core/json.h"
-#include "core/keys/public_jwk.h"
 
 namespace rnsign::cli {
 namespace {
@@ -16,30 +17,28 @@ namespace {
 constexpr size_t kMaxClaimsBytes = size_t{1} << 20;
 // Of tokens that wait for their signatures.
 constexpr size_t kMaxWaitingBytes = size_t{64} << 20;
+// How many lines get any one warning. The others are only counted.
+constexpr size_t kMaxWarnedLines = 5;
 
-// Verifiers disagree on which of two claims with one name counts, so there may not be two.
-absl::Status CheckClaims(std::string_view text) {
-  using Json = nlohmann::json;
-  std::set<std::string> names;
-  absl::Status repeated;
-  const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (depth == 1 && event == Json::parse_event_t::key &&
-        !names.insert(parsed.get<std::string>()).second)
-      repeated.Update(Invalid("the claim ", Quote(parsed.get<std::string>()), " comes twice"));
-    return depth == 0;  // Nothing within is kept.
-  };
-  RNSIGN_TRY(ParseJson<Json>(text, watch).status());
-  return text.starts_with('{') ? repeated : Invalid("the claims must be a JSON object");
+struct JwtFlags {
+  KeySource source;
+  KidChoice kid;
+  std::string type = "JWT";
+};
+
+std::string EncodeHeader(Algorithm algorithm, std::string_view kid, std::string_view type) {
+  return absl::WebSafeBase64Escape(
+      ToJsonText(nlohmann::json{{"alg", Describe(algorithm).name}, {"kid", kid}, {"typ", type}}));
 }
 
 // The payload is the line as it was written, so no number or escape in it changes.
 class ClaimLines final : public LineForm {
  public:
-  ClaimLines(LineReader reader, const PublicKey& key, Algorithm algorithm)
-      : reader_(std::move(reader)),
-        header_(absl::WebSafeBase64Escape(absl::StrCat(R"({"alg":")", Describe(algorithm).name,
-                                                       R"(","kid":")", Thumbprint(key),
-                                                       R"(","typ":"JWT"})"))) {}
+  ClaimLines(LineSigner& signer, Algorithm algorithm, std::string_view kid, std::string_view type)
+      : signer_(signer),
+        reader_(signer.Input()),
+        type_(type),
+        header_(EncodeHeader(algorithm, kid, type)) {}
 
   absl::StatusOr<bool> AddNext(Pipeline& pipeline) override {
     if (waiting_bytes_ > kMaxWaitingBytes) RNSIGN_TRY(pipeline.Finish());
@@ -49,9 +48,8 @@ class ClaimLines final : public LineForm {
       if (!more) return false;
       if (!Claims().empty() || line_.size() > kMaxClaimsBytes) break;
     }
-    const absl::Status status = line_.size() > kMaxClaimsBytes
-                                    ? Invalid("it is longer than the limit of 1 MiB")
-                                    : CheckClaims(Claims());
+    lines_read_ += blank_lines + 1;
+    const absl::Status status = CheckLine();
     // The pipeline may have it written, and dropped from the queue, before it returns.
     const std::string signed_part =
         status.ok() ? absl::StrCat(header_, ".", absl::WebSafeBase64Escape(Claims())) : "";
@@ -72,6 +70,12 @@ class ClaimLines final : public LineForm {
     waiting_.pop_front();
   }
 
+  void ReportCountedWarnings() {
+    for (const auto& [warning, lines] : warned_lines_) {
+      if (lines > kMaxWarnedLines) signer_.Warn(absl::StrCat(lines, " lines in all: ", warning));
+    }
+  }
+
  private:
   struct Token {
     size_t blank_lines_before;
@@ -84,23 +88,47 @@ class ClaimLines final : public LineForm {
         absl::StripSuffix(absl::StripPrefix(line_, "\xef\xbb\xbf"), "\x1a"));
   }
 
+  absl::Status CheckLine() {
+    if (line_.size() > kMaxClaimsBytes) return Invalid("it is longer than the limit of 1 MiB");
+    RNSIGN_ASSIGN(const std::vector<std::string> warnings, CheckClaims(Claims(), type_));
+    for (const std::string& warning : warnings) {
+      if (++warned_lines_[warning] <= kMaxWarnedLines)
+        signer_.Warn(absl::StrCat("line ", lines_read_, ": ", warning));
+    }
+    return absl::OkStatus();
+  }
+
+  LineSigner& signer_;
   LineReader reader_;
-  std::string header_, line_;
+  std::string type_, header_, line_;
+  size_t lines_read_ = 0;
+  std::map<std::string, size_t> warned_lines_;
   std::deque<Token> waiting_;
   size_t waiting_bytes_ = 0;
 };
 
-absl::Status MakeTokens(const KeySource& source) {
-  return source.WithSigner([](Client& client, SignOptions options) -> absl::Status {
+absl::Status MakeTokens(const JwtFlags& flags) {
+  std::string kid;
+  const auto choose_kid = [&](const PublicKey& key) -> absl::Status {
+    RNSIGN_ASSIGN(kid, flags.kid.OfKeyFile(key));
+    return absl::OkStatus();
+  };
+  const auto sign = [&](Client& client, SignOptions options) -> absl::Status {
     RNSIGN_ASSIGN(const PublicKeyInfo info, client.GetPublicKey(options.key, options.key_version));
     RNSIGN_TRY(HoldToKeyOf(info, options));
+    if (!flags.source.server.empty()) {
+      RNSIGN_ASSIGN(kid, flags.kid.OfServerKey(info));
+    }
     RNSIGN_ASSIGN(const PublicKey key,
                   ParsePublicKey(AsBytes(info.pem), {.allow_weak_keys = true}));
     LineSigner signer(client, options);
     signer.SpotCheckWith(key);
-    ClaimLines form(signer.Input(), key, options.algorithm);
-    return signer.Run(form);
-  });
+    ClaimLines form(signer, options.algorithm, kid, flags.type);
+    const absl::Status status = signer.Run(form);
+    form.ReportCountedWarnings();
+    return status;
+  };
+  return flags.source.WithSigner(sign, choose_kid);
 }
 
 }  // namespace
@@ -108,11 +136,15 @@ absl::Status MakeTokens(const KeySource& source) {
 Action DefineJwt(CLI::App& command) {
   SetHelp(command, "Turn JSON Lines of claims into tokens",
           R"(  echo '{"sub": "billing"}' | rnsign jwt --key key.pem
+  rnsign jwt --key key.jwk --keep-kid --typ at+jwt < claims > access-tokens
   rnsign jwt --server 127.0.0.1:50051 --key tokens --alg PS256 < claims > tokens)");
-  const auto source = std::make_shared<KeySource>();
-  source->AddSignerFlags(command);
-  source->AddUrgentFlag(command);
-  return [=] { return MakeTokens(*source); };
+  const auto flags = std::make_shared<JwtFlags>();
+  flags->source.AddSignerFlags(command);
+  flags->source.AddUrgentFlag(command);
+  flags->kid.AddFlags(command);
+  AddOption(command, "--typ", "TYPE", flags->type, "JWT (default), or another such as at+jwt")
+      ->check(HeaderText());
+  return [=] { return MakeTokens(*flags); };
 }
 
 }  // namespace rnsign::cli

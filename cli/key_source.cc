@@ -15,6 +15,11 @@ const std::shared_ptr<Signer>* abandoned_signer = nullptr;
 
 bool GpuIsStillStarting() { return abandoned_signer != nullptr; }
 
+void WarnIfNotForVerifying(const PublicKey& key, std::span<const Algorithm> algorithms) {
+  for (const std::string& objection : key.labels().Objections(KeyOperation::kVerify, algorithms))
+    Log(Severity::kWarning, "the key file: ", objection);
+}
+
 CLI::Option* KeySource::AddLocationFlags(CLI::App& command) {
   AddKeyFileFlags(command, key_file);
   auto* remote = AddOption(command, "--server", "ADDR", server,
@@ -85,7 +90,8 @@ absl::StatusOr<PublicKey> KeySource::FetchPublicKey() const {
 }
 
 absl::Status KeySource::WithSigner(
-    absl::FunctionRef<absl::Status(Client&, const SignOptions&)> use) const {
+    absl::FunctionRef<absl::Status(Client&, const SignOptions&)> use,
+    const std::function<absl::Status(const PublicKey&)>& inspect) const {
   SignOptions signing = options;
   if (!server.empty()) {
     RNSIGN_ASSIGN(const auto client, Connect());
@@ -98,6 +104,7 @@ absl::Status KeySource::WithSigner(
   RNSIGN_ASSIGN(const KeyFileOptions opening, key_file.Load());
   RNSIGN_ASSIGN(PrivateKey key, LoadPrivateKey(signing.key, opening));
   RNSIGN_TRY(key.public_key().Allows(signing.algorithm));
+  if (inspect) RNSIGN_TRY(inspect(key.public_key()));
   SignerOptions setup = signer_options;
   setup.measure_at_load = false;
   RNSIGN_ASSIGN(const std::shared_ptr<Signer> signer, Signer::Create(setup));

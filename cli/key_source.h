@@ -17,8 +17,10 @@ struct KeySource {
   absl::StatusOr<std::unique_ptr<Client>> Connect() const;
   absl::StatusOr<PublicKeyInfo> AskServer() const;
   absl::StatusOr<PublicKey> FetchPublicKey() const;
-  // Calls `use` with a client of the key's server, or of a signer in this process.
-  absl::Status WithSigner(absl::FunctionRef<absl::Status(Client&, const SignOptions&)> use) const;
+  // Calls `use` with a client of the key's server, or of a signer in this process. Before that,
+  // `inspect` is shown the key if it comes from a file.
+  absl::Status WithSigner(absl::FunctionRef<absl::Status(Client&, const SignOptions&)> use,
+                          const std::function<absl::Status(const PublicKey&)>& inspect = {}) const;
 
   std::string server;
   ClientOptions client_options;
@@ -28,6 +30,9 @@ struct KeySource {
   KeyFileSettings key_file;
   SignerOptions signer_options;
 };
+
+// Warns of what the key's JWK has against verifying with any of `algorithms`.
+void WarnIfNotForVerifying(const PublicKey& key, std::span<const Algorithm> algorithms);
 
 // Whether `WithSigner` has left a thread inside CUDA. It holds no key, but the process must then
 // end without running static destructors.

@@ -29,6 +29,7 @@ class LineSigner {
   // Standard input, for the form to read.
   LineReader Input();
   absl::Status Run(LineForm& form);
+  void Warn(std::string_view message) { progress_.Warn(message); }
 
  private:
   absl::Status SignAll();

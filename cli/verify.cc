@@ -67,6 +67,7 @@ absl::Status Verify(const KeySource& source, const Inputs& inputs, const std::st
   const Algorithm algorithm = source.options.algorithm;
   RNSIGN_ASSIGN(const PublicKey key, source.FetchPublicKey());
   RNSIGN_TRY(key.Allows(algorithm));
+  WarnIfNotForVerifying(key, {{algorithm}});
   return inputs.lines ? VerifyLines(key, algorithm, inputs.format(), signatures)
                       : VerifyFiles(key, algorithm, inputs.files, signatures);
 }

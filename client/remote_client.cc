@@ -102,9 +102,13 @@ class RemoteClient final : public Client {
     request.set_key(key);
     request.set_key_version(version);
     RNSIGN_ASSIGN(const auto reply, Ask(&Stub::GetPublicKey, request));
-    return PublicKeyInfo{
-        std::string(reply.pem()), reply.key_version(),       reply.bits(),
-        std::string(reply.jwk()), std::string(reply.jwks()), std::string(reply.key_fingerprint())};
+    return PublicKeyInfo{.pem = std::string(reply.pem()),
+                         .key_version = reply.key_version(),
+                         .bits = reply.bits(),
+                         .jwk = std::string(reply.jwk()),
+                         .jwks = std::string(reply.jwks()),
+                         .key_fingerprint = std::string(reply.key_fingerprint()),
+                         .token_key = std::string(reply.token_key())};
   }
 
   absl::StatusOr<std::vector<KeyInfo>> ListKeys() override {

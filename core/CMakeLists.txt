@@ -7,6 +7,7 @@ target_compile_definitions(rnsign_base PRIVATE OPENSSL_SUPPRESS_DEPRECATED)
 
 rnsign_library(core
   big_int.cc harden.cc openssl_paths.cc padding.cc test_keys.cc rns/base.cc
-  keys/decrypter.cc keys/der_key.cc keys/encryption_scheme.cc keys/jwk.cc keys/key_file.cc
-  keys/passphrase.cc keys/private_key.cc keys/public_jwk.cc keys/public_key.cc
+  keys/decrypter.cc keys/der_key.cc keys/encryption_scheme.cc keys/jwk.cc keys/jwk_labels.cc
+  keys/key_file.cc keys/passphrase.cc keys/private_key.cc keys/public_jwk.cc keys/public_key.cc
+  keys/token_key.cc
   LINK rnsign::base GMP::GMP nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

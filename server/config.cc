@@ -63,6 +63,7 @@ KeyPolicy ReadPolicy(Settings& table) {
   std::string purpose;
   ReadChoice(table, "purpose", {"sign", "blind"}, purpose);
   if (purpose == NameOf(Purpose::kBlind)) policy.purpose = Purpose::kBlind;
+  if (table.Has("keep_kid")) table.Read("keep_kid", policy.keep_kid.emplace());
 
   if (table.Has("algorithms") && policy.algorithms.empty())
     table.Refuse("algorithms", "name at least one, or leave the setting out to allow all");

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "core/keys/token_key.h"
 #include "core/log.h"
 #include "signer/key_folder.h"
 #include "signer/key_ring.h"
@@ -19,10 +20,39 @@ void LogChanges(const KeyRing& before, const KeyRing& after) {
   for (const auto& [name, family] : before.families()) {
     for (const auto& [version, key] : family.versions) {
       if (!after.Get(name, version)) Log(Severity::kInfo, "removed ", key->Label());
+      if (after.Get(name, version) != key) continue;
+      if (const std::string& kid = after.families().at(name).KidOf(*key);
+          kid != family.KidOf(*key)) {
+        Log(Severity::kWarning, key->Label(), " now has the \"kid\" ", Quote(kid),
+            "; its tokens with ", Quote(family.KidOf(*key)), " no longer match the JWK Set");
+      }
     }
     const auto now = after.Find(name);
     if (now.ok() && (*now)->Active() != family.Active())
       Log(Severity::kInfo, (*now)->Active()->Label(), " is now active");
+  }
+}
+
+// With no list of algorithms, only a call shows which is wanted, and the signer warns then.
+void WarnOfLabels(const KeyFamily& family) {
+  const KeyPolicy& policy = family.policy;
+  const std::vector<Algorithm> wanted =
+      policy.purpose == Purpose::kBlind ? std::vector{kTokenAlgorithm} : policy.algorithms;
+  for (const auto& key : std::views::values(family.versions)) {
+    const JwkLabels& labels = family.LabelsOf(*key);
+    for (const std::string& objection : labels.Objections(KeyOperation::kSign, wanted))
+      Log(Severity::kWarning, key->Label(), ": ", objection);
+    if (!policy.keep_kid && !labels.kid.empty() && labels.kid != key->fingerprint()) {
+      Log(Severity::kWarning, key->Label(),
+          ": its thumbprint is used in place of its JWK's \"kid\" ", Quote(labels.kid),
+          "; choose with keep_kid = true or false in the key's table");
+    }
+  }
+  const auto has_kid = [](const auto& version) { return !version.second->jwk.kid.empty(); };
+  if (policy.keep_kid.value_or(false) && std::ranges::none_of(family.labels, has_kid)) {
+    Log(Severity::kWarning, "key ", Quote(family.Active()->name()),
+        " has keep_kid, but no version is a JWK with a \"kid\" that is a string in UTF-8, so "
+        "thumbprints are used");
   }
 }
 
@@ -52,8 +82,10 @@ absl::StatusOr<std::vector<NamedKey>> ReadKeys(const Config& config) {
 absl::Status InstallKeys(std::vector<NamedKey> keys, const Config& config, Signer& signer) {
   const std::shared_ptr<const KeyRing> before = signer.keys();
   RNSIGN_TRY(signer.SetKeys(std::move(keys), config.policies));
-  LogChanges(*before, *signer.keys());
-  WarnOfIdleGrants(config.grants, *signer.keys());
+  const std::shared_ptr<const KeyRing> after = signer.keys();
+  LogChanges(*before, *after);
+  for (const KeyFamily& family : std::views::values(after->families())) WarnOfLabels(family);
+  WarnOfIdleGrants(config.grants, *after);
   return absl::OkStatus();
 }
 

@@ -96,8 +96,10 @@ struct PublicKeyInfo {
   size_t bits = 0;
   std::string jwk;   // Of that version.
   std::string jwks;  // A JWK Set of every version, the active one first.
-  // The RFC 7638 thumbprint, and so the JWK's `kid`. Empty from a server that does not send it.
+  // The RFC 7638 thumbprint, whatever the JWK's `kid`. Empty from a server that does not send it.
   std::string key_fingerprint;
+  // Of a blind key only: the DER of RFC 9578, section 6.5. Its SHA-256 is the `token_key_id`.
+  std::string token_key;
 };
 
 }  // namespace rnsign

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,8 @@ struct KeyPolicy {
   std::vector<Algorithm> algorithms;  // Empty means all that the key can do.
   uint32_t active_version = 0;        // 0 means the highest.
   Purpose purpose = Purpose::kSign;
+  // If true, a version whose JWK has a `kid` is published under that, and not under its thumbprint.
+  std::optional<bool> keep_kid;
 
   bool operator==(const KeyPolicy&) const = default;
 };

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "core/keys/public_jwk.h"
+#include "core/keys/token_key.h"
+#include "core/log.h"
 
 namespace rnsign {
 
@@ -43,6 +46,22 @@ absl::Status KeyFamily::Allows(const SigningKey& key, Purpose purpose, Algorithm
   return fits.ok() ? fits : Annotate(fits, key.Label());
 }
 
+void KeyFamily::WarnOfLabels(const SigningKey& key, Algorithm algorithm) const {
+  if (policy.purpose == Purpose::kBlind) algorithm = kTokenAlgorithm;
+  VersionLabels& version = *labels.at(key.version());
+  const unsigned bit = 1U << static_cast<unsigned>(algorithm);
+  // Reading first keeps the threads that sign from writing to one cache line.
+  if ((version.algorithms_seen & bit) != 0 || (version.algorithms_seen.fetch_or(bit) & bit) != 0)
+    return;
+  for (const std::string& objection : version.jwk.Objections(KeyOperation::kSign, {{algorithm}}))
+    Log(Severity::kWarning, key.Label(), " is asked to sign, but ", objection);
+}
+
+const std::string& KeyFamily::KidOf(const SigningKey& key) const {
+  const std::string& own = LabelsOf(key).kid;
+  return policy.keep_kid.value_or(false) && !own.empty() ? own : key.fingerprint();
+}
+
 KeyInfo KeyFamily::Describe() const {
   const SigningKey& active = *Active();
   const auto numbers = std::views::keys(versions);
@@ -57,52 +76,60 @@ KeyInfo KeyFamily::Describe() const {
 absl::StatusOr<PublicKeyInfo> KeyFamily::Publish(uint32_t version) const {
   RNSIGN_ASSIGN(const auto key, Find(version));
   const auto jwk_of = [&](const SigningKey& each) {
-    return PublicJwk(each.public_key(), AlgorithmsOf(each));
+    return PublicJwk(each.public_key(), KidOf(each), AlgorithmsOf(each));
   };
   std::vector<std::string> jwks = {jwk_of(*Active())};
+  std::set<std::string_view> kids = {KidOf(*Active())};
   for (const auto& other : std::views::values(versions)) {
     // Two versions may hold one key, and verifiers refuse a `kid` that comes twice.
-    if (std::string jwk = jwk_of(*other); std::ranges::count(jwks, jwk) == 0)
-      jwks.push_back(std::move(jwk));
+    if (kids.insert(KidOf(*other)).second) jwks.push_back(jwk_of(*other));
   }
+  const bool is_blind = policy.purpose == Purpose::kBlind;
   return PublicKeyInfo{.pem = key->public_key().Pem(),
                        .key_version = key->version(),
                        .bits = key->public_key().bits(),
                        .jwk = jwk_of(*key),
                        .jwks = JwkSet(jwks),
-                       .key_fingerprint = key->fingerprint()};
+                       .key_fingerprint = key->fingerprint(),
+                       .token_key = is_blind ? TokenKey(key->public_key()).value_or("") : ""};
 }
 
 absl::StatusOr<KeyRing> KeyRing::Create(std::vector<NamedKey> keys, const KeyPolicies& policies,
                                         const KeyRing& previous) {
   KeyRing ring;
   for (NamedKey& named : keys) {
+    JwkLabels labels = named.key.public_key().labels();
     std::shared_ptr<SigningKey> key = previous.Get(named.name, named.version);
     if (!key || key->public_key() != named.key.public_key())
       key = std::make_shared<SigningKey>(std::move(named));
-    RNSIGN_TRY(ring.Add(std::move(key)));
+    RNSIGN_TRY(ring.Add(std::move(key), std::move(labels)));
   }
   for (const auto& [name, policy] : policies) RNSIGN_TRY(ring.Apply(name, policy));
+  RNSIGN_TRY(ring.CheckKids());
   RNSIGN_TRY(ring.CheckPurposes(previous));
   return ring;
 }
 
 absl::StatusOr<KeyRing> KeyRing::With(NamedKey key) const {
   KeyRing ring = *this;
-  RNSIGN_TRY(ring.Add(std::make_shared<SigningKey>(std::move(key))));
+  JwkLabels labels = key.key.public_key().labels();
+  RNSIGN_TRY(ring.Add(std::make_shared<SigningKey>(std::move(key)), std::move(labels)));
+  RNSIGN_TRY(ring.CheckKids());
   RNSIGN_TRY(ring.CheckPurposes({}));
   return ring;
 }
 
-absl::Status KeyRing::Add(std::shared_ptr<SigningKey> key) {
+absl::Status KeyRing::Add(std::shared_ptr<SigningKey> key, JwkLabels labels) {
   constexpr size_t kMaxNameBytes = 255;
   if (key->name().empty() || key->name().size() > kMaxNameBytes || !IsPrintable(key->name())) {
     return Invalid("the key name ", Quote(key->name()), " is not 1 to ", kMaxNameBytes,
                    " bytes of printable UTF-8");
   }
   if (key->version() == 0) return Invalid("versions of key ", Quote(key->name()), " start at 1");
-  auto& slot = families_[key->name()].versions[key->version()];
+  KeyFamily& family = families_[key->name()];
+  auto& slot = family.versions[key->version()];
   if (slot) return absl::AlreadyExistsError(absl::StrCat(key->Label(), " is loaded already"));
+  family.labels[key->version()] = std::make_shared<VersionLabels>(std::move(labels));
   slot = std::move(key);
   return absl::OkStatus();
 }
@@ -117,6 +144,21 @@ absl::Status KeyRing::Apply(const std::string& name, const KeyPolicy& policy) {
   family.policy = policy;
   if (policy.purpose == Purpose::kSign && family.AlgorithmsOf(*family.Active()).empty())
     return family.Allows(*family.Active(), policy.purpose, policy.algorithms.front());
+  return absl::OkStatus();
+}
+
+absl::Status KeyRing::CheckKids() const {
+  for (const KeyFamily& family : std::views::values(families_)) {
+    std::map<std::string_view, const SigningKey*> owners;
+    for (const auto& key : std::views::values(family.versions)) {
+      const std::string& kid = family.KidOf(*key);
+      const SigningKey& owner = *owners.try_emplace(kid, key.get()).first->second;
+      if (owner.fingerprint() == key->fingerprint()) continue;
+      return Invalid(owner.Label(), " and version ", key->version(),
+                     " are different keys with the same \"kid\" ", Quote(kid),
+                     ", so verifiers cannot tell them apart; change it in the newer one's JWK");
+    }
+  }
   return absl::OkStatus();
 }
 

@@ -1,6 +1,7 @@
 // The keys that a signer serves, by name and version.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 
@@ -8,6 +9,14 @@
 #include "signer/signing_key.h"
 
 namespace rnsign {
+
+// What the JWK of a version says. A reload may change it, and yet keep the `SigningKey`.
+struct VersionLabels {
+  explicit VersionLabels(JwkLabels labels) : jwk(std::move(labels)) {}
+
+  JwkLabels jwk;
+  std::atomic<unsigned> algorithms_seen = 0;  // A bit for each that has been asked for.
+};
 
 // The versions of one name. There is at least one.
 struct KeyFamily {
@@ -20,11 +29,18 @@ struct KeyFamily {
   // Explains why this version may not be used so.
   absl::Status Allows(const SigningKey& key, Purpose purpose, Algorithm algorithm) const;
 
+  // Logs what the version's JWK has against this use, the first time that it is asked for.
+  void WarnOfLabels(const SigningKey& key, Algorithm algorithm) const;
+
+  const JwkLabels& LabelsOf(const SigningKey& key) const { return labels.at(key.version())->jwk; }
+  const std::string& KidOf(const SigningKey& key) const;
+
   KeyInfo Describe() const;
   absl::StatusOr<PublicKeyInfo> Publish(uint32_t version) const;
 
   KeyPolicy policy;
   std::map<uint32_t, std::shared_ptr<SigningKey>> versions;
+  std::map<uint32_t, std::shared_ptr<VersionLabels>> labels;  // For each of `versions`.
 };
 
 // A signer replaces its ring as a whole, and never changes one that serves.
@@ -44,8 +60,9 @@ class KeyRing {
   std::vector<KeyInfo> List() const;
 
  private:
-  absl::Status Add(std::shared_ptr<SigningKey> key);
+  absl::Status Add(std::shared_ptr<SigningKey> key, JwkLabels labels);
   absl::Status Apply(const std::string& name, const KeyPolicy& policy);
+  absl::Status CheckKids() const;
   absl::Status CheckPurposes(const KeyRing& previous) const;
 
   std::map<std::string, KeyFamily, std::less<>> families_;

@@ -21,6 +21,7 @@ absl::StatusOr<std::shared_ptr<SigningKey>> KeyFor(const KeyRing& keys, const Si
   const size_t limit = MaxBatchItems(key->public_key().bits());
   if (items.count > limit)
     return Invalid("the batch has ", items.count, " items; the limit is ", limit);
+  family->WarnOfLabels(*key, options.algorithm);
   return key;
 }
 

@@ -14,57 +14,92 @@ using SecretString = std::basic_string<char, std::char_traits<char>, SecretAlloc
 using Json = nlohmann::basic_json<std::map, std::vector, SecretString, bool, int64_t, uint64_t,
                                   double, SecretAllocator>;
 
+SecretString Ascii(std::string_view text) {
+  return SecretString(AsText(AsciiOf({text.begin(), text.end()})));
+}
+
 // The parser keeps a plain copy of the string that it is reading, for its error messages.
 // Numbers therefore never pass through it: each long string is set aside here, and the parser
-// reads its index instead.
-class LongStrings {
+// reads its index instead. So is each member's value, since a `kid` needs the bytes outside ASCII
+// that are skipped everywhere else.
+class StringStore {
  public:
   SecretString SetAside(std::string_view text) {
-    constexpr size_t kLong = 16;
     SecretString rest;
     for (size_t open = text.find('"'); open != std::string_view::npos; open = text.find('"')) {
       size_t close = open + 1;
       while (close < text.size() && text[close] != '"') close += text[close] == '\\' ? 2 : 1;
       if (close >= text.size()) return rest;  // Unterminated, so the parser will fail.
+      const SecretString before = Ascii(text.substr(0, open));
       const std::string_view content = text.substr(open + 1, close - open - 1);
-      rest.append(text.substr(0, open + 1));
-      if (content.size() < kLong) {
-        rest.append(content);
+      const SecretString ascii = Ascii(content);
+      rest.append(before).push_back('"');
+      if (ascii.size() < kLong && !absl::StripTrailingAsciiWhitespace(before).ends_with(':')) {
+        rest.append(ascii);
       } else {
-        rest.append(absl::StrCat("#", strings_.size()));
+        // The index is long itself, so no string that stays can pass for one.
+        rest.append(absl::StrCat(absl::Dec(strings_.size(), absl::kZeroPad16)));
         strings_.push_back(content);
       }
       rest.push_back('"');
       text.remove_prefix(close + 1);
     }
-    return rest.append(text);
+    return rest.append(Ascii(text));
   }
 
-  std::string_view Restore(std::string_view value) const {
+  // Gives the string as the file has it, with its escapes. Needs: `value` is a string.
+  std::string_view Restore(const Json& value) const {
+    const std::string_view text = value.get_ref<const SecretString&>();
     size_t index = 0;
-    const bool set_aside = value.starts_with('#') && absl::SimpleAtoi(value.substr(1), &index);
-    return set_aside && index < strings_.size() ? strings_[index] : value;
+    const bool set_aside = text.size() >= kLong && absl::SimpleAtoi(text, &index);
+    return set_aside && index < strings_.size() ? strings_[index] : text;
   }
 
  private:
+  static constexpr size_t kLong = 16;
+
   std::vector<std::string_view> strings_;
 };
 
-absl::StatusOr<BigInt> Number(const Json& object, const char* name, const LongStrings& strings) {
+absl::StatusOr<BigInt> Number(const Json& object, const char* name, const StringStore& strings) {
   const auto member = object.find(name);
   if (member == object.end()) return Invalid("the JWK has no \"", name, "\"");
   if (member->is_string()) {
-    SecretString digits(strings.Restore(member->get_ref<const SecretString&>()));
+    SecretString digits = Ascii(strings.Restore(*member));
     std::erase(digits, '\\');  // Some writers use the standard alphabet, and escape its '/'.
     if (const auto bytes = DecodeBase64(digits)) return FromBigEndian(*bytes);
   }
   return Invalid("\"", name, "\" in the JWK is not base64url");
 }
 
-absl::StatusOr<KeyMaterial> ReadRsaKey(const Json& jwk, const LongStrings& strings) {
+// For public strings only. Gives "" for one that JSON does not allow.
+std::string Unescape(std::string_view text) {
+  const auto parsed = ParseJson<Json>(absl::StrCat("\"", text, "\""));
+  return parsed.ok() && parsed->is_string() ? std::string(parsed->get_ref<const SecretString&>())
+                                            : "";
+}
+
+// A word of the standard, such as "RSA" or "sig". Gives "" for what is no string.
+std::string Keyword(const Json& value, const StringStore& strings) {
+  return value.is_string() ? Unescape(Ascii(strings.Restore(value))) : "";
+}
+
+JwkLabels ReadLabels(const Json& jwk, const StringStore& strings) {
+  const auto member = [&](const char* name) { return jwk.value(name, Json()); };
+  JwkLabels labels{.alg = Keyword(member("alg"), strings), .use = Keyword(member("use"), strings)};
+  if (const Json kid = member("kid"); kid.is_string()) labels.kid = Unescape(strings.Restore(kid));
+  if (const Json operations = member("key_ops"); !operations.is_null()) {
+    labels.key_ops.emplace();
+    for (const Json& each : operations) labels.key_ops->push_back(Keyword(each, strings));
+  }
+  return labels;
+}
+
+absl::StatusOr<KeyMaterial> ReadRsaKey(const Json& jwk, const StringStore& strings) {
   RNSIGN_ASSIGN(const BigInt modulus, Number(jwk, "n", strings));
   RNSIGN_ASSIGN(const BigInt exponent, Number(jwk, "e", strings));
-  RNSIGN_ASSIGN(PublicKey public_key, PublicKey::FromNumbers(modulus, exponent));
+  RNSIGN_ASSIGN(PublicKey public_key,
+                PublicKey::FromNumbers(modulus, exponent, ReadLabels(jwk, strings)));
   KeyMaterial key{.public_key = std::move(public_key)};
   if (!jwk.contains("d")) return key;
 
@@ -99,19 +134,20 @@ void FindKeys(const Json& node, int depth, std::vector<const Json*>& found) {
 
 absl::StatusOr<std::vector<KeyMaterial>> DecodeJwk(std::string_view text) {
   std::vector<KeyMaterial> keys;
-  text = absl::StripAsciiWhitespace(text);
-  if (!absl::StrContains(text, "\"kty\"")) return keys;
+  const SecretString ascii = Ascii(text);
+  if (!absl::StrContains(ascii, "\"kty\"")) return keys;
 
-  if (IsTooDeep(text)) return Invalid("the JWK nests more than ", kMaxJsonDepth, " levels deep");
-  LongStrings strings;
+  if (IsTooDeep(ascii)) return Invalid("the JWK nests more than ", kMaxJsonDepth, " levels deep");
+  StringStore strings;
   const SecretString outline = strings.SetAside(text);
-  const Json root = Json::parse(std::string_view(outline), nullptr, /*allow_exceptions=*/false,
-                                /*ignore_comments=*/true);
+  const Json root =
+      Json::parse(absl::StripAsciiWhitespace(outline), nullptr, /*allow_exceptions=*/false,
+                  /*ignore_comments=*/true);
   if (root.is_discarded()) return Invalid("the JWK is truncated or is not valid JSON");
   std::vector<const Json*> found;
   FindKeys(root, 0, found);
   for (const Json* jwk : found) {
-    if (jwk->at("kty") != "RSA") continue;
+    if (Keyword(jwk->at("kty"), strings) != "RSA") continue;
     RNSIGN_ASSIGN(KeyMaterial key, ReadRsaKey(*jwk, strings));
     keys.push_back(std::move(key));
   }

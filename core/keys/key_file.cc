@@ -69,8 +69,8 @@ absl::StatusOr<Keys> DecryptObjects(std::span<const ArmoredObject> objects,
 absl::StatusOr<Keys> DecodeKeys(ByteView file, const KeyFileOptions& options) {
   constexpr size_t kMaxObjects = 256;
   WipeGmpMemoryOnFree();
-  const SecretBytes text = AsciiOf(DecodeText(file));
-  const SecretBytes unwrapped = DecodeBase64(AsText(text)).value_or(text);
+  const SecretBytes text = DecodeText(file);
+  const SecretBytes unwrapped = DecodeBase64(AsText(AsciiOf(text))).value_or(text);
   RNSIGN_ASSIGN(Keys keys, DecodeJwk(AsText(unwrapped)));
   if (!keys.empty()) return keys;
 

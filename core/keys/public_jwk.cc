@@ -4,6 +4,7 @@
 #include <absl/strings/str_join.h>
 
 #include "core/hash.h"
+#include "core/json.h"
 
 namespace rnsign {
 namespace {
@@ -26,8 +27,9 @@ std::string Thumbprint(const PublicKey& key) {
   return absl::WebSafeBase64Escape(HashOf(Hash::kSha256, "{" + RequiredMembers(key) + "}"));
 }
 
-std::string PublicJwk(const PublicKey& key, std::span<const Algorithm> algorithms) {
-  std::string jwk = absl::StrCat(R"({"kid":")", Thumbprint(key), R"(","use":"sig",)");
+std::string PublicJwk(const PublicKey& key, std::string_view kid,
+                      std::span<const Algorithm> algorithms) {
+  std::string jwk = absl::StrCat(R"({"kid":)", ToJsonText(nlohmann::json(kid)), R"(,"use":"sig",)");
   if (algorithms.size() == 1)
     absl::StrAppend(&jwk, R"("alg":")", Describe(algorithms[0]).name, R"(",)");
   return absl::StrCat(jwk, RequiredMembers(key), "}");

@@ -11,8 +11,9 @@ namespace rnsign {
 // The SHA-256 thumbprint of RFC 7638, in base64url.
 std::string Thumbprint(const PublicKey& key);
 
-// Its `kid` is the thumbprint. It has an `alg` if there is exactly one algorithm.
-std::string PublicJwk(const PublicKey& key, std::span<const Algorithm> algorithms);
+// It has an `alg` if there is exactly one algorithm.
+std::string PublicJwk(const PublicKey& key, std::string_view kid,
+                      std::span<const Algorithm> algorithms);
 std::string JwkSet(std::span<const std::string> jwks);
 
 }  // namespace rnsign

@@ -62,7 +62,8 @@ bool SelectAlgorithm(EVP_PKEY_CTX& context, Algorithm algorithm) {
                    EVP_PKEY_CTX_set_rsa_pss_saltlen(&context, EVP_MD_get_size(hash)) > 0));
 }
 
-absl::StatusOr<PublicKey> PublicKey::FromNumbers(const BigInt& modulus, const BigInt& exponent) {
+absl::StatusOr<PublicKey> PublicKey::FromNumbers(const BigInt& modulus, const BigInt& exponent,
+                                                 JwkLabels labels) {
   RNSIGN_TRY(CheckNumbers(modulus, exponent));
   std::vector<uint64_t> n(CeilDiv(BitLength(modulus), 64));
   ToWords(modulus, n);
@@ -75,7 +76,9 @@ absl::StatusOr<PublicKey> PublicKey::FromNumbers(const BigInt& modulus, const Bi
   EVP_PKEY* key = nullptr;
   RNSIGN_CHECK(EVP_PKEY_fromdata_init(context.get()) == 1);
   RNSIGN_CHECK(EVP_PKEY_fromdata(context.get(), &key, EVP_PKEY_PUBLIC_KEY, parameters.data()) == 1);
-  return FromOpenSsl(*EvpKey(key));
+  RNSIGN_ASSIGN(PublicKey result, FromOpenSsl(*EvpKey(key)));
+  result.labels_ = std::move(labels);
+  return result;
 }
 
 absl::StatusOr<PublicKey> PublicKey::FromOpenSsl(const EVP_PKEY& key) {
@@ -118,6 +121,11 @@ absl::Status PublicKey::Allows(Algorithm algorithm) const {
 std::string PublicKey::Pem() const {
   return WrittenBy<std::string>(
       [&](BIO* out) { RNSIGN_CHECK(PEM_write_bio_PUBKEY(out, key_.get()) == 1); });
+}
+
+std::string PublicKey::Der() const {
+  return WrittenBy<std::string>(
+      [&](BIO* out) { RNSIGN_CHECK(i2d_PUBKEY_bio(out, key_.get()) == 1); });
 }
 
 bool PublicKey::Recovers(ByteView signature, ByteView input) const {

@@ -8,6 +8,7 @@
 #include "core/algorithm.h"
 #include "core/big_int.h"
 #include "core/key_size.h"
+#include "core/keys/jwk_labels.h"
 #include "core/openssl.h"
 
 namespace rnsign {
@@ -16,7 +17,8 @@ inline constexpr uint64_t kMaxPublicExponent = uint64_t{1} << 33;
 
 class PublicKey {
  public:
-  static absl::StatusOr<PublicKey> FromNumbers(const BigInt& modulus, const BigInt& exponent);
+  static absl::StatusOr<PublicKey> FromNumbers(const BigInt& modulus, const BigInt& exponent,
+                                               JwkLabels labels = {});
   // Keeps the public half only.
   static absl::StatusOr<PublicKey> FromOpenSsl(const EVP_PKEY& key);
 
@@ -27,6 +29,8 @@ class PublicKey {
   size_t bytes() const { return CeilDiv(bits(), 8); }
   // All six, unless the key is marked for PSS or is too small for one.
   const std::vector<Algorithm>& algorithms() const { return algorithms_; }
+  // They restrict nothing, and are no part of the key when keys are compared.
+  const JwkLabels& labels() const { return labels_; }
 
   bool operator==(const PublicKey& other) const {
     return modulus_ == other.modulus_ && exponent_ == other.exponent_ &&
@@ -38,6 +42,7 @@ class PublicKey {
 
   // SubjectPublicKeyInfo.
   std::string Pem() const;
+  std::string Der() const;
 
   // Whether signature < n and signature^e = input (mod n), by GMP: a witness that shares no code
   // with any engine.
@@ -53,6 +58,7 @@ class PublicKey {
   BigInt modulus_;
   uint64_t exponent_ = 0;
   std::vector<Algorithm> algorithms_;
+  JwkLabels labels_;
 };
 
 // Reads one of a key's numbers by its OSSL_PKEY_PARAM name. Gives 0 if the key has no such number.

@@ -120,6 +120,7 @@ absl::StatusOr<v1::GetPublicKeyResponse> DescribePublicKey(const KeyView& keys,
   reply.set_jwk(key.jwk);
   reply.set_jwks(key.jwks);
   reply.set_key_fingerprint(key.key_fingerprint);
+  reply.set_token_key(key.token_key);
   return reply;
 }
 

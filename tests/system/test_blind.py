@@ -1,12 +1,15 @@
 """Blind signatures (RFC 9474)."""
 
+import base64
 import hashlib
 import random
 
 import pytest
-from programs import VECTORS, run
+import rnsign
+from programs import DATA, VECTORS, put, run
 from service import (
     FIRST,
+    LARGE,
     SECOND,
     Code,
     batch,
@@ -24,6 +27,11 @@ from pki import load_key
 
 BLIND = '[keys.b]\npurpose = "blind"'
 KEYS = {"b": FIRST, "k": SECOND}
+# What comes before the modulus in the keys of RFC 9578, appendix A.2.
+TOKEN_KEY_START = bytes.fromhex(
+    "30820152303d06092a864886f70d01010a3030a00d300b0609608648016503040202a11a301806092a864886f70d01"
+    "0108300b0609608648016503040202a2030201300382010f003082010a0282010100"
+)
 NUMBERS = load_key(FIRST).private_numbers()
 N, E = NUMBERS.public_numbers.n, NUMBERS.public_numbers.e
 
@@ -82,6 +90,34 @@ def test_a_key_has_one_purpose():
     assert "same modulus" in daemon.reload()
     twice = configure(BLIND, KEYS | {"copy/7": FIRST})
     assert "same modulus" in run("rnsignd", "--config", twice, "--check-config", status=1).err
+
+
+def token_key(*flags, status=0):
+    return run("rnsign", "pubkey", "--token-key", *flags, status=status)
+
+
+@pytest.mark.parametrize("file", [FIRST, DATA / "keys/rsa-pss-oid.pem"])
+def test_the_token_key_has_the_bytes_of_rfc_9578(file):
+    numbers = load_key(file).public_key().public_numbers()
+    expected = TOKEN_KEY_START + numbers.n.to_bytes(256, "big") + bytes.fromhex("0203010001")
+    daemon = serve(BLIND, keys={"b": file, "k": SECOND})
+    for flags in (["--key", file], ["--server", daemon.address, "--key", "b"]):
+        done = token_key(*flags)
+        assert (done.out, done.err) == (base64.urlsafe_b64encode(expected).decode() + "\n", "")
+    with rnsign.Client(daemon.address) as client:
+        assert [client.public_key(name).token_key for name in "bk"] == [expected, b""]
+    assert "purpose blind" in token_key("--server", daemon.address, "--key", "k", status=1).err
+
+
+def test_a_token_key_of_another_size_is_warned_of_and_one_for_another_hash_refused():
+    done = token_key("--key", LARGE)
+    der = put("token-key", base64.urlsafe_b64decode(done.out))
+    text = run("openssl", "pkey", "-pubin", "-inform", "DER", "-in", der, "-text", "-noout").out
+    assert "4096 bit" in text and text.count("SHA2-384") == 2 and "Salt Length: 48" in text
+    assert "need 2048" in done.err
+    options = "-pkeyopt", "rsa_pss_keygen_md:sha256", "-pkeyopt", "rsa_pss_keygen_mgf1_md:sha256"
+    run("openssl", "genpkey", "-algorithm", "RSA-PSS", *options, "-out", "key")
+    assert "needs PS384" in token_key("--key", "key", status=1).err
 
 
 @pytest.mark.skipif(not VECTORS.exists(), reason="the published vectors are not in ../shared")

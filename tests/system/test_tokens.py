@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 
 import jwt
 import pytest
@@ -80,6 +81,44 @@ def test_a_bad_line_fails_alone_and_keeps_its_place():
         zip(bad.values(), done.err.splitlines(), strict=False), 3
     ):
         assert f"line {number}:" in line and cause in line
+
+
+def test_an_access_token_has_its_type_and_a_warning_for_missing_claims():
+    claims = {"iss": "i", "sub": "s", "aud": "a", "client_id": "c", "iat": 1, "exp": 2**32}
+    flags = "--key", FIRST, "--typ", "at+jwt"
+    done = tokens(json.dumps(claims | {"jti": "1"}).encode(), *flags)
+    read = jwt.decode_complete(
+        done.out.strip(), load_key(FIRST).public_key(), ["RS256"], audience="a"
+    )
+    assert (read["header"]["typ"], read["payload"]["jti"], done.err) == ("at+jwt", "1", "")
+    assert "line 1: the claims lack 'jti'," in tokens(json.dumps(claims).encode(), *flags).err
+
+
+def test_the_type_is_jwt_by_default_and_any_other_stays_text():
+    [jwk] = jwks("--key", FIRST)["keys"]
+    header = jwt.utils.base64url_decode(tokens(b"{}").out.split(".")[0]).decode()
+    assert header == f'{{"alg":"RS256","kid":"{jwk["kid"]}","typ":"JWT"}}'
+    odd = 'é","alg":"none'
+    made = tokens(b"{}", "--key", FIRST, "--typ", odd).out.strip()
+    assert jwt.get_unverified_header(made) == {"alg": "RS256", "kid": jwk["kid"], "typ": odd}
+    assert "it is empty" in tokens(b"{}", "--key", FIRST, "--typ", "", status=2).err
+
+
+def test_a_time_that_is_not_a_number_is_signed_with_a_warning():
+    lines = [
+        '{"exp": 1, "nbf": -1.5, "iat": 1e9, "inner": {"exp": "x"}, "expires": "x"}',
+        "",
+        '{"exp": "1790000000", "n": 1}',
+        '{"n": 1, "nbf": null}',
+        '{"\\u0069at": [1], "exp": {"iat": 1}}',
+        '{"nbf": true}',
+    ]
+    done = tokens("\n".join(lines).encode())
+    assert len(done.out.split()) == 5
+    warned = re.findall(r"line (\d): the claim '(\w+)' is not a number", done.err)
+    assert warned == [("3", "exp"), ("4", "nbf"), ("5", "exp"), ("5", "iat"), ("6", "nbf")]
+    many = tokens(b'{"exp": "soon"}\n' * 200).err.splitlines()
+    assert len(many) == 6 and "200 lines in all" in many[-1]
 
 
 def test_files_as_windows_saves_them_give_the_same_tokens():

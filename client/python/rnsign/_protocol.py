@@ -44,7 +44,8 @@ class Error(Exception):
 class PublicKey:
     """One version of a key. `jwks` is a JWK Set of all its versions.
 
-    `fingerprint` is the RFC 7638 thumbprint, and so the JWK's `kid`.
+    `fingerprint` is the RFC 7638 thumbprint, whatever the JWK's `kid` is. A blind key has a
+    `token_key`, the DER of RFC 9578, section 6.5, whose SHA-256 hash is the `token_key_id`.
     """
 
     pem: str
@@ -53,6 +54,7 @@ class PublicKey:
     jwk: dict[str, str]
     jwks: dict[str, list[dict[str, str]]]
     fingerprint: str = ""
+    token_key: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,11 @@ def results_of(reply: Any) -> list[bytes | Error]:
 
 def public_key_of(reply: Any) -> PublicKey:
     jwk, jwks = json.loads(reply.jwk), json.loads(reply.jwks)
-    return PublicKey(reply.pem, reply.key_version, reply.bits, jwk, jwks, jwk["kid"])
+    # A server that sends no fingerprint always has it as the `kid`.
+    fingerprint = reply.key_fingerprint or jwk["kid"]
+    return PublicKey(
+        reply.pem, reply.key_version, reply.bits, jwk, jwks, fingerprint, reply.token_key
+    )
 
 
 def keys_of(reply: Any) -> list[Key]:
