@@ -51,6 +51,27 @@ std::string SnakeCase(std::string_view name) {
   return snake;
 }
 
+// In any case. A * in the pattern stands for any text.
+bool FitsPattern(std::string_view value, std::string_view pattern) {
+  const std::string lower = absl::AsciiStrToLower(value);
+  const std::vector<std::string> parts = absl::StrSplit(absl::AsciiStrToLower(pattern), '*');
+  std::string_view rest = lower;
+  if (parts.size() == 1) return rest == parts.front();
+  if (!absl::ConsumePrefix(&rest, parts.front()) || !absl::ConsumeSuffix(&rest, parts.back()))
+    return false;
+  for (const std::string& part : std::span(parts).subspan(1, parts.size() - 2)) {
+    const size_t start = rest.find(part);
+    if (start == rest.npos) return false;
+    rest.remove_prefix(start + part.size());
+  }
+  return true;
+}
+
+// Every field but the name is an enumeration, whose zero stands for no value.
+bool IsSet(std::string_view field, std::string_view value) {
+  return field == "name" || !value.ends_with("_UNSPECIFIED");
+}
+
 }  // namespace
 
 absl::StatusOr<KmsName> KmsName::Parse(std::string_view text, Level level) {
@@ -102,8 +123,9 @@ absl::StatusOr<KmsFilter> KmsFilter::Parse(std::string_view text, const KmsField
 bool KmsFilter::Matches(const KmsFields& fields) const {
   const auto holds = [&](const Test& test) {
     const std::string& value = fields.at(test.field);
-    return test.is_negated != (test.is_substring ? absl::StrContainsIgnoreCase(value, test.value)
-                                                 : absl::EqualsIgnoreCase(value, test.value));
+    if (test.is_substring && test.value == "*") return test.is_negated != IsSet(test.field, value);
+    return test.is_negated !=
+           FitsPattern(value, test.is_substring ? "*" + test.value + "*" : test.value);
   };
   return std::ranges::all_of(clauses_,
                              [&](const auto& tests) { return std::ranges::any_of(tests, holds); });

@@ -24,6 +24,7 @@ using KmsFields = std::map<std::string, std::string, std::less<>>;
 
 // Tests such as `state=ENABLED`, `state!=DISABLED` and `name:tokens`, joined by AND and OR and
 // negated by NOT. As in Google's filters, OR binds more tightly than AND. There are no brackets.
+// A * in a value stands for any text, and `FIELD:*` asks whether the field is set.
 class KmsFilter {
  public:
   // `example` has the fields that may be named.

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "core/keys/armor.h"
 #include "google/cloud/kms/v1/service.pb.h"
 #include "server/grpc/unary_call.h"
 #include "server/kms/names.h"
@@ -101,7 +100,9 @@ kms::CryptoKey DescribeKey(const KeyFamily& family, std::string_view name) {
 Version DescribeVersion(const KeyFamily& family, const SigningKey& key, std::string_view name) {
   Version version;
   version.set_name(name);
-  version.set_state(Version::ENABLED);
+  // Cloud KMS has no active version, and clients such as sigstore take the newest that is enabled.
+  version.set_state(key.version() > family.Active()->version() ? Version::DISABLED
+                                                               : Version::ENABLED);
   version.mutable_create_time()->set_seconds(std::chrono::system_clock::to_time_t(key.created()));
   version.set_protection_level(kms::SOFTWARE);
   version.set_algorithm(AlgorithmOrUnspecified(family, key));
@@ -188,16 +189,17 @@ absl::StatusOr<kms::PublicKey> KmsPublicKey(const KeyView& keys,
   reply.set_algorithm(algorithm.second);
   reply.set_protection_level(kms::SOFTWARE);
   reply.set_public_key_format(format);
-  const std::string pem = found.second->public_key().Pem();
+  // The bare numbers drop a mark for PSS, which Google never sends and Go's parser refuses.
+  const PublicKey& stored = found.second->public_key();
+  RNSIGN_ASSIGN(const PublicKey key, PublicKey::FromNumbers(stored.modulus(), stored.exponent()));
+  const std::string pem = key.Pem();
   if (format != kms::PublicKey::DER) {
     reply.set_pem(pem);
     reply.mutable_pem_crc32c()->set_value(Crc32c(pem));
   }
   if (format != kms::PublicKey::PUBLIC_KEY_FORMAT_UNSPECIFIED) {
     kms::ChecksummedData& data = *reply.mutable_public_key();
-    data.set_data(format == kms::PublicKey::PEM
-                      ? std::string_view(pem)
-                      : AsText(Unarmor(AsBytes(pem)).value().front().der.value()));
+    data.set_data(format == kms::PublicKey::PEM ? pem : key.Der());
     data.mutable_crc32c_checksum()->set_value(Crc32c(data.data()));
   }
   return reply;

@@ -7,6 +7,7 @@ from cryptography.hazmat.primitives import serialization
 from google.api_core import exceptions
 from google.cloud import kms
 from google.cloud.kms_v1.services.key_management_service import transports
+from programs import DATA, run
 from service import (
     FIRST,
     LARGE,
@@ -15,6 +16,7 @@ from service import (
     THIRD,
     Authority,
     channel,
+    configure,
     json_lines,
     serve,
     verifier,
@@ -106,6 +108,62 @@ def test_public_keys_come_in_each_format(client, form):
             expected,
             crc32c(expected),
         )
+
+
+def test_a_key_that_is_marked_for_pss_comes_without_the_mark():
+    file = DATA / "keys/rsa-pss-oid.pem"
+    daemon = serve(keys={"k": file})
+    client, plain = connect(daemon), load_key(file).public_key().public_numbers().public_key()
+    for form, encoding in (("PEM", PEM), ("DER", serialization.Encoding.DER)):
+        reply = client.get_public_key({"name": version("k"), "public_key_format": form})
+        assert reply.algorithm.name == "RSA_SIGN_PSS_2048_SHA256"
+        assert reply.public_key.data == plain.public_bytes(
+            encoding, serialization.PublicFormat.SubjectPublicKeyInfo
+        )
+    native = run("rnsign", "pubkey", "--server", daemon.address, "--key", "k").stdout
+    assert "rsassaPss" in run("openssl", "asn1parse", stdin=native).out
+
+
+def test_the_newest_enabled_version_is_the_active_one():
+    keys = {"k/1": THIRD, "k/2": FIRST, "k/10": SECOND}
+    daemon = serve("keys.k.active_version = 2", keys=keys)
+    client = connect(daemon)
+
+    def listed(state):  # As sigstore asks.
+        request = {"parent": f"{RING}/cryptoKeys/k", "filter": state, "order_by": "name desc"}
+        return [each.name for each in client.list_crypto_key_versions(request)]
+
+    assert listed("state=ENABLED") == [version("k", 2), version("k", 1)]
+    staged = version("k", 10)
+    assert listed("state=DISABLED") == [staged]
+    assert client.get_crypto_key_version(name=staged).state.name == "DISABLED"
+    # Whoever names it can still publish it, and try it.
+    assert "PUBLIC KEY" in client.get_public_key(name=staged).pem
+    verifier(SECOND)(client.asymmetric_sign({"name": staged, "data": b"hello"}).signature)
+    configure("keys.k.active_version = 10", {})
+    daemon.reload()
+    assert listed("state=ENABLED")[0] == staged
+
+
+def test_a_star_in_a_filter_stands_for_any_text(client):
+    everything = ["blind", "k", "large", "odd", "pss"]
+    for text, expected in {
+        "name:*": everything,
+        'name : "*"': everything,
+        "NOT name:*": [],
+        "purpose:*": everything[1:],
+        "name:* AND -version_template.algorithm:*": ["blind", "odd"],
+        "name:cryptoKeys/L*e": ["large"],
+        "name:*odd*": ["odd"],
+        'name="*/k"': ["k"],
+        f"name={RING}/cryptoKeys/*d": ["blind", "odd"],
+        "name!=*s": everything[:-1],
+        "name=odd*": [],
+    }.items():
+        found = client.list_crypto_keys({"parent": RING, "filter": text})
+        assert [key.name.rpartition("/")[2] for key in found] == expected, text
+    versions = {"parent": f"{RING}/cryptoKeys/k", "filter": "name:*"}
+    assert client.list_crypto_key_versions(versions).total_size == 12
 
 
 def test_keys_and_versions_are_described(client):
