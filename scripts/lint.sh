@@ -32,9 +32,10 @@ ruff check --quiet
 echo "mypy"
 MYPYPATH=client/python mypy --no-error-summary client/python/rnsign client/python/hatch_build.py bench scripts
 
-echo "buf, gofmt"
+echo "buf, gofmt, go vet"
 buf lint proto
-diff /dev/null <(gofmt -d examples/go/main.go)
+diff /dev/null <(sources '*.go' | xargs -0 gofmt -d)
+CGO_ENABLED=0 go vet tests/system/judges/verify.go
 
 echo "clang-tidy"
 sed -nE 's/^ *"file": "(.*\.(cc|cxx))",?$/\1/p' build/compile_commands.json | grep -v /generated/ |

@@ -222,6 +222,13 @@ size_t StartOfLastBlock(std::string_view text) {
   return 0;
 }
 
+bool IsOnlyText(std::string_view text) {
+  for (size_t at = 0; (at = text.find("BEGIN", at)) != kNowhere; ++at) {
+    if (EndsInDash(text.substr(0, at))) return false;
+  }
+  return FindLost(text, Search::kEverywhere).empty();
+}
+
 size_t CountLines(std::string_view text) {
   const size_t feeds = std::ranges::count(text, '\n');
   return feeds != 0 ? feeds : std::ranges::count(text, '\r');

@@ -29,6 +29,8 @@ std::optional<size_t> DeclaredLength(ByteView bytes);
 
 // Where PEM text with no zero bytes can be cut so that its last block stays whole; 0 if nowhere.
 size_t StartOfLastBlock(std::string_view text);
+// Whether the text has no block, and nothing else that `Search::kEverywhere` would report.
+bool IsOnlyText(std::string_view text);
 size_t CountLines(std::string_view text);
 
 // Whether an object also counts as a damaged one where it is only a word in the text around blocks.

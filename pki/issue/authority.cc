@@ -75,8 +75,9 @@ CaCertificates ChainOfFirstRules(const CaCertificates& own, const CaCertificates
 void WarnAbout(const x509::Path& path, const CaCertificates& file, absl::Time now,
                const Findings& findings) {
   if (!path.flaws.empty()) {
-    findings.Warn("strict clients, such as Python 3.13 or Go, will reject the CA's chain: ",
-                  absl::StrJoin(path.flaws, "; "));
+    findings.Warn(
+        "some strict clients, such as Python 3.13, Go or Java, will reject the CA's chain: ",
+        absl::StrJoin(path.flaws, "; "));
   }
   if (!path.reaches_root) {
     findings.Warn("--ca-cert lacks the certificate of ",

@@ -7,7 +7,6 @@
 #include <set>
 
 #include "core/keys/armor.h"
-#include "core/keys/stray_object.h"
 #include "core/log.h"
 #include "core/text.h"
 
@@ -28,6 +27,14 @@ size_t EndOfWholeDer(std::string_view bytes) {
     rest = AsBytes(bytes).subspan(end);
   }
   return end;
+}
+
+// Before the last block or, in a long stretch with none, after the last word.
+size_t EndOfWholeText(std::string_view text) {
+  constexpr size_t kLongestWord = size_t{128} << 10;
+  if (const size_t end = StartOfLastBlock(text); end != 0) return end;
+  const size_t end = text.find_last_of(" \t\r\n,;\"") + 1;
+  return text.size() - end <= kLongestWord ? end : 0;
 }
 
 // Editors and macOS leave hidden files beside real ones, and those are not worth a word.
@@ -144,14 +151,15 @@ Part Sources::NextPart(Checkpoint& checkpoint) {
   const Source& source = sources_[next_];
   Part part{.source = source.name,
             .is_pipe = source.spool != nullptr,
-            .starts_source = cursor_.is_first,
             .lines_before = cursor_.lines,
             .bytes = ReadPart(source)};
   part.fraction_read = static_cast<double>(bytes_read_) / static_cast<double>(total_bytes_ + 1);
   const std::string state = absl::StrCat(" ", cursor_.size, part.bytes.ok() ? "" : " unreadable");
   std::ranges::copy(Hasher(cursor_.hasher).Update(AsBytes(state)).Finish(), checkpoint.begin());
   cursor_.is_first = false;
-  if (!part.bytes.ok() || cursor_.offset == cursor_.size) {
+  const bool is_last = !part.bytes.ok() || cursor_.offset == cursor_.size;
+  if (is_last || !part.bytes->empty()) part.starts_source = !std::exchange(cursor_.has_given, true);
+  if (is_last) {
     hasher_.Update(part.bytes.ok() ? cursor_.hasher.Finish() : AsBytes("unreadable"));
     cursor_ = {};
     ++next_;
@@ -178,23 +186,23 @@ absl::StatusOr<std::string> Sources::ReadPart(const Source& source) {
   if (cursor_.is_first && cursor_.offset == cursor_.size) return fresh;
 
   std::string bytes = std::exchange(cursor_.held, {}) + fresh;
+  const bool follows_der = !cursor_.is_first && !cursor_.is_text;
+  const bool is_last = cursor_.offset == cursor_.size;
   cursor_.is_text |= !LooksLikeDer(AsBytes(bytes));
   if (cursor_.is_text) std::erase(bytes, '\0');  // Of UTF-16, that leaves the ASCII.
-  // Where nothing ends, there is no request of a legal size. The first such part goes whole, and is
-  // reported for those that follow it, unless they too hold something like one.
-  const size_t end = cursor_.is_text ? StartOfLastBlock(bytes) : EndOfWholeDer(bytes);
-  if (std::exchange(cursor_.is_in_junk, end == 0) && end == 0 &&
-      !absl::StrContains(bytes, "BEGIN") && FindStrayObject(bytes).empty()) {
-    if (cursor_.is_text) cursor_.lines += CountLines(bytes);
-    return "";
-  }
-  if (cursor_.offset == cursor_.size) return bytes;
-  if (end != 0) {
+  // Where nothing ends there is no request of a legal size, and the part goes whole.
+  if (const size_t end = cursor_.is_text ? EndOfWholeText(bytes) : EndOfWholeDer(bytes);
+      end != 0 && !is_last) {
     cursor_.held = bytes.substr(end);
     bytes.resize(end);
   }
-  if (cursor_.is_text) cursor_.lines += CountLines(bytes);
-  return bytes;
+  if (!cursor_.is_text) return bytes;
+  const size_t lines = CountLines(bytes);
+  cursor_.lines += lines;
+  if (!IsOnlyText(bytes) || follows_der || (is_last && !cursor_.has_given)) return bytes;
+  // Text around blocks is dropped. So long a stretch with no line is no text, and is reported once.
+  if (lines > 0 || is_last || std::exchange(cursor_.has_junk, true)) return "";
+  return bytes.empty() ? fresh : bytes;
 }
 
 }  // namespace rnsign::issue

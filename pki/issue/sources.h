@@ -48,8 +48,9 @@ class Sources {
   struct Cursor {
     std::shared_ptr<File> file;
     size_t size = 0, offset = 0, lines = 0;
-    bool is_first = true, is_text = false, is_in_junk = false;
-    std::string held;  // Read, and not yet part of a part.
+    bool is_first = true, is_text = false, has_junk = false;
+    bool has_given = false;  // Whether one of its parts has been passed on.
+    std::string held;        // Read, and not yet part of a part.
     Hasher hasher{Hash::kSha256};
   };
   class Lister;

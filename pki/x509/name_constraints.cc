@@ -147,7 +147,10 @@ absl::Status NameConstraints::Check(const AltName& name) const {
     if (Contains(subtree, name) || (subtree.tag == name.tag && WildcardReaches(subtree, name)))
       return Invalid(subtree.Quoted(), " is excluded");
   }
-  const auto permits = [&](const Subtree& subtree) { return Contains(subtree, name); };
+  // To OpenSSL an empty subtree of mailboxes or URIs holds none, and to Go all.
+  const auto permits = [&](const Subtree& subtree) {
+    return Contains(subtree, name) && (!subtree.value.empty() || subtree.tag == AltName::kDns);
+  };
   if (std::ranges::none_of(permitted, OfKind(name)) || std::ranges::any_of(permitted, permits))
     return absl::OkStatus();
   return Invalid("it is not among those permitted");
@@ -163,15 +166,10 @@ absl::Status NameConstraints::CheckForClients(const AltName& name) const {
     if (subtree.tag == name.tag && DomainContains(subtree.value, HostOf(name)))
       return Invalid("Go takes the excluded ", subtree.Quoted(), " to cover the hosts below it");
   }
-  const auto permits = [&](const Subtree& subtree) {
-    return !subtree.value.empty() && Contains(subtree, name);
-  };
-  if (std::ranges::none_of(permitted, OfKind(name)) || std::ranges::any_of(permitted, permits))
-    return absl::OkStatus();
-  return Invalid("OpenSSL takes an empty constraint to permit nothing of its kind");
+  return absl::OkStatus();
 }
 
-absl::Status NameConstraints::CheckForGo(bool is_critical) const {
+absl::Status NameConstraints::CheckReadable(bool is_critical) const {
   if (permitted.empty() && excluded.empty()) return Invalid("its name constraints are empty");
   for (const auto* subtrees : {&permitted, &excluded}) {
     for (const Subtree& subtree : *subtrees) {
@@ -179,6 +177,8 @@ absl::Status NameConstraints::CheckForGo(bool is_critical) const {
                             subtree.tag == AltName::kUri || subtree.tag == AltName::kIp;
       if (is_known ? !GoCanRead(subtree) : is_critical)
         return Invalid("Go cannot apply its name constraint ", subtree.Quoted());
+      if (subtree.value.empty() && subtree.tag != AltName::kDns)
+        return Invalid("Java cannot read its empty name constraint ", subtree.Quoted());
     }
   }
   return absl::OkStatus();

@@ -22,8 +22,8 @@ struct NameConstraints {
   // constraints on email addresses (RFC 9598, section 6). Needs: it passes `Check`.
   absl::Status CheckForClients(const AltName& name) const;
 
-  // Explains why Go would reject a CA with these constraints, whatever it issues.
-  absl::Status CheckForGo(bool is_critical) const;
+  // Explains why Go or Java would reject a CA with these constraints, whatever it issues.
+  absl::Status CheckReadable(bool is_critical) const;
 
   std::vector<Subtree> permitted, excluded;
 };

@@ -150,8 +150,8 @@ std::string Blame(const CaCertificate& link, std::string_view cause) {
   return absl::StrCat(QuoteName(link.fields.claims.subject), ": ", cause);
 }
 
-// Where Go is stricter than OpenSSL. `issuer` is null for the last link.
-absl::Status CheckForGo(const Certificate& link, const CaCertificate* issuer) {
+// Where Go or Java is stricter than OpenSSL. `issuer` is null for the last link.
+absl::Status CheckForOthers(const Certificate& link, const CaCertificate* issuer) {
   if (issuer != nullptr && issuer->fields.claims.subject != link.issuer)
     return Invalid("it writes its issuer's name in another case or string type than the issuer");
   if (!link.serial.empty() && AsBytes(link.serial)[0] >= 0x80)
@@ -164,7 +164,7 @@ absl::Status CheckForGo(const Certificate& link, const CaCertificate* issuer) {
   const Extension* extension = link.claims.Find(oid::kNameConstraints);
   if (extension == nullptr) return absl::OkStatus();
   RNSIGN_ASSIGN(const NameConstraints constraints, NameConstraints::Read(extension->value));
-  return constraints.CheckForGo(extension->is_critical);
+  return constraints.CheckReadable(extension->is_critical);
 }
 
 // OpenSSL ends a path without a word where it cannot use the next certificate.
@@ -210,7 +210,7 @@ absl::StatusOr<Path> Path::Build(const CaCertificates::value_type& ca, const CaC
   const Validation strict = Validate(ca, usable, now, /*strictly=*/true);
   for (const Finding& finding : strict.findings) path.flaws.push_back(describe(strict, finding));
   for (size_t i = 0; i < path.links.size(); ++i) {
-    const absl::Status status = CheckForGo(
+    const absl::Status status = CheckForOthers(
         path.links[i]->fields, i + 1 < path.links.size() ? path.links[i + 1].get() : nullptr);
     if (!status.ok()) path.flaws.push_back(Blame(*path.links[i], status.message()));
   }

@@ -60,7 +60,7 @@ bool ExamineClaims(const x509::Claims& claims, const x509::Signed& parts) {
       RNSIGN_CHECK(subtree.tag != name.tag || subtree.OtherType() != name.OtherType() ||
                    !constraints.Check(name).ok());
       constraints.CheckForClients(name).IgnoreError();
-      constraints.CheckForGo(/*is_critical=*/true).IgnoreError();
+      constraints.CheckReadable(/*is_critical=*/true).IgnoreError();
     }
   }
   const auto key = x509::SubjectKey::Read(claims.public_key);
@@ -73,7 +73,7 @@ bool FuzzDer(std::string_view input) {
   if (const auto certificate = x509::Certificate::Read(input); certificate.ok())
     return ExamineClaims(certificate->claims, certificate->parts);
   const auto constraints = x509::NameConstraints::Read(input);
-  return constraints.ok() && constraints->CheckForGo(/*is_critical=*/true).ok();
+  return constraints.ok() && constraints->CheckReadable(/*is_critical=*/true).ok();
 }
 
 bool FuzzJwk(std::string_view input) {

@@ -1,13 +1,17 @@
 """Whatever a file of requests looks like, each request is issued or reported."""
 
 import base64
+import csv
+import io
+import json
+from urllib.parse import quote
 
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
-from programs import put
+from programs import put, run
 
-from pki import PEM, SUBJECT_KEY, entries, issue, request
+from pki import PEM, SUBJECT_KEY, entries, issue, key_pem, request
 
 A, B, C = (request(f"{name}.example.com") for name in "abc")
 
@@ -52,6 +56,70 @@ def test_a_comment_is_only_text(comment, encoding):
 )
 def test_what_is_left_of_a_request_is_refused(damaged):
     assert statuses(A + damaged + C, status=1) == ["issued", "refused", "issued"]
+
+
+def one_line(pem):
+    return body(pem).replace(b"\n", b"").decode()
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        pytest.param(one_line(B), id="base64"),
+        pytest.param(body(B).decode(), id="lines of base64"),
+        pytest.param(base64.b64encode(B).decode(), id="PEM in base64"),
+        pytest.param(base64.b64decode(body(B)).hex(), id="hex"),
+        pytest.param(quote(B), id="for a URL"),
+        pytest.param(B.decode().lower()[:36] + "\n" + body(B).decode(), id="lower case"),
+    ],
+)
+@pytest.mark.parametrize("form", [",", ";", "\t", "JSON"])
+def test_each_request_in_a_table_is_issued_or_refused(cell, form):
+    rows = [["id", "csr"], *enumerate([cell, A.decode(), cell, cell, C.decode(), cell])]
+    table = io.StringIO()
+    json.dump(rows, table) if form == "JSON" else csv.writer(table, delimiter=form).writerows(rows)
+    expected = ["refused", "issued", "refused", "refused", "issued", "refused"]
+    assert statuses(table.getvalue(), status=1) == expected
+
+
+def test_a_table_says_that_its_other_cells_are_ignored():
+    done = issue("--out", "out", put("in.csv", f'id,csr\n1,"{A.decode()}"\n2,b.csr\n'))
+    assert "rows with no such cell, are ignored" in done.err
+    done = issue("--out", "bare", put("in.csv", f"id,csr\n1,{one_line(A)}\n"), status=1)
+    assert "save each as PEM" in done.err
+
+
+def test_a_request_far_from_any_block_is_refused():
+    prose = b"Nothing to see here.\n" * 30_000
+    stray = b"id," + one_line(B).encode() + b"\n"
+    found = statuses(prose.join([b"", A, stray, C, b""]), status=1)
+    assert found == ["issued", "refused", "issued"]
+    assert [(x["position"], x["line"]) for x in entries("out")][::2] == [
+        (1, 30_001),
+        (3, 90_002 + A.count(b"\n")),
+    ]
+    assert "not PEM" in issue("--out", "prose", stdin=prose, status=1).err
+    assert len(entries("prose")) == 1
+
+
+def test_a_second_request_in_one_block_is_refused():
+    both = base64.encodebytes(base64.b64decode(body(A)) + base64.b64decode(body(B)))
+    assert statuses(A.replace(body(A), both), status=1) == ["issued", "refused"]
+
+
+def test_a_key_beside_its_request_is_skipped_with_a_warning():
+    with_curve = run("openssl", "ecparam", "-genkey", "-name", "P-256").stdout
+    found = statuses(with_curve + A + B + key_pem(SUBJECT_KEY))
+    assert found == ["skipped", "skipped", "issued", "issued", "skipped"]
+    assert ["private key" in str(x.get("warnings")) for x in entries("out")].count(True) == 2
+    assert "private key" in issue("--out", "alone", stdin=with_curve, status=1).err
+
+
+def test_a_hidden_request_is_named():
+    for name in ("a.csr", ".b.csr", "._a.csr", ".a.csr.swp"):
+        put(f"in/{name}", A)
+    done = issue("--out", "out", "in")
+    assert done.err.count("warning") == 1 and "'in/.b.csr' is hidden" in done.err
 
 
 def test_what_follows_der_is_refused():

@@ -1,0 +1,90 @@
+"""A renewal gains nothing unless a profile is named, and then the job says what."""
+
+import pytest
+from chains import EXAMPLE_OID, SIGNS, Ca, Critical, alt_names, purposes
+from cryptography import x509
+from programs import put
+from verifiers import Case, assert_accepted
+
+from pki import CA_CERT, certificates, entries, extension, issue
+
+OLD = Ca("Old CA")
+KIOSK = OLD.certify("kiosk.example.com", SIGNS, purposes("client_auth"))
+GRANTS = (x509.ExtendedKeyUsage, x509.SubjectAlternativeName)
+
+
+def renew(inputs, *flags, old=OLD, **options):
+    old_ca = ("--renew", "--old-ca-cert", put("old.crt", old.chain()))
+    return issue(*old_ca, "--out", "out", *flags, stdin=inputs, **options)
+
+
+def grants(certificate):
+    return {each.value for each in certificate.extensions if isinstance(each.value, GRANTS)}
+
+
+@pytest.mark.parametrize(
+    "extensions",
+    [
+        [],
+        [purposes("client_auth")],
+        [purposes("server_auth")],
+        [purposes("code_signing", "email_protection"), alt_names("b.example.com")],
+        [purposes("server_auth"), alt_names("192.0.2.7")],
+    ],
+)
+def test_purposes_and_names_stay_as_they_were(extensions):
+    done = renew(OLD.certify("a.example.com", *extensions))
+    assert grants(certificates("out")[0]) == set(extensions) and "gains" not in done.err
+
+
+def test_key_usage_and_criticality_stay_too():
+    commits = x509.KeyUsage(False, True, *[False] * 7)
+    renew(OLD.certify("TSA", commits, Critical(purposes("time_stamping"))))
+    assert extension(certificates("out")[0], x509.KeyUsage).value == commits
+    assert_accepted(Case("out", CA_CERT, ("time_stamping",)))
+
+
+def test_the_old_cas_limit_on_purposes_is_kept():
+    old = Ca("Old CA", purposes("client_auth"))
+    wide = old.certify("a") + old.certify("b", purposes("server_auth", "client_auth"))
+    renew(wide + old.certify("c", purposes("server_auth")), old=old, status=1)
+    assert [grants(leaf) for leaf in certificates("out")] == [{purposes("client_auth")}] * 2
+
+
+def test_what_the_new_ca_may_not_issue_is_lost_with_a_word():
+    both = OLD.certify("a", purposes("server_auth", "client_auth"), alt_names("a"))
+    renew(both + KIOSK, ca=Ca("New CA", purposes("server_auth"), issues=True).flags(), status=1)
+    assert grants(certificates("out")[0]) == {purposes("server_auth"), alt_names("a")}
+    assert "loses a purpose" in entries("out")[0]["warnings"][0]
+    assert "may not issue for the purpose client_auth" in entries("out")[1]["reason"]
+
+
+def test_a_named_profile_adds_and_the_job_says_what():
+    done = renew(KIOSK, "--profile", "server")
+    assert grants(certificates("out")[0]) == {
+        purposes("server_auth"),
+        alt_names("kiosk.example.com"),
+    }
+    assert "gains the purpose server_auth and the name 'DNS:kiosk.example.com'" in done.err
+    assert "leaves out the purpose client_auth" in done.err
+
+
+def test_a_critical_extension_is_dropped_only_under_a_named_profile():
+    old = OLD.certify("a", Critical(x509.UnrecognizedExtension(EXAMPLE_OID, b"\5\0")))
+    assert "name a profile" in renew(old, status=1).err
+    assert "leaves out the critical extension" in renew(old, "--profile", "client").err
+
+
+def test_a_job_is_finished_with_the_same_choice_of_profile():
+    renew(KIOSK)
+    assert "choice of --profile" in renew(KIOSK, "--profile", "server-client", status=1).err
+
+
+def test_only_servers_are_too_long_lived_for_apple():
+    assert "825" not in renew(KIOSK, "--days", 900, "--dry-run").err
+    server = OLD.certify("a", purposes("server_auth"), alt_names("a"))
+    assert renew(KIOSK + server * 2, "--days", 900).err.count("825") == 1
+
+
+def test_inputs_with_nothing_to_renew_are_no_success():
+    assert "nothing to issue" in renew(OLD.pem, status=1).err
