@@ -230,7 +230,8 @@ bool IsOnlyText(std::string_view text) {
 }
 
 size_t CountLines(std::string_view text) {
-  const size_t feeds = std::ranges::count(text, '\n');
+  size_t feeds = 0;
+  for (size_t at = 0; (at = text.find('\n', at)) != kNowhere; ++at) ++feeds;
   return feeds != 0 ? feeds : std::ranges::count(text, '\r');
 }
 

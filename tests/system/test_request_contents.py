@@ -1,4 +1,4 @@
-"""What common clients cannot read is refused with its cause, and what will surprise is warned of."""
+"""What common clients cannot read is refused with its cause, and a surprise gets a warning."""
 
 from ipaddress import ip_address
 from pathlib import Path
