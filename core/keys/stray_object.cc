@@ -11,7 +11,35 @@
 namespace rnsign {
 namespace {
 
-bool IsOfWord(char c) { return absl::ascii_isalnum(c) || absl::StrContains("+/-_%", c); }
+constexpr size_t kLeastDigits = 40, kLeastHexDigits = 256;
+
+// Takes one character, which JSON or a URL may have escaped. Gives a space for one that is no
+// digit of base64.
+char TakeDigit(std::string_view& text) {
+  size_t length = 1;
+  if (text.starts_with('\\')) length = text.starts_with("\\u") ? 6 : 2;
+  if (text.starts_with('%')) length = 3;
+  const std::string_view taken = text.substr(0, length);
+  text.remove_prefix(taken.size());
+  if (length == 1)
+    return absl::ascii_isalnum(taken[0]) || absl::StrContains("+/-_", taken[0]) ? taken[0] : ' ';
+  if (absl::EndsWithIgnoreCase(taken, "2b")) return '+';
+  return taken == "\\/" || absl::EndsWithIgnoreCase(taken, "2f") ? '/' : ' ';
+}
+
+// Takes the digits up to the next character that is none, or a colon that is not within hex.
+SecretBytes TakeWord(std::string_view& text) {
+  SecretBytes word;
+  for (bool is_hex = true; !text.empty();) {
+    const bool is_within_hex = is_hex && text[0] == ':' && word.size() > 1 && word[0] == '3';
+    const char digit = TakeDigit(text);
+    if (is_within_hex && text.size() > 1 && absl::ascii_isxdigit(text[0])) continue;
+    if (digit == ' ') break;
+    is_hex = is_hex && absl::ascii_isxdigit(digit);
+    word.push_back(digit);
+  }
+  return word;
+}
 
 // A long sequence that starts with another, as requests, certificates and public keys do.
 bool StartsObject(std::string_view bytes) {
@@ -20,29 +48,25 @@ bool StartsObject(std::string_view bytes) {
 }
 
 bool IsStray(std::string_view word) {
-  constexpr size_t kLeastDigits = 40, kLeastHexDigits = 256;
-  if (absl::StrContains(word, "BEGIN%20") || absl::StrContains(word, "BEGIN+")) return true;
   if (word.size() < kLeastDigits) return false;
-  const SecretBytes start = DecodeBase64(word.substr(0, 8)).value_or(SecretBytes());
-  if (StartsObject(AsText(start)) || absl::StrContains(AsText(start), "---")) return true;
+  SecretBytes decoded = DecodeBase64(word.substr(0, word.size() / 4 * 4)).value_or(SecretBytes());
+  if (StartsObject(AsText(decoded))) return true;
+  std::erase(decoded, 0);  // Of UTF-16, that leaves the ASCII.
+  if (absl::StrContains(AsText(decoded), "-BEGIN")) return true;
   std::string bytes;
-  return word.size() >= kLeastHexDigits && absl::HexStringToBytes(word.substr(0, 10), &bytes) &&
+  return word.size() >= kLeastHexDigits &&
+         absl::HexStringToBytes(word.substr(word.starts_with("0x") ? 2 : 0, 10), &bytes) &&
          StartsObject(bytes);
 }
 
 }  // namespace
 
 std::string_view FindStrayObject(std::string_view text) {
-  for (const auto* start = text.begin();;) {
-    start = std::find_if(start, text.end(), IsOfWord);
-    std::string_view word(start, std::find_if_not(start, text.end(), IsOfWord));
-    if (word.empty()) return word;
-    // The letter of an escape such as "\n", or the "0x" before hex, is no part of it.
-    if ((start != text.begin() && start[-1] == '\\') || word.starts_with("0x"))
-      word.remove_prefix(word.starts_with("0x") ? 2 : 1);
-    if (IsStray(word)) return word;
-    start = word.end();
+  while (text.size() >= kLeastDigits) {
+    const std::string_view before = text;
+    if (IsStray(AsText(TakeWord(text)))) return before.substr(0, before.size() - text.size());
   }
+  return {};
 }
 
 }  // namespace rnsign

@@ -5,8 +5,8 @@
 
 namespace rnsign {
 
-// Gives the first word that starts a DER object in base64 or in hex, or PEM that was encoded again
-// in base64 or for a URL. It is empty if there is none.
+// Gives the first word that starts a DER object in base64 or in hex, or that has PEM in base64. The
+// word may be escaped for JSON or a URL. It is empty if there is none.
 std::string_view FindStrayObject(std::string_view text);
 
 }  // namespace rnsign

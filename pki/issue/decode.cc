@@ -25,9 +25,9 @@ bool IsTable(std::string_view source) {
   return absl::EndsWithIgnoreCase(source, ".csv") || absl::EndsWithIgnoreCase(source, ".tsv");
 }
 
-std::vector<ArmoredObject> FindObjects(const Part& part) {
+std::vector<ArmoredObject> FindObjects(const Part& part, Search search) {
   if (!part.bytes.ok()) return {{.der = part.bytes.status()}};
-  auto objects = Unarmor(AsBytes(*part.bytes), Search::kEverywhere);
+  auto objects = Unarmor(AsBytes(*part.bytes), search);
   if (objects.ok()) return *std::move(objects);
   return {{.der = objects.status()}};
 }
@@ -37,7 +37,10 @@ std::vector<ArmoredObject> FindObjects(const Part& part) {
 std::vector<Entry> Decode(const std::vector<Part>& parts, Rules rules) {
   std::vector<Entry> entries;
   for (const Part& part : parts) {
-    const std::vector<ArmoredObject> objects = FindObjects(part);
+    std::vector<ArmoredObject> objects = FindObjects(part, Search::kEverywhere);
+    const size_t found = objects.size();
+    // Under the first rules strays have no entries, which would move the others' indices.
+    if (rules == Rules::kFirst) objects = FindObjects(part, Search::kBlocks);
     const auto is_of_key = [](const ArmoredObject& each) {
       return IsPrivateKey(each) || IsCurve(each);
     };
@@ -61,6 +64,10 @@ std::vector<Entry> Decode(const std::vector<Part>& parts, Rules rules) {
       } else {
         entry.der = AsText(*object.der);
         entry.sha256 = Sha256Hex(entry.der);
+      }
+      if (&object == &objects.back() && objects.size() < found) {
+        entry.warnings.emplace_back(
+            "a new job would refuse what looks like a request near it, outside any PEM block");
       }
       if (entry.starts_source && IsTable(part.source)) {
         entry.warnings.emplace_back(

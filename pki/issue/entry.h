@@ -37,6 +37,7 @@ struct Entry {
   size_t position = 0;  // In the source.
   size_t line = 0;
   bool starts_source = false;
+  bool is_last = false;      // Of all the inputs.
   double fraction_read = 0;  // Of the job's input.
   std::string der;           // Dropped once it has been read.
   std::string sha256;        // Of that, in hex; empty if it was not there to hash.

@@ -4,6 +4,8 @@
 
 #include <filesystem>
 
+#include "core/json.h"
+
 namespace rnsign::issue {
 
 RequestId IdOfRequest(std::string_view sha256) {
@@ -12,14 +14,22 @@ RequestId IdOfRequest(std::string_view sha256) {
 }
 
 size_t IdOfSource(std::string_view name) {
-  return hash_value(std::filesystem::path(name).lexically_normal());
+  std::error_code ignored;
+  const std::filesystem::path here = std::filesystem::current_path(ignored);
+  // A manifest cannot hold bytes that are not UTF-8, so they count as what it holds for them.
+  return std::hash<std::string>()(
+      ToJsonText(nlohmann::json((here / name).lexically_normal().native())));
 }
 
 void History::Add(const PastEntry& entry) {
-  lines.push_back({IdOfRequest(entry.sha256), IdOfSource(entry.source),
-                   static_cast<uint32_t>(entry.position), entry.outcome});
+  const size_t source = entry.position > 1 && !lines.empty() && !entry.is_retry
+                            ? lines.back().source
+                            : IdOfSource(entry.source);
+  lines.push_back(
+      {IdOfRequest(entry.sha256), source, static_cast<uint32_t>(entry.position), entry.outcome});
   ++tally[entry.outcome];
   has_retries |= entry.is_retry;
+  has_last |= entry.is_last;
 }
 
 }  // namespace rnsign::issue

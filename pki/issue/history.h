@@ -21,7 +21,7 @@ struct Tally {
 // The first half of an entry's `sha256`. It is 0 for one that could not be read.
 using RequestId = absl::uint128;
 RequestId IdOfRequest(std::string_view sha256);
-// The same for "a.csr" and "./a.csr".
+// The same for "a.csr", "./a.csr" and its whole path.
 size_t IdOfSource(std::string_view name);
 
 struct History {
@@ -37,6 +37,7 @@ struct History {
   std::deque<Line> lines;  // The first has the index 1.
   Tally tally;
   bool has_retries = false;
+  bool has_last = false;  // Whether the first inputs were read to their end.
 };
 
 }  // namespace rnsign::issue

@@ -69,7 +69,14 @@ absl::StatusOr<JobSummary> RunJob(Client& client, const SignOptions& signing,
   const History none;
   const History& history = ledger ? ledger->history() : none;
   std::unique_ptr<Backlog> backlog = Backlog::AfterTheManifest(history);
-  if (history.has_retries || (options.retry_refused && !history.lines.empty())) {
+  const bool has_other_inputs = ledger && ledger->has_other_inputs();
+  if (has_other_inputs && rules == Rules::kCurrent && !history.has_last && !history.has_retries) {
+    options.warn(
+        "the earlier run stopped before the end of its inputs. The requests that it did not reach "
+        "get certificates only if they are among these");
+  }
+  if (history.has_retries || has_other_inputs ||
+      (options.retry_refused && !history.lines.empty())) {
     // What joins a job later is no part of what it began.
     if (rules != Rules::kCurrent) {
       RNSIGN_ASSIGN(terms, settle(Rules::kCurrent));

@@ -68,8 +68,8 @@ absl::Status Ledger::Replay(bool with_other_inputs) {
       }
       const absl::StatusOr<std::string> compared = CompareHeaders(line, header_);
       RNSIGN_TRY(Annotate(compared.status(), "the manifest " + manifest_->name()));
-      if (*compared != kOtherInputs || !with_other_inputs || output_->was_empty())
-        difference = *compared;
+      has_other_inputs_ = with_other_inputs && *compared == kOtherInputs;
+      if (!has_other_inputs_) difference = *compared;
     }
   }
   if (difference.empty()) return absl::OkStatus();

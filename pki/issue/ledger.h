@@ -27,6 +27,7 @@ class Ledger {
   // Checks that what is there is that header's job's, and whole. Changes nothing.
   absl::Status Recover(std::string header, bool with_other_inputs);
   const History& history() const { return history_; }
+  bool has_other_inputs() const { return has_other_inputs_; }
 
   absl::Status StartWriting(Adopter adopt);
   // Needs: entries in order, each with its manifest line.
@@ -52,6 +53,7 @@ class Ledger {
   std::optional<File> manifest_;
   size_t manifest_bytes_ = 0;  // Of its whole lines, if they are this job's.
   History history_;
+  bool has_other_inputs_ = false;
   std::map<size_t, std::string> unrecorded_;  // Files of the output, by index.
   std::string pending_lines_;
   std::chrono::steady_clock::time_point next_commit_;

@@ -55,7 +55,8 @@ Json Member(const Json& object, const char* name) {
 std::string HeaderLine(const JobIdentity& job) {
   const Terms& terms = job.terms;
   Json old_cas;
-  for (const auto& certificate : terms.old_ca) old_cas.push_back(Sha256Hex(certificate->der));
+  for (const auto& certificate : terms.old_ca.certificates)
+    old_cas.push_back(Sha256Hex(certificate->der));
   Json header = {{"format", "rnsign-manifest"},
                  {"version", kManifestVersion},
                  {"inputs_sha256", job.inputs_sha256},
@@ -110,6 +111,7 @@ std::string EntryLine(const Entry& entry) {
   line["sha256"] = entry.sha256.empty() ? Json() : Json(entry.sha256);
   line["status"] = kOutcomes.at(static_cast<size_t>(entry.outcome));
   if (entry.is_retry) line["retry"] = true;
+  if (entry.is_last && !entry.is_retry) line["last"] = true;
   if (!entry.warnings.empty()) line["warnings"] = entry.warnings;
   if (entry.outcome != Outcome::kIssued) {
     line["reason"] = entry.reason;
@@ -141,9 +143,16 @@ absl::StatusOr<PastEntry> PastEntry::Read(std::string_view line) {
     return value.is_number_unsigned() ? value.get<size_t>() : 0;
   };
   const size_t outcome = std::ranges::find(kOutcomes, text("status")) - kOutcomes.begin();
-  PastEntry entry{number("index"), Outcome::kRefused,      text("sha256"),
-                  text("file"),    number("output_bytes"), text("output_sha256"),
-                  text("source"),  number("position"),     Member(fields, "retry") == true};
+  PastEntry entry{number("index"),
+                  Outcome::kRefused,
+                  text("sha256"),
+                  text("file"),
+                  number("output_bytes"),
+                  text("output_sha256"),
+                  text("source"),
+                  number("position"),
+                  Member(fields, "retry") == true,
+                  Member(fields, "last") == true};
   if (outcome == kOutcomes.size() || entry.output_bytes > kMaxRecordBytes ||
       absl::StrContains(entry.file, '/'))
     return Invalid("it is not an entry");

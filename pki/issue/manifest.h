@@ -43,7 +43,7 @@ struct PastEntry {
   std::string output_sha256;
   std::string source;
   size_t position = 0;
-  bool is_retry = false;
+  bool is_retry = false, is_last = false;
 };
 
 }  // namespace rnsign::issue

@@ -91,29 +91,14 @@ absl::Status CheckProfile(const Profile& profile, DistinguishedName subject, con
   const bool can_serve =
       draft.is_for_servers() || draft.usage.purposes.empty() || draft.usage.Has(oid::kAnyPurpose);
   if (!can_serve || HasKind(draft, AltName::kDns)) return absl::OkStatus();
+  for (Attribute& attribute : subject.attributes)
+    attribute.text =
+        std::string(absl::StripSuffix(absl::StripAsciiWhitespace(attribute.text), "."));
   for (const AltName& name : HostsIn(subject, /*single_labels=*/true)) {
     RNSIGN_TRY(findings.Object(
         check(name, ": with no DNS name, clients take a server's common name for its host name")));
   }
   return absl::OkStatus();
-}
-
-// The names that OpenSSL finds in a subject.
-std::vector<AltName> ConstrainedInSubject(const DistinguishedName& subject, const Draft& draft) {
-  std::vector<AltName> names;
-  for (const Attribute& attribute : subject.attributes) {
-    if (attribute.oid == oid::kEmailAddress) names.push_back({AltName::kEmail, attribute.text});
-  }
-  if (!HasKind(draft, AltName::kDns)) {
-    for (const AltName& host : HostsIn(subject, /*single_labels=*/false)) {
-      names.push_back(host);
-      // It takes an IPv4 address for a host name too.
-      if (host.tag == AltName::kIp && host.value.size() == 4)
-        names.push_back({AltName::kDns, host.Text().substr(std::strlen("IP:"))});
-    }
-  }
-  if (!subject.attributes.empty()) names.push_back({AltName::kDirectory, draft.subject});
-  return names;
 }
 
 absl::Status CheckChain(const ChainConstraints& constraints, const DistinguishedName& subject,
@@ -133,6 +118,12 @@ absl::Status CheckChain(const ChainConstraints& constraints, const Distinguished
   }
   for (const AltName& name : ConstrainedInSubject(subject, draft)) RNSIGN_TRY(check(name));
   for (const Attribute& attribute : subject.attributes) {
+    // OpenSSL matches hosts to "w*.example.com", and yet does not hold it to constraints.
+    if (attribute.oid == oid::kCommonName && !HasKind(draft, AltName::kDns)) {
+      if (const auto host = LooseHost(attribute.text);
+          host && host->tag == AltName::kDns && absl::StrContains(host->value, '*'))
+        RNSIGN_TRY(findings.Object(blame(*host, constraints.names.Check(*host))));
+    }
     if (attribute.oid != oid::kEmailAddress ||
         (attribute.string_type == der::kIa5String && absl::StrContains(attribute.text, '@')))
       continue;
@@ -149,6 +140,23 @@ absl::Status CheckChain(const ChainConstraints& constraints, const Distinguished
 }
 
 }  // namespace
+
+std::vector<AltName> ConstrainedInSubject(const DistinguishedName& subject, const Draft& draft) {
+  std::vector<AltName> names;
+  for (const Attribute& attribute : subject.attributes) {
+    if (attribute.oid == oid::kEmailAddress) names.push_back({AltName::kEmail, attribute.text});
+  }
+  if (!HasKind(draft, AltName::kDns)) {
+    for (const AltName& host : HostsIn(subject, /*single_labels=*/false)) {
+      names.push_back(host);
+      // It takes an IPv4 address for a host name too.
+      if (host.tag == AltName::kIp && host.value.size() == 4)
+        names.push_back({AltName::kDns, host.Text().substr(std::strlen("IP:"))});
+    }
+  }
+  if (!subject.attributes.empty()) names.push_back({AltName::kDirectory, draft.subject});
+  return names;
+}
 
 absl::Status CheckNameLimits(const Terms& terms, const DistinguishedName& subject,
                              const Draft& draft, const Findings& findings) {

@@ -7,6 +7,10 @@
 
 namespace rnsign::issue {
 
+// The names in the draft's subject that OpenSSL holds to name constraints.
+std::vector<x509::AltName> ConstrainedInSubject(const x509::DistinguishedName& subject,
+                                                const Draft& draft);
+
 // Needs: `subject` is the draft's.
 absl::Status CheckNameLimits(const Terms& terms, const x509::DistinguishedName& subject,
                              const Draft& draft, const Findings& findings);

@@ -1,32 +1,49 @@
 #include "pki/issue/renewal.h"
 
-#include <absl/strings/str_join.h>
-
 #include <algorithm>
 #include <set>
 
 #include "pki/issue/extensions.h"
+#include "pki/issue/name_limits.h"
 
 namespace rnsign::issue {
 namespace {
 
 constexpr uint8_t kEveryKeyUsage = 0xff;
 
+// OpenSSL still holds a certificate to Netscape's list of types.
+x509::Purposes PurposesOfType(const x509::Extension& type, const x509::Purposes& others) {
+  constexpr std::array kByBit = {oid::kClientAuth, oid::kServerAuth, oid::kEmailProtection,
+                                 oid::kCodeSigning};
+  der::Fault fault;
+  const ByteView bits = AsBytes(der::Reader(type.value, fault).Take(der::kBitString).content);
+  x509::Purposes purposes = others;
+  std::erase(purposes, oid::kClientAuth);
+  std::erase(purposes, oid::kServerAuth);
+  for (size_t i = 0; i < kByBit.size() && bits.size() > 1; ++i) {
+    if ((bits[1] << i & 0x80) != 0) purposes.emplace_back(kByBit.at(i));
+  }
+  return purposes;
+}
+
 }  // namespace
 
-absl::StatusOr<x509::Usage> UsageOf(const x509::Certificate& old, const x509::Certificate& issuer) {
+absl::StatusOr<x509::Usage> UsageOf(const x509::Certificate& old, const OldIssuer& issuer) {
+  RNSIGN_TRY(issuer.fault);
   x509::Usage usage{.key_usage = old.claims.key_usage.value_or(kEveryKeyUsage)};
   RNSIGN_ASSIGN(usage.purposes, old.claims.ReadPurposes());
-  const absl::StatusOr<x509::Purposes> limit = issuer.claims.ReadPurposes();
-  RNSIGN_TRY(Annotate(limit.status(), "the old CA"));
   if (!usage.purposes.empty())
     usage.purposes_are_critical = old.claims.Find(oid::kExtendedKeyUsage)->is_critical;
-  // Some verifiers let a CA for any purpose issue for all.
-  if (limit->empty() || std::ranges::count(*limit, oid::kAnyPurpose) > 0) return usage;
-  if (usage.purposes.empty()) usage.purposes = *limit;
-  std::erase_if(usage.purposes,
-                [&](const std::string& each) { return !x509::Covers(*limit, each); });
-  if (usage.purposes.empty()) return Invalid("the old CA could issue for none of its purposes");
+  std::vector<x509::Purposes> limits = issuer.purposes;
+  if (const x509::Extension* type = old.claims.Find(oid::kNetscapeType))
+    limits.push_back(PurposesOfType(*type, usage.purposes));
+  for (const x509::Purposes& limit : limits) {
+    if (usage.purposes.empty()) usage.purposes = limit;
+    std::erase_if(usage.purposes,
+                  [&](const std::string& each) { return std::ranges::count(limit, each) == 0; });
+    if (usage.purposes.empty())
+      return Invalid("its old chain or its Netscape type allowed none of its purposes");
+  }
   return usage;
 }
 
@@ -56,8 +73,8 @@ absl::StatusOr<x509::Usage> KeepUsage(const Terms& terms, const x509::Certificat
   return usage;
 }
 
-void ReportGains(const x509::Certificate& old, const x509::Usage& had, const Draft& draft,
-                 const Findings& findings) {
+std::string FindGains(const x509::Certificate& old, const OldIssuer& issuer, const x509::Usage& had,
+                      const Draft& draft) {
   std::vector<std::string> gains;
   if (draft.usage.purposes.empty() && !had.purposes.empty()) gains.emplace_back("every purpose");
   for (const std::string& purpose : draft.usage.purposes) {
@@ -73,7 +90,18 @@ void ReportGains(const x509::Certificate& old, const x509::Usage& had, const Dra
   }
   if (draft.subject != old.claims.subject)
     gains.push_back("the subject " + x509::QuoteName(draft.subject));
-  if (!gains.empty()) findings.Warn("the renewal gains ", absl::StrJoin(gains, " and "));
+  if (issuer.constraints.empty()) return JoinSome(gains);
+
+  std::vector<x509::AltName> names =
+      ConstrainedInSubject(*x509::DistinguishedName::Read(draft.subject), draft);
+  names.insert(names.begin(), draft.names.begin(), draft.names.end());
+  for (const x509::AltName& name : names) {
+    if (std::ranges::any_of(issuer.constraints,
+                            [&](const auto& each) { return each.Forbids(name); }))
+      gains.push_back(
+          absl::StrCat("the name ", name.Quoted(), ", which its old CA could not issue"));
+  }
+  return JoinSome(gains);
 }
 
 }  // namespace rnsign::issue

@@ -1,8 +1,6 @@
 #include "pki/issue/request_validator.h"
 
 #include <absl/strings/match.h>
-#include <absl/strings/str_join.h>
-#include <openssl/x509v3.h>
 
 #include <algorithm>
 
@@ -62,7 +60,10 @@ absl::Status Complete(const Terms& terms, const Claims& claims, Draft& draft, En
     return Invalid("none of ", terms.keeps_usage ? "its" : "the profile's",
                    " key usages suits its type of key");
   }
-  RNSIGN_TRY(findings.Object(draft.usage.CheckForClients()));
+  if (const absl::Status status = draft.usage.CheckForClients(); !status.ok()) {
+    if (terms.keeps_usage) findings.Warn("like the old one, ", status.message());
+    if (!terms.keeps_usage) RNSIGN_TRY(findings.Object(status));
+  }
 
   draft.public_key = claims.public_key;
   draft.names = claims.names;
@@ -74,11 +75,9 @@ absl::Status Complete(const Terms& terms, const Claims& claims, Draft& draft, En
 // Warns of what the claims have and the draft lacks.
 void ReportLeftOut(const Terms& terms, const Claims& claims, const Draft& draft,
                    const Findings& findings) {
-  constexpr size_t kMostNamed = 8;
   std::vector<std::string> lacks;
   const auto note = [&](std::string_view what, std::string_view name) {
-    if (lacks.size() <= kMostNamed)
-      lacks.push_back(lacks.size() < kMostNamed ? absl::StrCat(what, name) : "more");
+    lacks.push_back(absl::StrCat(what, name));
   };
   for (const x509::Extension& extension : claims.extensions) {
     const std::string_view id = extension.oid;
@@ -103,7 +102,7 @@ void ReportLeftOut(const Terms& terms, const Claims& claims, const Draft& draft,
         claims.key_usage.value_or(0) & x509::KeyUsagesOf(draft.key.kind) & ~draft.usage.key_usage;
     if (bits != 0) note("the key usage ", x509::NameKeyUsages(bits));
   }
-  if (!lacks.empty()) findings.Warn("its certificate leaves out ", absl::StrJoin(lacks, " and "));
+  if (!lacks.empty()) findings.Warn("its certificate leaves out ", JoinSome(lacks));
 }
 
 absl::Status DraftForRequest(const Terms& terms, std::string_view der, Draft& draft, Entry& entry,
@@ -134,27 +133,30 @@ absl::Status DraftForRenewal(const Terms& terms, std::string_view der, Draft& dr
     return Invalid("it is a request, and --renew takes certificates");
   RNSIGN_TRY(old.status());
   const auto is_it = [&](const auto& ca) { return ca->fields.parts.body == old->parts.body; };
-  if (std::ranges::any_of(terms.old_ca, is_it)) {
+  if (std::ranges::any_of(terms.old_ca.certificates, is_it)) {
     entry.Reject("it is one of the old CA's own certificates", Outcome::kSkipped);
     return absl::OkStatus();
   }
   if (old->claims.is_ca) return Invalid("it is a CA's certificate, and only leaves are renewed");
-  const x509::CaCertificate* issuer = x509::FindIssuer(terms.old_ca, *old);
+  const OldIssuer* issuer = terms.old_ca.IssuerOf(*old);
   if (issuer == nullptr)
     return Invalid("it was not issued by the old CA: its issuer or its signature does not match");
-  if (X509_check_ca(issuer->openssl.get()) == 0)
-    RNSIGN_TRY(findings.Object(Invalid("its issuer in --old-ca-cert is not a CA")));
   if (old->not_after < terms.now) findings.Warn("it expired at ", x509::TimeText(old->not_after));
   RNSIGN_ASSIGN(draft.key, ReadKey(old->claims, terms.profile, findings));
 
-  const absl::StatusOr<x509::Usage> had = UsageOf(*old, issuer->fields);
+  const absl::StatusOr<x509::Usage> had = UsageOf(*old, *issuer);
   RNSIGN_TRY(findings.Object(had.status()));
   draft.usage = terms.profile.usage;
   if (terms.keeps_usage) {
     RNSIGN_ASSIGN(draft.usage, KeepUsage(terms, *old, *had, findings));
   }
   RNSIGN_TRY(Complete(terms, old->claims, draft, entry, findings));
-  if (had.ok()) ReportGains(*old, *had, draft, findings);
+  if (const std::string gains = had.ok() ? FindGains(*old, *issuer, *had, draft) : "";
+      !gains.empty()) {
+    if (terms.keeps_usage)
+      return Invalid("it would gain ", gains, "; name a profile to renew it so");
+    findings.Warn("the renewal gains ", gains);
+  }
   ReportLeftOut(terms, old->claims, draft, findings);
   return absl::OkStatus();
 }

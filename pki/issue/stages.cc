@@ -53,8 +53,11 @@ absl::Status Stages::Feed(Sources& sources, Backlog& backlog) {
     RNSIGN_ASSIGN(std::vector<Part> parts, sources.Next());
     more = !parts.empty();
     if (more) validating.push_back(StartValidating(std::move(parts), backlog));
-    for (; validating.size() > (more ? options_.threads : 0); validating.pop_front())
-      RNSIGN_TRY(Sign(validating.front().get(), backlog));
+    for (; validating.size() > (more ? options_.threads : 0); validating.pop_front()) {
+      Entries entries = validating.front().get();
+      if (!more && validating.size() == 1 && !entries.empty()) entries.back().is_last = true;
+      RNSIGN_TRY(Sign(std::move(entries), backlog));
+    }
   }
   return pipeline_.Finish();
 }

@@ -22,19 +22,6 @@ absl::Status NarrowToTheCa(Terms& terms, const Findings& findings) {
   return absl::OkStatus();
 }
 
-// RFC 3161, section 2.3.
-absl::Status FitForTimeStamping(x509::Usage& usage, const Findings& findings) {
-  if (!usage.Has(oid::kTimeStamping)) return absl::OkStatus();
-  if (usage.purposes.size() > 1) {
-    findings.Warn("verifiers reject time stamps under a certificate that has other purposes too");
-    return absl::OkStatus();
-  }
-  if (findings.rules == Rules::kCurrent)
-    usage.key_usage &= x509::kDigitalSignature | x509::kContentCommitment;
-  if (usage.purposes_are_critical) return absl::OkStatus();
-  return Invalid("a profile for time_stamping needs extended_key_usage_critical = true");
-}
-
 absl::Status CheckUsage(const x509::Usage& usage, const Authority& authority) {
   for (const std::string& purpose : usage.purposes) {
     RNSIGN_TRY(authority.CheckPurpose(purpose));
@@ -74,14 +61,15 @@ absl::StatusOr<Terms> Terms::Settle(const TermsOptions& options, const PublicKey
   RNSIGN_ASSIGN(terms.authority,
                 Authority::Load(options.ca_certificate, key, algorithm, now, findings));
   if (!options.old_ca_certificate.empty()) {
-    RNSIGN_ASSIGN(terms.old_ca, x509::LoadCaCertificates(options.old_ca_certificate));
+    RNSIGN_ASSIGN(terms.old_ca, OldCa::Load(options.old_ca_certificate));
   }
 
   const bool gives_way = rules == Rules::kCurrent && !options.profile_was_chosen;
   terms.keeps_usage = gives_way && terms.is_renewal();
   if (!terms.keeps_usage) {
     if (gives_way) RNSIGN_TRY(NarrowToTheCa(terms, findings));
-    RNSIGN_TRY(findings.Object(FitForTimeStamping(terms.profile.usage, findings)));
+    if (rules == Rules::kCurrent && terms.profile.usage.Has(oid::kTimeStamping))
+      terms.profile.usage.key_usage &= x509::kDigitalSignature | x509::kContentCommitment;
     RNSIGN_TRY(findings.Object(CheckUsage(terms.profile.usage, terms.authority)));
   }
   RNSIGN_TRY(findings.Object(CheckUrls(terms.profile)));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pki/issue/authority.h"
+#include "pki/issue/old_ca.h"
 #include "pki/issue/profile.h"
 
 namespace rnsign::issue {
@@ -18,7 +19,7 @@ struct Terms {
   static absl::StatusOr<Terms> Settle(const TermsOptions& options, const PublicKey& key,
                                       Algorithm algorithm, absl::Time now, Rules rules);
 
-  bool is_renewal() const { return !old_ca.empty(); }
+  bool is_renewal() const { return !old_ca.certificates.empty(); }
   // Whether Apple's systems reject a server's certificate that lasts as long as these.
   bool are_too_long_for_apple() const;
 
@@ -26,7 +27,7 @@ struct Terms {
   Algorithm algorithm;
   absl::Time now;
   Authority authority;
-  x509::CaCertificates old_ca;
+  OldCa old_ca;
   Profile profile;
   bool keeps_usage = false;  // Whether a renewal has the old usage and names, and no others.
   absl::Time not_before, not_after;

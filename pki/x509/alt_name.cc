@@ -4,10 +4,13 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <arpa/inet.h>
+#include <openssl/asn1.h>
+#include <openssl/err.h>
 
 #include <algorithm>
 #include <array>
 
+#include "core/openssl.h"
 #include "core/text.h"
 #include "pki/x509/distinguished_name.h"
 #include "pki/x509/oids.h"
@@ -74,6 +77,11 @@ absl::Status CheckUriName(std::string_view uri) {
   RNSIGN_TRY(CheckUri(uri));
   const std::optional<std::string_view> host = HostOfUri(uri);
   if (!host) return absl::OkStatus();
+  const std::string scheme = absl::AsciiStrToLower(uri.substr(0, uri.find(':')));
+  // As in file:///etc/hosts.
+  if (uri.substr(scheme.size()).starts_with(":///") && !scheme.starts_with("http") &&
+      scheme != "spiffe")
+    return absl::OkStatus();
   if (host->starts_with('*')) return Invalid("its host name is a wildcard");
   if (!host->starts_with('[')) return CheckHostName(*host);
   if (ParseIpAddress(host->substr(1, host->size() - 2))) return absl::OkStatus();
@@ -82,7 +90,14 @@ absl::Status CheckUriName(std::string_view uri) {
 
 absl::Status CheckOtherName(const AltName& name) {
   const std::string_view type = name.OtherType();
-  if (type != oid::kSmtpUtf8Mailbox && type != oid::kUserPrincipalName) return absl::OkStatus();
+  if (type != oid::kSmtpUtf8Mailbox && type != oid::kUserPrincipalName) {
+    der::Fault fault;
+    const std::string_view value = ReadOther(name.value, fault).second.whole;
+    const uint8_t* cursor = AsBytes(value).data();
+    const Owned<ASN1_TYPE, ASN1_TYPE_free> read(d2i_ASN1_TYPE(nullptr, &cursor, std::ssize(value)));
+    ERR_clear_error();
+    return read ? absl::OkStatus() : Invalid("its value is not what its tag says");
+  }
   const std::optional<std::string_view> text = name.OtherText(type);
   if (!text) return Invalid("its value is not a UTF8String");
   if (text->empty() || !IsPrintable(*text)) return Invalid("it is not printable text");
@@ -100,7 +115,7 @@ absl::Status FindFaultForClients(const AltName& name) {
   // Go takes it for the IPv4 address, and yet does not hold it to IPv4 constraints.
   if (name.tag == AltName::kIp && name.value.starts_with(kMappedIpv4))
     return Invalid("it is an IPv4 address written as IPv6");
-  return CheckOtherName(name);
+  return name.tag == AltName::kOther ? CheckOtherName(name) : absl::OkStatus();
 }
 
 absl::Status Blame(const AltName& name, const absl::Status& fault) {

@@ -156,6 +156,12 @@ absl::Status NameConstraints::Check(const AltName& name) const {
   return Invalid("it is not among those permitted");
 }
 
+bool NameConstraints::Forbids(const AltName& name) const {
+  if (const auto mailbox = name.OtherText(oid::kSmtpUtf8Mailbox))
+    return Forbids({AltName::kEmail, std::string(*mailbox)});
+  return CanJudge(name) && !Check(name).ok();
+}
+
 absl::Status NameConstraints::CheckForClients(const AltName& name) const {
   if (const auto mailbox = name.OtherText(oid::kSmtpUtf8Mailbox))
     return CheckUtf8Mailbox(*this, {AltName::kEmail, std::string(*mailbox)});

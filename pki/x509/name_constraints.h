@@ -18,6 +18,8 @@ struct NameConstraints {
 
   // A kind of name with no subtrees is free. One that cannot be judged is refused.
   absl::Status Check(const AltName& name) const;
+  // Whether it can be judged, and is not allowed.
+  bool Forbids(const AltName& name) const;
   // OpenSSL and Go each refuse some names that `Check` passes, and hold a mailbox in UTF-8 to the
   // constraints on email addresses (RFC 9598, section 6). Needs: it passes `Check`.
   absl::Status CheckForClients(const AltName& name) const;

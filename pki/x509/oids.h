@@ -67,6 +67,7 @@ inline constexpr auto kAuthorityInfoAccess = kOf<1, 3, 6, 1, 5, 5, 7, 1, 1>;
 inline constexpr auto kAddressBlocks = kOf<1, 3, 6, 1, 5, 5, 7, 1, 7>;
 inline constexpr auto kAsNumbers = kOf<1, 3, 6, 1, 5, 5, 7, 1, 8>;
 inline constexpr auto kProxyInfo = kOf<1, 3, 6, 1, 5, 5, 7, 1, 14>;
+inline constexpr auto kNetscapeType = kOf<2, 16, 840, 1, 113730, 1, 1>;
 inline constexpr auto kNetscapeComment = kOf<2, 16, 840, 1, 113730, 1, 13>;
 
 // Purposes.

@@ -7,6 +7,7 @@
 
 #include "pki/x509/distinguished_name.h"
 #include "pki/x509/name_constraints.h"
+#include "pki/x509/syntax.h"
 
 namespace rnsign::x509 {
 namespace {
@@ -150,8 +151,28 @@ std::string Blame(const CaCertificate& link, std::string_view cause) {
   return absl::StrCat(QuoteName(link.fields.claims.subject), ": ", cause);
 }
 
+bool GoCanRead(const X509_NAME* name) {
+  for (int i = 0; i < X509_NAME_entry_count(name); ++i) {
+    const ASN1_STRING* value = X509_NAME_ENTRY_get_data(X509_NAME_get_entry(name, i));
+    const int type = ASN1_STRING_type(value);
+    const std::string_view text =
+        AsText({ASN1_STRING_get0_data(value), static_cast<size_t>(ASN1_STRING_length(value))});
+    if (type == V_ASN1_UNIVERSALSTRING || type == V_ASN1_BIT_STRING ||
+        (type == V_ASN1_PRINTABLESTRING && !FirstOutside(text, " '()+,-./:=?*&").empty()))
+      return false;
+  }
+  return true;
+}
+
 // Where Go or Java is stricter than OpenSSL. `issuer` is null for the last link.
-absl::Status CheckForOthers(const Certificate& link, const CaCertificate* issuer) {
+absl::Status CheckForOthers(const CaCertificate& certificate, const CaCertificate* issuer) {
+  const Certificate& link = certificate.fields;
+  if (!GoCanRead(X509_get_subject_name(certificate.openssl.get())))
+    return Invalid("Go cannot read a string of its name, for its type or a character in it");
+  // A CA on a rare curve is so by choice, but tools pick a hash or a salt unasked.
+  if (issuer != nullptr && SubjectKey::Read(issuer->fields.claims.public_key).ok() &&
+      !IsCommonAlgorithm(link.parts.algorithm))
+    return Invalid("Go does not take the hash or the PSS salt length of its signature");
   if (issuer != nullptr && issuer->fields.claims.subject != link.issuer)
     return Invalid("it writes its issuer's name in another case or string type than the issuer");
   if (!link.serial.empty() && AsBytes(link.serial)[0] >= 0x80)
@@ -211,7 +232,7 @@ absl::StatusOr<Path> Path::Build(const CaCertificates::value_type& ca, const CaC
   for (const Finding& finding : strict.findings) path.flaws.push_back(describe(strict, finding));
   for (size_t i = 0; i < path.links.size(); ++i) {
     const absl::Status status = CheckForOthers(
-        path.links[i]->fields, i + 1 < path.links.size() ? path.links[i + 1].get() : nullptr);
+        *path.links[i], i + 1 < path.links.size() ? path.links[i + 1].get() : nullptr);
     if (!status.ok()) path.flaws.push_back(Blame(*path.links[i], status.message()));
   }
   return path;

@@ -238,6 +238,14 @@ absl::StatusOr<Hash> Verify(const Signed& object, const SubjectKey& key) {
   return Invalid("its signature does not verify");
 }
 
+bool IsCommonAlgorithm(std::string_view identifier) {
+  const absl::StatusOr<Scheme> scheme = ReadScheme(identifier);
+  return scheme.ok() && scheme->hash >= Hash::kSha256 &&
+         (scheme->kind != KeyKind::kRsaPss ||
+          (scheme->mask_hash == scheme->hash &&
+           std::cmp_equal(scheme->salt_bytes, Describe(scheme->hash).bytes)));
+}
+
 std::string Identifier(Algorithm algorithm) {
   const AlgorithmInfo& info = Describe(algorithm);
   const HashIds& ids = kHashIds.at(static_cast<size_t>(info.hash));

@@ -36,6 +36,10 @@ struct Signed {
 // Gives the hash that was signed. For Ed25519 that is SHA-512.
 absl::StatusOr<Hash> Verify(const Signed& object, const SubjectKey& key);
 
+// Whether it is SHA-256, SHA-384 or SHA-512 with RSA or ECDSA, or Ed25519. For PSS, the mask must
+// have the same hash and the salt its length. Go verifies no others.
+bool IsCommonAlgorithm(std::string_view identifier);
+
 // The AlgorithmIdentifier of a signature that rnsign makes.
 std::string Identifier(Algorithm algorithm);
 

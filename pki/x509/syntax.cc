@@ -78,7 +78,10 @@ absl::Status CheckMailbox(std::string_view text, bool in_utf8) {
 }
 
 absl::Status CheckUri(std::string_view text) {
-  if (boost::urls::parse_uri(text).has_value()) return absl::OkStatus();
+  if (const auto uri = boost::urls::parse_uri(text); uri.has_value()) {
+    if (!uri->has_port() || uri->port_number() != 0) return absl::OkStatus();
+    return Invalid("its port is not a number from 1 to 65535");
+  }
   // The parser does not say why.
   if (const std::string_view odd = FirstOutside(text, "-._~:/?#[]@!$&'()*+,;=%"); !odd.empty())
     return Invalid("it has ", Quote(odd), ", which a URI must write as a % escape");

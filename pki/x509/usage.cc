@@ -13,6 +13,14 @@ absl::Status Usage::CheckForClients() const {
                    NameKeyUsages(key_usage), "; that purpose needs one of ",
                    NameKeyUsages(purpose.needs_one_of));
   }
+  if (Has(oid::kCodeSigning) && (Has(oid::kServerAuth) || Has(oid::kAnyPurpose)))
+    return Invalid("verifiers would not accept it for code_signing, as it is for servers too");
+  // RFC 3161, section 2.3.
+  if (Has(oid::kTimeStamping) && (purposes.size() > 1 || !purposes_are_critical)) {
+    return Invalid(
+        "verifiers would not accept it for time_stamping, which must be its only purpose, with "
+        "extended_key_usage_critical = true");
+  }
   return absl::OkStatus();
 }
 

@@ -21,9 +21,10 @@ from cryptography import x509
 from programs import DATA, put, run
 from verifiers import Case, assert_accepted, go, java, openssl
 
-from pki import CA_KEY, NOW, certificates, entries, extension, issue, request
+from pki import CA_KEY, NOW, certificates, entries, extension, issue, load_key, request
 
 A = request("a.example.com")
+MIDDLE_KEY = DATA / "ca/rsa3072-intermediate.key"
 EXAMPLE_ONLY = x509.NameConstraints([x509.DNSName("example.com")], None)
 POLICY = x509.CertificatePolicies([x509.PolicyInformation(EXAMPLE_OID, None)])
 
@@ -186,6 +187,31 @@ def test_a_mailbox_in_utf8_is_held_to_email_constraints():
     assert [entry["status"] for entry in entries("out")] == ["issued", "refused", "refused"]
     assert "'SmtpUTF8Mailbox:é@example.org'" in done.err
     assert_accepted(Case("out", "chain.crt"))
+
+
+def test_a_wildcard_in_the_common_name_does_not_escape():
+    hosts = ["w*.example.com", "w*.example.org", "*.example.org"]
+    requests = b"".join(ask_for(host, alt_names(uri("spiffe://a.b/c"))) for host in hosts)
+    issue("--out", "out", stdin=requests, ca=Ca("ca", EXAMPLE_ONLY, issues=True).flags(), status=1)
+    assert [entry["status"] for entry in entries("out")] == ["issued", "refused", "refused"]
+
+
+@pytest.mark.parametrize(
+    "options", ["-sha224", "-sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:max"]
+)
+def test_a_signature_that_go_does_not_take_gets_a_warning(options):
+    put("root.crt", Ca("root", key=load_key(MIDDLE_KEY)).pem)
+    signer = ("-CA", "root.crt", "-CAkey", MIDDLE_KEY, *options.split())
+    usage = ("-addext", "keyUsage=keyCertSign", "-days", 900)
+    made = run("openssl", "req", "-x509", "-key", CA_KEY, "-subj", "/CN=ca", *usage, *signer)
+    done = issue("--out", "out", stdin=A, ca=with_file(made.stdout, Path("root.crt").read_bytes()))
+    assert "Go does not take" in done.err and go([Case("out", "ca.crt")]) != ["ok"]
+
+
+def test_a_name_that_go_cannot_read_gets_a_warning():
+    name = x509.NameAttribute(x509.OID_COMMON_NAME, "CORP_CA", x509.name._ASN1Type.UniversalString)
+    done = issue("--out", "out", stdin=A, ca=Ca(x509.Name([name]), issues=True).flags())
+    assert "Go cannot read" in done.err and go([Case("out", "chain.crt")]) != ["ok"]
 
 
 def test_a_common_name_that_only_java_holds_to_constraints_gets_a_warning():

@@ -103,7 +103,30 @@ def test_a_retry_changes_neither_an_issued_request_nor_the_profile():
     assert "profile" in issue("--out", "out", RETRY, "--days", 9, "in.pem", status=1).err
     done = issue("--out", "out", RETRY, put("in.pem", C + B), status=1)
     assert "certificate 1 was issued for a request that 'in.pem' no longer holds" in done.err
+    assert "no longer holds" in issue("--out", "out", RETRY, Path("in.pem").resolve(), status=1).err
     assert letters() == "a"
+
+
+def test_a_retry_remembers_a_job_that_issued_nothing():
+    issue("--out", "out", put("a.csr", A[:200]), put("b.csr", B[:200]), status=1)
+    assert "not among these inputs" in issue("--out", "out", RETRY, put("a.csr", A)).err
+    assert [entry["status"] for entry in entries("out")] == ["refused", "refused", "issued"]
+
+
+def test_a_refusal_is_recorded_once_whatever_its_file_is_named():
+    put("in/b\udce9.csr", B[:200])
+    put("in/a.csr", A)
+    for flags in ([], [RETRY], [RETRY]):
+        assert "warning" not in issue("--out", "out", *flags, "in", status=1).err
+    assert len(entries("out")) == 2
+
+
+def test_a_retry_says_that_the_job_had_not_finished():
+    issue("--out-dir", "out", put("in.pem", A + B))
+    assert [entry.get("last") for entry in entries("out")] == [None, True]
+    keep_lines(1)
+    Path("out/0000002-b.example.com.pem").unlink()
+    assert "stopped before the end" in issue("--out-dir", "out", RETRY, stdin=C).err
 
 
 def keep_lines(count):

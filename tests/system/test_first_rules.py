@@ -52,7 +52,7 @@ def test_it_is_finished_under_the_rules_that_it_began_with(output, written):
     assert Path(output).read_bytes().startswith(kept)
     assert (contents(output), outcomes(output)) == expected
     if output != "expired-twin.out":
-        assert "a new job would refuse this" in done.err or "the renewal gains" in done.err
+        assert "a new job would refuse" in done.err or "the renewal gains" in done.err
 
 
 def test_what_joins_it_later_has_the_current_rules():

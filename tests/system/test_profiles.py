@@ -53,7 +53,8 @@ def test_allowed_names_limit_the_subject():
 def test_a_common_name_that_stands_for_a_servers_host_is_limited():
     asked = ask_for("vault", alt_names(uri("spiffe://example.com/a")))
     settings = 'allowed_names = ["URI:example.com"]'
-    assert "'DNS:vault'" in assert_split(settings, [], [asked])[0]
+    rooted = ask_for("vault.", alt_names(uri("spiffe://example.com/a")))
+    assert all("'DNS:vault'" in reason for reason in assert_split(settings, [], [asked, rooted]))
     issue("--out", "client", *profile(settings + '\nbase = "client"'), stdin=asked)
 
 
@@ -139,6 +140,8 @@ def test_listed_extensions_are_copied():
         ("extended_key_usage = []\nextended_key_usage_critical = true", "is empty"),
         ('extended_key_usage = ["2.25.329800735698586629295641978511506172918"]', "31 bits"),
         ('key_usage = ["key_encipherment"]', "client_auth with the key usage key_encipherment"),
+        ('extended_key_usage = ["code_signing", "server_auth"]', "for servers too"),
+        ('extended_key_usage = ["time_stamping", "client_auth"]', "its only purpose"),
         ('crl_urls = ["http://pki.example.com/100%.crl"]', "hexadecimal"),
     ],
 )

@@ -44,8 +44,27 @@ def test_key_usage_and_criticality_stay_too():
     assert_accepted(Case("out", CA_CERT, ("time_stamping",)))
 
 
-def test_the_old_cas_limit_on_purposes_is_kept():
-    old = Ca("Old CA", purposes("client_auth"))
+@pytest.mark.parametrize("listed", [[], [purposes("server_auth", "client_auth")]])
+def test_a_netscape_type_limits_the_purposes(listed):
+    client = x509.UnrecognizedExtension(
+        x509.ObjectIdentifier("2.16.840.1.113730.1.1"), b"\3\2\7\x80"
+    )
+    renew(OLD.certify("a", client, *listed))
+    assert grants(certificates("out")[0]) == {purposes("client_auth")}
+
+
+def test_a_name_that_the_old_chain_did_not_allow_is_a_gain():
+    root = Ca("Old root", x509.NameConstraints([x509.DNSName("example.com")], None))
+    old = Ca("Old CA", parent=root)
+    inputs = old.certify("a", alt_names("a.example.org")) + old.certify("b.example.org")
+    inputs += old.certify("c.example.com")
+    assert renew(inputs, "--dry-run", old=old, status=1).err.count("it would gain the name") == 2
+    done = renew(inputs, "--profile", "client", old=old)
+    assert "gains the name 'DNS:a.example.org', which its old CA could not issue" in done.err
+
+
+def test_the_old_chains_limit_on_purposes_is_kept():
+    old = Ca("Old CA", parent=Ca("Old root", purposes("client_auth")))
     wide = old.certify("a") + old.certify("b", purposes("server_auth", "client_auth"))
     renew(wide + old.certify("c", purposes("server_auth")), old=old, status=1)
     assert [grants(leaf) for leaf in certificates("out")] == [{purposes("client_auth")}] * 2

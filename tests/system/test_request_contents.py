@@ -60,6 +60,9 @@ def test_each_refusal_names_its_field_and_its_cause():
         named(uri("https://[::1/")): "bracket",
         named(uri("https://[v1.a]/")): "IPv6",
         named(uri("https:///path")): "host name is empty",
+        named(uri("https://example.com:99999/")): "from 1 to 65535",
+        named(uri("https://example.com:/")): "from 1 to 65535",
+        named(x509.OtherName(EXAMPLE_OID, b"\1\2\0\0")): "not what its tag says",
         named(uri("/path")): "no scheme",
         named(uri("urn:")): "only a scheme",
         named(email("a..b@example.com")): "stray dot",
@@ -114,6 +117,7 @@ def test_unusual_names_that_are_sound_are_issued_without_a_word():
     names = [uri(each) for each in ("https://ann:pw@[2001:db8::1]:8443/a%20b?c=d#e", "urn:a:b")]
     names += [uri("spiffe://my_domain/x"), uri("mailto:ann@example.com"), uri("http://10.0.0.1")]
     names += [email("o'ne+il@example.com"), utf8_mailbox("é@example.com"), upn("ann@example.com")]
+    names += [uri("unix:///run/a.sock"), x509.OtherName(EXAMPLE_OID, b"\2\1\7")]
     requests = [named(name) for name in names]
     requests.append(ask_for("A.example.com", alt_names("*.EXAMPLE.com"), purposes("server_auth")))
     requests.append(ask_for("db", alt_names("db.example.com"), x509.BasicConstraints(False, None)))
@@ -151,6 +155,12 @@ def test_each_name_is_written_once():
     (leaf,) = certificates(next(Path("out").iterdir()))
     written = extension(leaf, x509.SubjectAlternativeName).value
     assert written == alt_names("a.example.com", address, *mailboxes)
+
+
+def test_no_request_has_more_warnings_than_the_manifest_can_hold():
+    asked = put("in.pem", named(*["::"] * 16_000))
+    issue("--out", "out", asked)
+    assert "1 of these by an earlier run" in issue("--out", "out", asked).err
 
 
 def test_a_common_warning_does_not_hide_a_rare_one():

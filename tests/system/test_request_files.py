@@ -69,7 +69,11 @@ def one_line(pem):
         pytest.param(body(B).decode(), id="lines of base64"),
         pytest.param(base64.b64encode(B).decode(), id="PEM in base64"),
         pytest.param(base64.b64decode(body(B)).hex(), id="hex"),
+        pytest.param(base64.b64decode(body(B)).hex(":"), id="hex with colons"),
+        pytest.param(base64.b64encode(f"b\n{B.decode()}".encode("utf-16")).decode(), id="UTF-16"),
+        pytest.param(one_line(B)[:8] + "\\/\\u002B" + one_line(B)[10:], id="escaped"),
         pytest.param(quote(B), id="for a URL"),
+        pytest.param(quote("csr=" + one_line(B)), id="in a query"),
         pytest.param(B.decode().lower()[:36] + "\n" + body(B).decode(), id="lower case"),
     ],
 )
@@ -77,7 +81,10 @@ def one_line(pem):
 def test_each_request_in_a_table_is_issued_or_refused(cell, form):
     rows = [["id", "csr"], *enumerate([cell, A.decode(), cell, cell, C.decode(), cell])]
     table = io.StringIO()
-    json.dump(rows, table) if form == "JSON" else csv.writer(table, delimiter=form).writerows(rows)
+    if form == "JSON":
+        table.write(json.dumps(rows).replace("\\\\", "\\"))
+    else:
+        csv.writer(table, delimiter=form).writerows(rows)
     expected = ["refused", "issued", "refused", "refused", "issued", "refused"]
     assert statuses(table.getvalue(), status=1) == expected
 
@@ -100,6 +107,10 @@ def test_a_request_far_from_any_block_is_refused():
     ]
     assert "not PEM" in issue("--out", "prose", stdin=prose, status=1).err
     assert len(entries("prose")) == 1
+
+
+def test_long_text_after_a_request_is_only_text():
+    assert statuses(A + b"Nothing to see here.\n" * 30_000) == ["issued"]
 
 
 def test_a_second_request_in_one_block_is_refused():
