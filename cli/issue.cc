@@ -60,6 +60,8 @@ void PrintSummary(const issue::JobOptions& job, const issue::JobSummary& summary
     absl::StrAppend(&text, ", ", total(Outcome::kSkipped), " skipped");
   if (summary.earlier.total() > 0)
     absl::StrAppend(&text, "; ", summary.earlier.total(), " of these by an earlier run");
+  if (summary.repeats > 0)
+    absl::StrAppend(&text, "; ", summary.repeats, " for a request that was given before");
   if (warnings > 0)
     absl::StrAppend(&text, "; ", warnings, warnings == 1 ? " warning" : " warnings");
   absl::StrAppendFormat(&text, "; %.1f seconds.\n", time.count());
@@ -100,8 +102,9 @@ absl::Status Issue(const KeySource& source, IssueFlags flags) {
     if (refused + summary->earlier[Outcome::kIssued] + summary->now[Outcome::kIssued] == 0)
       return Invalid("the inputs hold nothing to issue");
     if (refused == 0) return absl::OkStatus();
-    return Invalid(refused, " of ", summary->earlier.total() + summary->now.total(),
-                   " requests were refused");
+    return Invalid(
+        refused, " of ", summary->earlier.total() + summary->now.total(), " requests were refused",
+        summary->earlier[Outcome::kRefused] > 0 ? "; the manifest says which, and why" : "");
   });
 }
 
@@ -128,7 +131,7 @@ Action DefineIssue(CLI::App& command) {
   auto* out_dir =
       add_path("--out-dir", job.output, "Write a file for each")->type_name("DIR")->excludes(out);
   add_path("--manifest", job.manifest, "Default: the output's name with .manifest.jsonl");
-  command.add_flag("--chain", job.chain, "Follow each certificate with those of --ca-cert");
+  command.add_flag("--chain", job.chain, "Follow each certificate with the CA's chain");
   auto* profile = AddOption(command, "--profile", "NAME", flags->profile,
                             "server, client, server-client, or one of the file's")
                       ->capture_default_str();

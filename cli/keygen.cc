@@ -22,9 +22,12 @@ absl::Status GenerateKey(const KeygenFlags& flags) {
   RNSIGN_ASSIGN(const SecretBytes pem, GenerateKeyFile(bits, options));
   RNSIGN_TRY(CreateSecretFile(path, pem));
   if (!options.openssl_reading.passphrases.empty()) {
+    // Saving text of another encoding as UTF-8 would change the passphrase.
+    const bool is_text = IsPrintable(AsText(*options.passphrase));
     Log(Severity::kWarning, "OpenSSL cannot open the key with ", Quote(key_file.passphrase_file),
         ": the file ", options.openssl_reading.cause,
-        "; save it as plain UTF-8 with LF line ends, which rnsign reads as it does now");
+        is_text ? "; save it as plain UTF-8 with LF line ends, which rnsign reads as it does now"
+                : "; its passphrase is not printable UTF-8, so keep those very bytes");
   }
   return absl::OkStatus();
 }

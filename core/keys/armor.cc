@@ -22,7 +22,7 @@ constexpr std::string_view kEnd = "END ";
 constexpr size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kNoBegin = "it is truncated: the BEGIN line is missing";
 constexpr std::string_view kStray =
-    "it is not in a PEM block, as a request must be in a file that holds other text too";
+    "it looks like a request or an archive, outside any PEM block; save each request as PEM";
 
 absl::StatusOr<SecretBytes> TakeWholeSequence(ByteView bytes) {
   const auto length = DeclaredLength(bytes);
@@ -250,7 +250,7 @@ absl::StatusOr<Objects> Unarmor(ByteView file, Search search) {
   }
   const SecretBytes ascii = AsciiOf({file.begin(), file.end()});
   if (search == Search::kEverywhere && !FindStrayObject(AsText(ascii)).empty()) {
-    return Invalid("the file is not PEM, DER or base64, but has such objects among other text; ",
+    return Invalid("the file is not PEM, DER or base64, but seems to hold requests; ",
                    "save each as PEM");
   }
   return Invalid(std::ranges::all_of(ascii, absl::ascii_isspace)

@@ -12,6 +12,7 @@ namespace rnsign {
 namespace {
 
 constexpr size_t kLeastDigits = 40, kLeastHexDigits = 256;
+constexpr std::string_view kZip = "PK\3\4", kGzip = "\x1f\x8b\x08";
 
 // Takes one character, which JSON or a URL may have escaped. Gives a space for one that is no
 // digit of base64.
@@ -50,7 +51,9 @@ bool StartsObject(std::string_view bytes) {
 bool IsStray(std::string_view word) {
   if (word.size() < kLeastDigits) return false;
   SecretBytes decoded = DecodeBase64(word.substr(0, word.size() / 4 * 4)).value_or(SecretBytes());
-  if (StartsObject(AsText(decoded))) return true;
+  if (StartsObject(AsText(decoded)) || AsText(decoded).starts_with(kZip) ||
+      AsText(decoded).starts_with(kGzip))
+    return true;
   std::erase(decoded, 0);  // Of UTF-16, that leaves the ASCII.
   if (absl::StrContains(AsText(decoded), "-BEGIN")) return true;
   std::string bytes;
@@ -64,7 +67,11 @@ bool IsStray(std::string_view word) {
 std::string_view FindStrayObject(std::string_view text) {
   while (text.size() >= kLeastDigits) {
     const std::string_view before = text;
-    if (IsStray(AsText(TakeWord(text)))) return before.substr(0, before.size() - text.size());
+    const SecretBytes word = TakeWord(text);
+    // A zip file's members are PEM blocks to us only where they are not compressed.
+    if (IsStray(AsText(word)) ||
+        (AsText(word).ends_with("PK") && before.substr(word.size() - 2).starts_with(kZip)))
+      return before.substr(0, before.size() - text.size());
   }
   return {};
 }

@@ -38,10 +38,12 @@ absl::Status CheckAlgorithm(const CaCertificate& ca, Algorithm algorithm) {
   return key.Allows(algorithm);
 }
 
-// If none is valid, gives the fault of the one that came nearest.
+// A self-signed twin of an intermediate, as keytool leaves one, is a last resort. If none is valid,
+// gives the fault of the one that came nearest.
 absl::StatusOr<x509::Path> ChoosePath(const CaCertificates& own, const CaCertificates& file,
                                       Algorithm algorithm, absl::Time now) {
   absl::Status own_fault, path_fault;
+  std::optional<x509::Path> first_valid;
   for (const auto& candidate : own) {
     absl::Status status = CheckCanIssue(candidate->fields, now);
     if (status.ok()) status = CheckAlgorithm(*candidate, algorithm);
@@ -50,9 +52,11 @@ absl::StatusOr<x509::Path> ChoosePath(const CaCertificates& own, const CaCertifi
       continue;
     }
     absl::StatusOr<x509::Path> path = x509::Path::Build(candidate, file, now);
-    if (path.ok()) return path;
+    if (path.ok() && path->reaches_root && path->links.size() > 1) return path;
+    if (path.ok() && !first_valid) first_valid = *path;
     path_fault.Update(Annotate(path.status(), "its chain is not valid"));
   }
+  if (first_valid) return *first_valid;
   return path_fault.ok() ? own_fault : path_fault;
 }
 
@@ -84,16 +88,17 @@ void WarnAbout(const x509::Path& path, const CaCertificates& file, absl::Time no
                   QuoteName(path.links.back()->fields.issuer),
                   ", so the dates and constraints from there up are not checked");
   }
+  std::vector<std::string> left_out;
   for (const auto& other : file) {
-    const x509::Claims& claims = other->fields.claims;
+    const Certificate& fields = other->fields;
     const auto is_it = [&](const auto& link) { return link->der == other->der; };
-    if (claims.is_ca && other->fields.not_after > now && std::ranges::none_of(path.links, is_it) &&
-        (claims.Find(oid::kNameConstraints) != nullptr ||
-         claims.Find(oid::kExtendedKeyUsage) != nullptr)) {
-      findings.Warn("a certificate of ", QuoteName(claims.subject),
-                    " in --ca-cert is not in the chain, so its constraints are not applied");
-    }
+    if (fields.claims.is_ca && fields.not_after > now && std::ranges::none_of(path.links, is_it))
+      left_out.push_back(QuoteName(fields.claims.subject) + " from " + QuoteName(fields.issuer));
   }
+  if (left_out.empty()) return;
+  findings.Warn("the chain ends at ", QuoteName(path.links.back()->fields.claims.subject),
+                ", and leaves out these certificates of --ca-cert, with any constraints in them: ",
+                JoinSome(left_out));
 }
 
 absl::Status AddConstraints(const CaCertificate& link, bool is_binding, Authority& authority) {
@@ -102,7 +107,8 @@ absl::Status AddConstraints(const CaCertificate& link, bool is_binding, Authorit
   std::string owner = QuoteName(link.fields.claims.subject);
   auto names = x509::NameConstraints::Read(extension->value);
   RNSIGN_TRY(Annotate(names.status(), owner));
-  authority.constraints.push_back({*std::move(names), std::move(owner), is_binding});
+  authority.constraints.push_back({*std::move(names), std::move(owner), is_binding,
+                                   /*is_of_root=*/link.IsNamed(link.fields.issuer)});
   return absl::OkStatus();
 }
 

@@ -12,6 +12,7 @@ struct ChainConstraints {
   x509::NameConstraints names;
   std::string owner;  // The CA's name, in quotes.
   bool is_binding;    // False if only a job's first rules keep it from counting.
+  bool is_of_root;
 };
 
 struct Authority {

@@ -15,6 +15,7 @@ namespace {
 class Remainder final : public Backlog {
  public:
   explicit Remainder(const History& history) : history_(history), index_(history.lines.size()) {
+    for (const History::Line& line : history.lines) Count(line.request, line.outcome);
     SeekRequest();
   }
 
@@ -35,7 +36,10 @@ class Remainder final : public Backlog {
     return false;
   }
 
-  void Number(Entry& entry) override { entry.index = ++index_; }
+  void Number(Entry& entry) override {
+    entry.index = ++index_;
+    Count(IdOfRequest(entry.sha256), entry.outcome);
+  }
 
   absl::Status CheckEnd() const override {
     if (!is_at_end()) {
@@ -50,9 +54,15 @@ class Remainder final : public Backlog {
   }
 
   Tally settled() const override { return history_.tally; }
+  size_t repeats() const override { return repeats_; }
 
  private:
   bool is_at_end() const { return next_ == history_.lines.size(); }
+
+  void Count(RequestId request, Outcome outcome) {
+    if (outcome == Outcome::kIssued)
+      repeats_ += size_t{!issued_.insert(Uint128High64(request)).second};
+  }
 
   void SeekRequest() {
     for (unreadable_ = 0; !is_at_end() && history_.lines[next_].request == 0; ++next_)
@@ -65,6 +75,8 @@ class Remainder final : public Backlog {
   size_t unreadable_ = 0;  // The lines between the last one and that.
   size_t missed_ = 0;      // Entries of the inputs that no line accounts for.
   std::string first_missed_;
+  absl::flat_hash_set<uint64_t> issued_;
+  size_t repeats_ = 0;
 };
 
 // What is refused or skipped just as before gets no second line. So the lines that a run adds are
@@ -100,6 +112,7 @@ class Retry final : public Backlog {
 
   absl::Status CheckEnd() const override { return absl::OkStatus(); }
   Tally settled() const override { return settled_; }
+  size_t repeats() const override { return 0; }
 
  private:
   using Verdict = std::tuple<RequestId, size_t, uint32_t, Outcome>;

@@ -29,6 +29,8 @@ class Backlog {
 
   // The entries of earlier runs that still count.
   virtual Tally settled() const = 0;
+  // How many of the job's certificates are for a request that has an earlier one.
+  virtual size_t repeats() const = 0;
 };
 
 }  // namespace rnsign::issue

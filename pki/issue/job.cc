@@ -56,6 +56,11 @@ absl::StatusOr<JobSummary> RunJob(Client& client, const SignOptions& signing,
   JobSummary summary{.manifest = ManifestPath(options)};
   RNSIGN_ASSIGN(const auto ledger, MakeLedger(options, summary.manifest));
   RNSIGN_ASSIGN(const Rules rules, ledger ? ledger->Open() : Rules::kCurrent);
+  if (options.retry_refused && !(ledger && ledger->has_manifest())) {
+    return Invalid(
+        "--retry-refused adds to the output of an earlier run, and there is no manifest ",
+        Quote(summary.manifest.native()));
+  }
   const auto settle =
       std::bind_front(Terms::Settle, options.terms, key, signing.algorithm, absl::Now());
   RNSIGN_ASSIGN(Terms terms, settle(rules));
@@ -91,6 +96,7 @@ absl::StatusOr<JobSummary> RunJob(Client& client, const SignOptions& signing,
   if (!options.dry_run) RNSIGN_TRY(ledger->CheckEnd());
   summary.earlier = backlog->settled();
   summary.now = stages.tally();
+  summary.repeats = backlog->repeats();
   return summary;
 }
 

@@ -28,6 +28,7 @@ struct JobOptions {
 
 struct JobSummary {
   Tally earlier, now;  // By earlier runs, and by this one.
+  size_t repeats = 0;  // Certificates for a request that the job had been given already.
   std::filesystem::path manifest;
 };
 

@@ -27,6 +27,7 @@ class Ledger {
   // Checks that what is there is that header's job's, and whole. Changes nothing.
   absl::Status Recover(std::string header, bool with_other_inputs);
   const History& history() const { return history_; }
+  bool has_manifest() const { return manifest_.has_value(); }
   bool has_other_inputs() const { return has_other_inputs_; }
 
   absl::Status StartWriting(Adopter adopt);

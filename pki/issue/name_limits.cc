@@ -116,7 +116,12 @@ absl::Status CheckChain(const ChainConstraints& constraints, const Distinguished
     RNSIGN_TRY(check(name));
     RNSIGN_TRY(findings.Object(blame(name, constraints.names.CheckForClients(name))));
   }
-  for (const AltName& name : ConstrainedInSubject(subject, draft)) RNSIGN_TRY(check(name));
+  for (const AltName& name : ConstrainedInSubject(subject, draft)) {
+    const absl::Status status = check(name);
+    if (status.ok()) continue;
+    if (name.tag != AltName::kDns) return Annotate(status, "its subject");
+    return Annotate(status, "it has no DNS name, so verifiers take its common name for one");
+  }
   for (const Attribute& attribute : subject.attributes) {
     // OpenSSL matches hosts to "w*.example.com", and yet does not hold it to constraints.
     if (attribute.oid == oid::kCommonName && !HasKind(draft, AltName::kDns)) {
@@ -131,6 +136,7 @@ absl::Status CheckChain(const ChainConstraints& constraints, const Distinguished
         findings.Object(blame({AltName::kEmail, attribute.text},
                               Invalid("in a subject it must be a mailbox in an IA5String"))));
   }
+  if (constraints.is_of_root) return absl::OkStatus();  // Java does not apply those.
   for (const AltName& host : HostsIn(subject, /*single_labels=*/true)) {
     if (HasKind(draft, host.tag) || constraints.names.Check(host).ok()) continue;
     findings.Warn("Java will reject it, as it takes the common name for ", host.Quoted(),

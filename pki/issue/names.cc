@@ -41,24 +41,42 @@ bool Matches(const AltName& name, const AltName& host) {
   if (name.tag != host.tag) return false;
   if (name.tag == AltName::kIp) return name.value == host.value;
   std::string_view ours = name.value, wanted = host.value;
-  if (ours.starts_with("*.")) {
+  if (name.tag == AltName::kDns && ours.starts_with("*.")) {
     ours.remove_prefix(1);
     wanted.remove_prefix(std::min(wanted.find('.'), wanted.size()));
   }
   return absl::EqualsIgnoreCase(ours, wanted);
 }
 
+bool IsAmong(const std::vector<AltName>& names, const AltName& wanted) {
+  return std::ranges::any_of(names, [&](const AltName& name) { return Matches(name, wanted); });
+}
+
 void WarnOfUnnamedHosts(const x509::DistinguishedName& subject, const std::vector<AltName>& names,
                         const Findings& findings) {
-  if (names.empty())
+  const std::vector<AltName> hosts = HostsIn(subject, /*single_labels=*/false);
+  // A service mesh names its servers by URI.
+  const auto names_a_server = [](const AltName& name) {
+    return name.tag == AltName::kDns || name.tag == AltName::kIp || name.tag == AltName::kUri;
+  };
+  if (names.empty() || (hosts.empty() && std::ranges::none_of(names, names_a_server)))
     return findings.Warn("it names no host, so TLS clients will not accept it from a server");
-  for (const AltName& host : HostsIn(subject, /*single_labels=*/false)) {
-    if (std::ranges::any_of(names, [&](const AltName& name) { return Matches(name, host); }))
-      continue;
+  for (const AltName& host : hosts) {
+    if (IsAmong(names, host)) continue;
     const std::string text = host.Text();
     findings.Warn(
         "its common name ", Quote(text.substr(text.find(':') + 1)),
         " is not among its alternative names, so TLS clients will not accept it for that");
+  }
+}
+
+void WarnOfUnnamedMailboxes(const x509::DistinguishedName& subject,
+                            const std::vector<AltName>& names, const Findings& findings) {
+  for (const x509::Attribute& attribute : subject.attributes) {
+    if (attribute.oid != oid::kEmailAddress || IsAmong(names, {AltName::kEmail, attribute.text}))
+      continue;
+    findings.Warn("its subject's email address ", Quote(attribute.text),
+                  " is not among its alternative names, where mail programs look for it");
   }
 }
 
@@ -103,6 +121,7 @@ absl::Status SettleNames(const x509::DistinguishedName& subject, bool may_add, D
     }
   }
   if (draft.is_for_servers()) WarnOfUnnamedHosts(subject, names, findings);
+  if (draft.usage.Has(oid::kEmailProtection)) WarnOfUnnamedMailboxes(subject, names, findings);
   return absl::OkStatus();
 }
 

@@ -95,6 +95,13 @@ void ReadProfile(Settings& settings, Profile& profile) {
   if (profile.usage.purposes_are_critical && profile.usage.purposes.empty())
     settings.Refuse("extended_key_usage_critical", "extended_key_usage is empty");
 
+  settings.Read("keep_usage", profile.keep_usage);
+  for (const char* key :
+       {"base", "key_usage", "extended_key_usage", "extended_key_usage_critical"}) {
+    if (profile.keep_usage && settings.Has(key))
+      settings.Refuse(key, "it cannot go with keep_usage");
+  }
+
   if (settings.Has("allowed_names")) profile.allowed_names.emplace();
   settings.ReadEach("allowed_names", [&](std::string_view text) -> absl::Status {
     RNSIGN_ASSIGN(AllowedName name, AllowedName::Parse(text));

@@ -22,6 +22,7 @@ struct Profile {
   std::vector<std::string> crl_urls, ocsp_urls, issuer_urls;
   std::optional<std::vector<AllowedName>> allowed_names;  // By default, any.
   std::vector<FixedAttribute> fixed_subject;
+  bool keep_usage = false;  // Whether a renewal has the old usage in place of `usage`.
   size_t min_rsa_bits = 2048;
   size_t min_ec_bits = 256;
 };

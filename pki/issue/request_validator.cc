@@ -72,6 +72,16 @@ absl::Status Complete(const Terms& terms, const Claims& claims, Draft& draft, En
   return CopyExtensions(claims, terms.profile.copy_extensions, draft);
 }
 
+// Whether nobody would expect the extension to be copied, or it is reported in parts.
+bool GoesWithoutSaying(const Terms& terms, std::string_view id) {
+  if (id == oid::kPolicies) return terms.is_renewal() && !terms.profile.policies.empty();
+  // In a certificate, these are about the old CA.
+  if (id == oid::kCrlDistributionPoints || id == oid::kAuthorityInfoAccess ||
+      id == oid::kIssuerAltName || id == oid::kNetscapeComment)
+    return terms.is_renewal();
+  return IsOursToWrite(id);
+}
+
 // Warns of what the claims have and the draft lacks.
 void ReportLeftOut(const Terms& terms, const Claims& claims, const Draft& draft,
                    const Findings& findings) {
@@ -81,12 +91,7 @@ void ReportLeftOut(const Terms& terms, const Claims& claims, const Draft& draft,
   };
   for (const x509::Extension& extension : claims.extensions) {
     const std::string_view id = extension.oid;
-    // In a certificate, these are about the old CA.
-    const bool is_of_ca = id == oid::kPolicies || id == oid::kCrlDistributionPoints ||
-                          id == oid::kAuthorityInfoAccess;
-    const bool is_remark = id == oid::kIssuerAltName || id == oid::kNetscapeComment;
-    if (terms.is_renewal() ? IsOursToWrite(id) || is_remark : IsOursToWrite(id) && !is_of_ca)
-      continue;
+    if (GoesWithoutSaying(terms, id)) continue;
     if (std::ranges::count(draft.copied, id, &x509::Extension::oid) == 0)
       note(extension.is_critical ? "the critical extension " : "the extension ",
            der::DescribeOid(id));
@@ -153,7 +158,7 @@ absl::Status DraftForRenewal(const Terms& terms, std::string_view der, Draft& dr
   RNSIGN_TRY(Complete(terms, old->claims, draft, entry, findings));
   if (const std::string gains = had.ok() ? FindGains(*old, *issuer, *had, draft) : "";
       !gains.empty()) {
-    if (terms.keeps_usage)
+    if (terms.keeps_usage && !terms.profile.keep_usage)
       return Invalid("it would gain ", gains, "; name a profile to renew it so");
     findings.Warn("the renewal gains ", gains);
   }

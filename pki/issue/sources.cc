@@ -191,17 +191,16 @@ absl::StatusOr<std::string> Sources::ReadPart(const Source& source) {
   cursor_.is_text |= !LooksLikeDer(AsBytes(bytes));
   if (cursor_.is_text) std::erase(bytes, '\0');  // Of UTF-16, that leaves the ASCII.
   // Where nothing ends there is no request of a legal size, and the part goes whole.
-  if (const size_t end = cursor_.is_text ? EndOfWholeText(bytes) : EndOfWholeDer(bytes);
-      end != 0 && !is_last) {
+  const size_t end = cursor_.is_text ? EndOfWholeText(bytes) : EndOfWholeDer(bytes);
+  if (end != 0 && !is_last) {
     cursor_.held = bytes.substr(end);
     bytes.resize(end);
   }
   if (!cursor_.is_text) return bytes;
-  const size_t lines = CountLines(bytes);
-  cursor_.lines += lines;
+  cursor_.lines += CountLines(bytes);
   if (!IsOnlyText(bytes) || follows_der || (is_last && !cursor_.has_given)) return bytes;
-  // Text around blocks is dropped. So long a stretch with no line is no text, and is reported once.
-  if (lines > 0 || is_last || std::exchange(cursor_.has_junk, true)) return "";
+  // Text around blocks is dropped. A part in which no word ends is no text, and is reported once.
+  if (end != 0 || is_last || std::exchange(cursor_.has_junk, true)) return "";
   return bytes.empty() ? fresh : bytes;
 }
 

@@ -65,12 +65,18 @@ absl::StatusOr<Terms> Terms::Settle(const TermsOptions& options, const PublicKey
   }
 
   const bool gives_way = rules == Rules::kCurrent && !options.profile_was_chosen;
-  terms.keeps_usage = gives_way && terms.is_renewal();
+  if (options.profile.keep_usage && !terms.is_renewal())
+    return Invalid("a profile with keep_usage is only for --renew");
+  terms.keeps_usage = terms.is_renewal() && (gives_way || options.profile.keep_usage);
   if (!terms.keeps_usage) {
     if (gives_way) RNSIGN_TRY(NarrowToTheCa(terms, findings));
     if (rules == Rules::kCurrent && terms.profile.usage.Has(oid::kTimeStamping))
       terms.profile.usage.key_usage &= x509::kDigitalSignature | x509::kContentCommitment;
-    RNSIGN_TRY(findings.Object(CheckUsage(terms.profile.usage, terms.authority)));
+    const x509::Usage& usage = terms.profile.usage;
+    RNSIGN_TRY(findings.Object(CheckUsage(usage, terms.authority)));
+    if ((usage.Has(oid::kServerAuth) || usage.Has(oid::kClientAuth)) &&
+        (usage.key_usage & x509::kDigitalSignature) == 0)
+      findings.Warn("the profile's key usage lacks digital_signature, which TLS 1.3 needs");
   }
   RNSIGN_TRY(findings.Object(CheckUrls(terms.profile)));
   if (terms.authority.path)

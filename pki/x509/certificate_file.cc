@@ -76,19 +76,16 @@ absl::StatusOr<CaCertificates> LoadCaCertificates(const std::filesystem::path& p
   const auto objects = Unarmor(bytes);
   RNSIGN_TRY(Annotate(objects.status(), CaLabel(path)));
   CaCertificates list;
-  absl::Status first_error;
   for (const ArmoredObject& object : *objects) {
     const absl::Status status = AddObject(object, list);
     // A damaged link could hide name constraints.
     if (object.label.ends_with("CERTIFICATE") || object.label.starts_with("PKCS"))
       RNSIGN_TRY(Annotate(status, absl::StrCat(CaLabel(path), " line ", object.line)));
-    if (object.label.empty()) first_error.Update(status);
     if (std::max(objects->size(), list.size()) > kMaxCaCertificates)
       return Invalid(CaLabel(path), ": it holds more than ", kMaxCaCertificates, " objects");
   }
   if (!list.empty()) return list;
-  return Invalid(CaLabel(path), ": it holds no certificate", first_error.ok() ? "" : ": ",
-                 first_error.message());
+  return Invalid(CaLabel(path), ": it holds no certificate as PEM, DER or PKCS#7");
 }
 
 std::string CaLabel(const std::filesystem::path& path) {

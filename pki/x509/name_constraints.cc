@@ -183,8 +183,11 @@ absl::Status NameConstraints::CheckReadable(bool is_critical) const {
                             subtree.tag == AltName::kUri || subtree.tag == AltName::kIp;
       if (is_known ? !GoCanRead(subtree) : is_critical)
         return Invalid("Go cannot apply its name constraint ", subtree.Quoted());
-      if (subtree.value.empty() && subtree.tag != AltName::kDns)
-        return Invalid("Java cannot read its empty name constraint ", subtree.Quoted());
+      const bool is_whole_uri =
+          subtree.tag == AltName::kUri && absl::StrContains(subtree.value, ':');
+      if (is_whole_uri || (subtree.value.empty() && subtree.tag != AltName::kDns))
+        return Invalid("Java cannot read its name constraint ", subtree.Quoted(),
+                       ", which is no domain");
     }
   }
   return absl::OkStatus();

@@ -188,6 +188,25 @@ absl::Status CheckForOthers(const CaCertificate& certificate, const CaCertificat
   return constraints.CheckReadable(extension->is_critical);
 }
 
+// Java takes a CA's common name for a host if it can, and holds it to the constraints of any CA but
+// the root.
+absl::Status CheckCommonName(const Claims& claims,
+                             std::span<const CaCertificates::value_type> above) {
+  if (std::ranges::count(claims.names, AltName::kDns, &AltName::tag) > 0) return absl::OkStatus();
+  const auto subject = DistinguishedName::Read(claims.subject).value_or(DistinguishedName());
+  for (const auto& link : above) {
+    const Extension* extension = link->fields.claims.Find(oid::kNameConstraints);
+    if (extension == nullptr || IsRoot(*link)) continue;
+    const auto constraints = NameConstraints::Read(extension->value).value_or(NameConstraints());
+    for (const Attribute& attribute : subject.attributes) {
+      if (attribute.oid == oid::kCommonName && IsHostName(attribute.text) &&
+          constraints.Forbids({AltName::kDns, attribute.text}))
+        return Invalid("Java takes its common name for a host, which a CA above it does not allow");
+    }
+  }
+  return absl::OkStatus();
+}
+
 // OpenSSL ends a path without a word where it cannot use the next certificate.
 absl::Status CheckNoIssuerIsLeft(const CaCertificates& links, const CaCertificates& pool) {
   const Certificate& last = links.back()->fields;
@@ -231,8 +250,9 @@ absl::StatusOr<Path> Path::Build(const CaCertificates::value_type& ca, const CaC
   const Validation strict = Validate(ca, usable, now, /*strictly=*/true);
   for (const Finding& finding : strict.findings) path.flaws.push_back(describe(strict, finding));
   for (size_t i = 0; i < path.links.size(); ++i) {
-    const absl::Status status = CheckForOthers(
-        *path.links[i], i + 1 < path.links.size() ? path.links[i + 1].get() : nullptr);
+    const auto above = std::span(path.links).subspan(i + 1);
+    absl::Status status = CheckForOthers(*path.links[i], above.empty() ? nullptr : above[0].get());
+    status.Update(CheckCommonName(path.links[i]->fields.claims, above));
     if (!status.ok()) path.flaws.push_back(Blame(*path.links[i], status.message()));
   }
   return path;

@@ -103,7 +103,30 @@ def test_a_valid_path_is_found_among_twins_in_any_order():
     for name, order in (("out", links), ("reversed", links[::-1])):
         done = issue("--chain", "--out", name, stdin=A, ca=with_file(*order))
         assert Path(name).read_bytes().endswith(b"-----\n" + ca.chain())
-        assert "warning" not in done.err
+        assert "'CN=ca' from 'CN=old root'" not in done.err
+
+
+def test_a_self_signed_twin_gives_way_to_the_real_chain():
+    ca = three_links(at="root")
+    done = issue(
+        "--chain", "--out", "out", stdin=A, ca=with_file(Ca("issuing", issues=True).pem, ca.chain())
+    )
+    assert Path("out").read_bytes().endswith(b"-----\n" + ca.chain())
+    assert "'CN=issuing' from 'CN=issuing'" in done.err
+
+
+def test_a_cross_certificate_is_not_left_out_in_silence():
+    root = Ca("new root")
+    crossed = Ca("new root", parent=Ca("old root"), key=root.key)
+    ca = with_file(crossed.chain(), Ca("ca", parent=root, issues=True).chain())
+    assert "'CN=new root' from 'CN=old root'" in issue("--out", "out", stdin=A, ca=ca).err
+
+
+@pytest.mark.parametrize("name", ["Issuing", "Issuing CA"])
+def test_java_takes_a_cas_name_of_one_word_for_a_host(name):
+    ca = Ca(name, parent=Ca("middle", EXAMPLE_ONLY, parent=Ca("root")), issues=True).flags()
+    warned = "Java takes" in issue("--out", "out", stdin=A, ca=ca).err
+    assert warned == (name == "Issuing") == (java([Case("out", "chain.crt")]) != ["ok"])
 
 
 def test_a_new_key_that_the_old_one_certified_issues():
@@ -176,7 +199,7 @@ def test_an_issuer_that_did_not_sign_is_refused(key_ids):
 
 def test_constraints_beside_the_chain_are_not_dropped_in_silence():
     ca = with_file(Ca("ca", issues=True).pem, Ca("other", EXAMPLE_ONLY).pem)
-    assert "'CN=other' in --ca-cert is not in" in issue("--out", "out", stdin=A, ca=ca).err
+    assert "constraints in them: 'CN=other' from" in issue("--out", "out", stdin=A, ca=ca).err
 
 
 def test_a_mailbox_in_utf8_is_held_to_email_constraints():

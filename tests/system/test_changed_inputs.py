@@ -107,6 +107,11 @@ def test_a_retry_changes_neither_an_issued_request_nor_the_profile():
     assert letters() == "a"
 
 
+def test_a_retry_needs_an_earlier_run():
+    assert "there is no manifest" in issue("--out", "typo", RETRY, stdin=A, status=1).err
+    assert not Path("typo").exists()
+
+
 def test_a_retry_remembers_a_job_that_issued_nothing():
     issue("--out", "out", put("a.csr", A[:200]), put("b.csr", B[:200]), status=1)
     assert "not among these inputs" in issue("--out", "out", RETRY, put("a.csr", A)).err

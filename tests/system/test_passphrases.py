@@ -95,3 +95,9 @@ def test_keygen_says_when_openssl_cannot_use_the_same_file():
     put("secret", "open sesame\n")  # As the warning advises.
     assert run(*openssl).out == public_key_of("new.pem", "secret").out
     assert run("rnsign", "keygen", "--passphrase-file", "secret", "quiet.pem").err == ""
+
+
+def test_keygen_does_not_advise_converting_an_older_encoding():
+    secret = put("secret", "pässwört\r\n".encode("cp1252"))
+    warning = run("rnsign", "keygen", "--passphrase-file", secret, "new.pem").err
+    assert "keep those very bytes" in warning and "save it as" not in warning

@@ -157,3 +157,8 @@ def test_a_profile_that_cannot_work_issues_nothing(settings, cause):
 def test_each_setting_is_part_of_the_job(setting):
     issue("--out", "out", *profile(setting), stdin=request("a"))
     assert "another profile" in issue("--out", "out", stdin=request("a"), status=1).err
+
+
+def test_a_tls_profile_that_cannot_sign_gets_a_warning():
+    settings = profile('key_usage = ["key_agreement"]')
+    assert "lacks digital_signature" in issue("--out", "out", *settings, stdin=request("a")).err

@@ -1,9 +1,9 @@
 """A renewal gains nothing unless a profile is named, and then the job says what."""
 
 import pytest
-from chains import EXAMPLE_OID, SIGNS, Ca, Critical, alt_names, purposes
+from chains import EXAMPLE_OID, SIGNS, Ca, Critical, alt_names, profile, purposes
 from cryptography import x509
-from programs import put
+from programs import put, run
 from verifiers import Case, assert_accepted
 
 from pki import CA_CERT, certificates, entries, extension, issue
@@ -86,6 +86,22 @@ def test_a_named_profile_adds_and_the_job_says_what():
     }
     assert "gains the purpose server_auth and the name 'DNS:kiosk.example.com'" in done.err
     assert "leaves out the purpose client_auth" in done.err
+
+
+def test_a_profile_can_keep_the_usage_and_add_the_new_cas_addresses():
+    settings = profile('keep_usage = true\ncrl_urls = ["http://pki.example.com/new.crl"]')
+    assert "only for --renew" in issue("--out", "out", *settings, stdin=KIOSK, status=1).err
+    renew(KIOSK, *settings)
+    assert grants(certificates("out")[0]) == {purposes("client_auth")}
+    assert "new.crl" in str(certificates("out")[0].extensions)
+
+
+def test_a_certificate_with_no_key_usage_still_serves_its_purposes():
+    policy = x509.CertificatePolicies([x509.PolicyInformation(EXAMPLE_OID, None)])
+    done = renew(OLD.certify("Ann Lee", purposes("email_protection"), policy))
+    assert extension(certificates("out")[0], x509.KeyUsage).value.key_agreement
+    run("openssl", "verify", "-purpose", "smimesign", "-CAfile", CA_CERT, "out")
+    assert "leaves out the extension 2.5.29.32" in done.err
 
 
 def test_a_critical_extension_is_dropped_only_under_a_named_profile():

@@ -10,6 +10,7 @@ from chains import (
     ask_for,
     der,
     email,
+    profile,
     purposes,
     raw_request,
     upn,
@@ -118,7 +119,7 @@ def test_unusual_names_that_are_sound_are_issued_without_a_word():
     names += [uri("spiffe://my_domain/x"), uri("mailto:ann@example.com"), uri("http://10.0.0.1")]
     names += [email("o'ne+il@example.com"), utf8_mailbox("é@example.com"), upn("ann@example.com")]
     names += [uri("unix:///run/a.sock"), x509.OtherName(EXAMPLE_OID, b"\2\1\7")]
-    requests = [named(name) for name in names]
+    requests = [named(name, "a.example.com") for name in names]
     requests.append(ask_for("A.example.com", alt_names("*.EXAMPLE.com"), purposes("server_auth")))
     requests.append(ask_for("db", alt_names("db.example.com"), x509.BasicConstraints(False, None)))
     assert not any("warnings" in entry for entry in results(requests, status=0))
@@ -131,6 +132,7 @@ def test_each_surprise_gets_its_warning():
     agreement = x509.KeyUsage(True, False, False, False, True, False, False, False, False)
     warnings = {
         named("2001:db8::1"): "is written as an IP address",
+        named(email("ann@example.com")): "names no host",
         named("10.0.0.256"): "looks like an address",
         ask_for("10.0.0.1", alt_names("a.example.com")): "'10.0.0.1' is not among",
         ask_for("b.a.example.com", alt_names("*.example.com")): "'b.a.example.com' is not among",
@@ -155,6 +157,17 @@ def test_each_name_is_written_once():
     (leaf,) = certificates(next(Path("out").iterdir()))
     written = extension(leaf, x509.SubjectAlternativeName).value
     assert written == alt_names("a.example.com", address, *mailboxes)
+
+
+def test_a_mailbox_only_in_the_subject_gets_a_warning():
+    mail = profile('extended_key_usage = ["email_protection"]')
+    asked = ask_for("CN=Ann Lee/E=ann@example.com")
+    assert "where mail programs look" in issue("--out", "out", *mail, stdin=asked).err
+
+
+def test_repeated_requests_are_counted():
+    done = issue("--out", "out", stdin=named("a") * 3 + named("b"))
+    assert "4 issued, 0 refused; 2 for a request that was given before" in done.err
 
 
 def test_no_request_has_more_warnings_than_the_manifest_can_hold():

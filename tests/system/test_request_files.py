@@ -4,6 +4,8 @@ import base64
 import csv
 import io
 import json
+import zipfile
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -107,6 +109,15 @@ def test_a_request_far_from_any_block_is_refused():
     ]
     assert "not PEM" in issue("--out", "prose", stdin=prose, status=1).err
     assert len(entries("prose")) == 1
+
+
+def test_an_archive_is_not_half_read():
+    with zipfile.ZipFile("in.zip", "w") as archive:
+        archive.writestr("a.csr", A)
+        archive.writestr("b.csr", B, zipfile.ZIP_DEFLATED)
+    assert "archive" in issue("--out", "zip", "in.zip", status=1).err
+    attached = A + b"\n" + base64.encodebytes(Path("in.zip").read_bytes())
+    assert statuses(attached, status=1)[:2] == ["issued", "refused"]
 
 
 def test_long_text_after_a_request_is_only_text():
