@@ -86,7 +86,9 @@ absl::Status CertificateForm::Fill(const Draft& draft, Entry& entry) const {
                      der::Bits(draft.key.material));
   // `Adopt` compares bytes, so this order must stay.
   const std::string extensions = Sequence(
-      Extension(oid::kKeyUsage, /*critical=*/true, Write(der::kBitString, usage_bits)),
+      draft.states_key_usage
+          ? Extension(oid::kKeyUsage, /*critical=*/true, Write(der::kBitString, usage_bits))
+          : "",
       issuer_extensions_,
       ListExtension(oid::kExtendedKeyUsage, purposes, usage.purposes_are_critical),
       profile_extensions_,

@@ -13,6 +13,7 @@ struct Draft {
   x509::SubjectKey key;
   std::vector<x509::AltName> names;
   x509::Usage usage;
+  bool states_key_usage = true;  // A renewal may have none, like the old certificate.
   std::vector<x509::Extension> copied;
 };
 

@@ -55,11 +55,6 @@ absl::StatusOr<x509::Usage> KeepUsage(const Terms& terms, const x509::Certificat
                    der::DescribeOid(extension.oid), "; name a profile to renew it so");
   }
   x509::Usage usage = std::move(had);
-  if (!old.claims.key_usage) {
-    const bool only_signs = usage.Has(oid::kTimeStamping);
-    usage.key_usage = only_signs ? x509::kDigitalSignature : terms.profile.usage.key_usage;
-    if (x509::Covers(usage.purposes, oid::kEmailProtection)) usage.key_usage |= x509::kKeyAgreement;
-  }
   absl::Status lost;
   std::erase_if(usage.purposes, [&](const std::string& purpose) {
     const absl::Status status = terms.authority.CheckPurpose(purpose);

@@ -154,6 +154,7 @@ absl::Status DraftForRenewal(const Terms& terms, std::string_view der, Draft& dr
   draft.usage = terms.profile.usage;
   if (terms.keeps_usage) {
     RNSIGN_ASSIGN(draft.usage, KeepUsage(terms, *old, *had, findings));
+    draft.states_key_usage = old->claims.key_usage.has_value();
   }
   RNSIGN_TRY(Complete(terms, old->claims, draft, entry, findings));
   if (const std::string gains = had.ok() ? FindGains(*old, *issuer, *had, draft) : "";

@@ -3,10 +3,12 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
+#include <openssl/x509.h>
 
 #include <algorithm>
 #include <array>
 
+#include "core/openssl.h"
 #include "core/text.h"
 #include "pki/x509/oids.h"
 #include "pki/x509/syntax.h"
@@ -191,8 +193,12 @@ bool DistinguishedName::StartsWith(const DistinguishedName& root) const {
 }
 
 std::string QuoteName(std::string_view der) {
-  const auto name = DistinguishedName::Read(der);
-  return Quote(name.ok() ? name->Text() : der);
+  const uint8_t* cursor = AsBytes(der).data();
+  const Owned<X509_NAME, X509_NAME_free> name(d2i_X509_NAME(nullptr, &cursor, std::ssize(der)));
+  if (!name) return Quote(der);
+  return Quote(WrittenBy<std::string>([&](BIO* out) {
+    X509_NAME_print_ex(out, name.get(), 0, XN_FLAG_SEP_CPLUS_SPC | ASN1_STRFLGS_UTF8_CONVERT);
+  }));
 }
 
 }  // namespace rnsign::x509

@@ -39,7 +39,7 @@ struct DistinguishedName {
   std::vector<Attribute> attributes;
 };
 
-// For a message: the name in quotes, even if it cannot be read.
+// For a message: the name in quotes, even if `Read` refuses it.
 std::string QuoteName(std::string_view der);
 
 }  // namespace rnsign::x509

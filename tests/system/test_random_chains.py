@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 from ipaddress import ip_address, ip_network
 from pathlib import Path
 
@@ -150,6 +151,9 @@ def test_rnsign_and_the_verifiers_agree():
     verdicts = zip(results, cases, openssl(cases), go(cases), java(cases), strict=True)
     for entry, case, by_openssl, by_go, by_java in verdicts:
         is_accepted = by_openssl == by_go == "ok"
+        # OpenSSL fails to match a mailbox in UTF-8 to an excluded domain with a leading dot.
+        if re.search(r"SmtpUTF8Mailbox.*'email:\.\S+' is excluded", entry.get("reason", "")):
+            continue
         assert is_accepted == (entry["status"] == "issued"), (entry, case, by_openssl, by_go)
         # Java also crashes on some constraints, such as empty ones, whatever the leaf.
         if is_accepted and "Java" not in str(entry.get("warnings")):

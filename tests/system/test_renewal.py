@@ -99,8 +99,7 @@ def test_a_profile_can_keep_the_usage_and_add_the_new_cas_addresses():
 def test_a_certificate_with_no_key_usage_still_serves_its_purposes():
     policy = x509.CertificatePolicies([x509.PolicyInformation(EXAMPLE_OID, None)])
     done = renew(OLD.certify("Ann Lee", purposes("email_protection"), policy))
-    assert extension(certificates("out")[0], x509.KeyUsage).value.key_agreement
-    run("openssl", "verify", "-purpose", "smimesign", "-CAfile", CA_CERT, "out")
+    run("openssl", "verify", "-x509_strict", "-purpose", "smimeencrypt", "-CAfile", CA_CERT, "out")
     assert "leaves out the extension 2.5.29.32" in done.err
 
 
