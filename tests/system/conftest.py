@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import sys
 import tempfile
 
@@ -37,3 +38,8 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield
     stop_all()
+    for path in sorted(tmp_path.glob("rnsignd-*.log")):
+        log = path.read_text(errors="replace")
+        print(f"{path.name} ends:\n{log[-4000:]}")  # Shown if the test fails.
+        # No call fails if the server dies after its last reply.
+        assert not re.findall("(?:: runtime error: |ERROR: AddressSanitizer).*", log)

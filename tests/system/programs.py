@@ -10,6 +10,8 @@ import time
 import urllib.request
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests/data"
 
@@ -18,6 +20,9 @@ BUILD = Path(os.environ["RNSIGN_BUILD"])
 
 SANITIZED = "-fsanitize=" in (BUILD / "CMakeCache.txt").read_text()
 HAS_ADX = " adx " in Path("/proc/cpuinfo").read_text()
+
+# UBSan checks an object's type through a new pipe, and ends the process if it gets none.
+takes_every_descriptor = pytest.mark.skipif(SANITIZED, reason="UBSan needs two free descriptors")
 
 _started = []
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from http2 import connect
-from programs import Daemon, free_address, put, run, start, until
+from programs import Daemon, free_address, put, run, start, takes_every_descriptor, until
 from service import (
     FIRST,
     MUTUAL_TLS,
@@ -136,6 +136,7 @@ def test_a_command_whose_output_is_closed_fails():
     assert "standard output" in done.err
 
 
+@takes_every_descriptor
 def test_the_audit_log_rotates_at_the_limit_of_open_files():
     daemon = serve('audit_log = "audit"', *SLOW)
     client = stub(daemon)

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from programs import run, until
+from programs import run, takes_every_descriptor, until
 from service import SLOW, configure, serve
 
 
@@ -91,6 +91,7 @@ def processor_seconds(daemon):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+@takes_every_descriptor
 def test_at_the_limit_of_open_files_it_answers_and_does_not_spin():
     daemon = serve("", *SLOW)
     address, pid = metrics_address(daemon), daemon.process.pid
