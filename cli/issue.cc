@@ -139,7 +139,8 @@ Action DefineIssue(CLI::App& command) {
   AddNumber(command, "--days", flags->days, 1, issue::kMaxDays,
             "Default: the profile's, which is 365 unless it says");
   auto* renew = command.add_flag("--renew", "The inputs are certificates, to issue again");
-  renew->needs(add_path("--old-ca-cert", job.terms.old_ca_certificate, "The CA that issued them")
+  renew->needs(add_path("--old-ca-cert", job.terms.old_ca_certificate,
+                        "Their CA's certificate, and all above it")
                    ->needs(renew));
   command.add_flag("--retry-refused", job.retry_refused,
                    "Add corrected requests to the output of an earlier run");

@@ -91,8 +91,10 @@ bool AllowedName::Covers(const AltName& name) const {
   const auto address =
       name.OtherText(kind_ == Kind::kUpn ? oid::kUserPrincipalName : oid::kSmtpUtf8Mailbox);
   if (!address) return kind_ == Kind::kSubtree && Contains(root_, name);
-  // With a second @, programs differ on where the domain starts.
-  return std::ranges::count(*address, '@') == 1 &&
+  // With a second @, programs differ on where the domain starts. Windows reads one before a
+  // backslash.
+  return std::ranges::count(*address, '@') == 1 && !address->starts_with('@') &&
+         !absl::StrContains(*address, '\\') &&
          Contains(root_, {AltName::kEmail, std::string(*address)});
 }
 

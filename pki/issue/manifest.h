@@ -26,7 +26,8 @@ absl::StatusOr<Rules> RulesOf(std::string_view header);
 // Says how the job of the stored header differs from that of ours, or gives "" if it is the same.
 absl::StatusOr<std::string> CompareHeaders(std::string_view stored, std::string_view ours);
 // What that gives if nothing but the inputs differs.
-inline constexpr std::string_view kOtherInputs = "other inputs, or they have changed";
+inline constexpr std::string_view kOtherInputs =
+    "other inputs, or a file of them has been changed, added or removed";
 
 // An entry that is to be issued, and has no record, is one of a dry run.
 std::string EntryLine(const Entry& entry);

@@ -137,9 +137,11 @@ absl::Status CheckChain(const ChainConstraints& constraints, const Distinguished
                               Invalid("in a subject it must be a mailbox in an IA5String"))));
   }
   if (constraints.is_of_root) return absl::OkStatus();  // Java does not apply those.
-  for (const AltName& host : HostsIn(subject, /*single_labels=*/true)) {
-    if (HasKind(draft, host.tag) || constraints.names.Check(host).ok()) continue;
-    findings.Warn("Java will reject it, as it takes the common name for ", host.Quoted(),
+  for (const Attribute& attribute : subject.attributes) {
+    if (attribute.oid != oid::kCommonName) continue;
+    const std::optional<AltName> host = x509::HostToJava(attribute.text);
+    if (!host || HasKind(draft, host->tag) || constraints.names.Check(*host).ok()) continue;
+    findings.Warn("Java will reject it, as it takes the common name for ", host->Quoted(),
                   ", which the name constraints of ", constraints.owner, " do not allow");
   }
   return absl::OkStatus();

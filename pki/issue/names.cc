@@ -1,6 +1,7 @@
 #include "pki/issue/names.h"
 
 #include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <set>
@@ -76,7 +77,25 @@ void WarnOfUnnamedMailboxes(const x509::DistinguishedName& subject,
     if (attribute.oid != oid::kEmailAddress || IsAmong(names, {AltName::kEmail, attribute.text}))
       continue;
     findings.Warn("its subject's email address ", Quote(attribute.text),
-                  " is not among its alternative names, where mail programs look for it");
+                  " is not among its alternative names, where mail programs look for it and RFC "
+                  "5280 requires it");
+  }
+}
+
+void WarnOfBadSpiffeIds(const std::vector<AltName>& names, const Findings& findings) {
+  constexpr std::string_view kScheme = "spiffe://";
+  for (const AltName& name : names) {
+    if (name.tag != AltName::kUri || !absl::StartsWithIgnoreCase(name.value, kScheme)) continue;
+    if (std::ranges::count(names, AltName::kUri, &AltName::tag) > 1)
+      return findings.Warn("it has a SPIFFE ID and another URI, which SPIFFE does not allow");
+    for (const std::string_view segment :
+         absl::StrSplit(std::string_view(name.value).substr(kScheme.size()), '/')) {
+      if (!segment.empty() && segment != "." && segment != ".." &&
+          x509::FirstOutside(segment, ".-_").empty())
+        continue;
+      return findings.Warn("SPIFFE does not allow the part ", Quote(segment), " in ",
+                           name.Quoted());
+    }
   }
 }
 
@@ -121,7 +140,8 @@ absl::Status SettleNames(const x509::DistinguishedName& subject, bool may_add, D
     }
   }
   if (draft.is_for_servers()) WarnOfUnnamedHosts(subject, names, findings);
-  if (draft.usage.Has(oid::kEmailProtection)) WarnOfUnnamedMailboxes(subject, names, findings);
+  WarnOfUnnamedMailboxes(subject, names, findings);
+  WarnOfBadSpiffeIds(names, findings);
   return absl::OkStatus();
 }
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "pki/x509/distinguished_name.h"
+
 namespace rnsign::issue {
 namespace {
 
@@ -27,7 +29,7 @@ absl::Status AddLimits(const x509::Claims& claims, OldIssuer& issuer) {
 
 }  // namespace
 
-absl::StatusOr<OldCa> OldCa::Load(const std::filesystem::path& path) {
+absl::StatusOr<OldCa> OldCa::Load(const std::filesystem::path& path, const Findings& findings) {
   OldCa ca;
   RNSIGN_ASSIGN(ca.certificates, x509::LoadCaCertificates(path));
   const x509::CaCertificates& file = ca.certificates;
@@ -37,6 +39,12 @@ absl::StatusOr<OldCa> OldCa::Load(const std::filesystem::path& path) {
     OldIssuer& issuer = ca.issuers.emplace_back();
     if (X509_check_ca(file[i]->openssl.get()) == 0)
       issuer.fault = Invalid("its issuer in --old-ca-cert is not a CA");
+    if (parents[i] == file.size()) {
+      findings.Warn("--old-ca-cert lacks the certificate of ",
+                    x509::QuoteName(file[i]->fields.issuer), " that signed ",
+                    x509::QuoteName(file[i]->fields.claims.subject),
+                    ", so a renewal may gain a name or a purpose that was ruled out from there up");
+    }
     std::set<size_t> seen;
     for (size_t link = i; link < file.size() && seen.insert(link).second; link = parents[link])
       issuer.fault.Update(Annotate(AddLimits(file[link]->fields.claims, issuer), "its old CA"));

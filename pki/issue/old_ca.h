@@ -2,6 +2,7 @@
 // not matter.
 #pragma once
 
+#include "pki/issue/rules.h"
 #include "pki/x509/certificate_file.h"
 #include "pki/x509/name_constraints.h"
 
@@ -15,7 +16,7 @@ struct OldIssuer {
 };
 
 struct OldCa {
-  static absl::StatusOr<OldCa> Load(const std::filesystem::path& path);
+  static absl::StatusOr<OldCa> Load(const std::filesystem::path& path, const Findings& findings);
 
   // Null if none of these signed it.
   const OldIssuer* IssuerOf(const x509::Certificate& certificate) const;

@@ -55,6 +55,12 @@ absl::StatusOr<x509::Usage> KeepUsage(const Terms& terms, const x509::Certificat
                    der::DescribeOid(extension.oid), "; name a profile to renew it so");
   }
   x509::Usage usage = std::move(had);
+  RNSIGN_ASSIGN(const x509::Purposes listed, old.claims.ReadPurposes());
+  for (const std::string& purpose : listed) {
+    if (usage.Has(purpose)) continue;
+    findings.Warn("it loses a purpose: its old chain or its Netscape type ruled out ",
+                  x509::NamePurposes({purpose}));
+  }
   absl::Status lost;
   std::erase_if(usage.purposes, [&](const std::string& purpose) {
     const absl::Status status = terms.authority.CheckPurpose(purpose);

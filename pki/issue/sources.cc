@@ -37,16 +37,20 @@ size_t EndOfWholeText(std::string_view text) {
   return text.size() - end <= kLongestWord ? end : 0;
 }
 
-// Editors and macOS leave hidden files beside real ones, and those are not worth a word.
-void WarnOfHiddenRequests(const fs::path& folder) {
+bool IsNamedLikeRequest(const fs::path& path) {
+  return std::ranges::any_of(
+      std::array{".csr", ".req", ".p10", ".pem", ".crt", ".der"},
+      [&](const char* suffix) { return absl::EndsWithIgnoreCase(path.native(), suffix); });
+}
+
+// Whether it, or any file under it, is named like a request.
+bool MayHoldRequests(const fs::path& path) {
   std::error_code error;
-  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
-    const std::string name = it->path().filename();
-    const auto ends_it = [&](const char* suffix) { return absl::EndsWithIgnoreCase(name, suffix); };
-    if (name.starts_with('.') && !name.starts_with("._") &&
-        std::ranges::any_of(std::array{".csr", ".req", ".p10", ".pem", ".crt", ".der"}, ends_it))
-      Log(Severity::kWarning, Quote(it->path().native()), " is hidden, and is not read");
+  fs::recursive_directory_iterator it(path, fs::directory_options::skip_permission_denied, error);
+  for (; !error && it != fs::end(it); it.increment(error)) {
+    if (IsNamedLikeRequest(it->path())) return true;
   }
+  return IsNamedLikeRequest(path);
 }
 
 absl::Status CopyAll(File& from, File& to) {
@@ -105,6 +109,20 @@ class Sources::Lister {
     WarnOfHiddenRequests(folder);
     for (const std::string& name : names) RNSIGN_TRY(Add(folder / name, depth + 1));
     return absl::OkStatus();
+  }
+
+  // What editors, macOS and Kubernetes hide beside real files is not worth a word.
+  void WarnOfHiddenRequests(const fs::path& folder) const {
+    std::error_code error;
+    for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
+      const std::string name = it->path().filename();
+      if (!name.starts_with('.') || name.starts_with("._") || name.starts_with("..")) continue;
+      if (struct stat facts{};
+          stat(it->path().c_str(), &facts) == 0 && ours_.contains({facts.st_dev, facts.st_ino}))
+        continue;
+      if (MayHoldRequests(it->path()))
+        Log(Severity::kWarning, Quote(it->path().native()), " is hidden, and is not read");
+    }
   }
 
   std::deque<Source>& sources_;

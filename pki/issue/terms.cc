@@ -61,7 +61,7 @@ absl::StatusOr<Terms> Terms::Settle(const TermsOptions& options, const PublicKey
   RNSIGN_ASSIGN(terms.authority,
                 Authority::Load(options.ca_certificate, key, algorithm, now, findings));
   if (!options.old_ca_certificate.empty()) {
-    RNSIGN_ASSIGN(terms.old_ca, OldCa::Load(options.old_ca_certificate));
+    RNSIGN_ASSIGN(terms.old_ca, OldCa::Load(options.old_ca_certificate, findings));
   }
 
   const bool gives_way = rules == Rules::kCurrent && !options.profile_was_chosen;

@@ -1,6 +1,7 @@
 #include "pki/x509/name_constraints.h"
 
 #include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
 
 #include <algorithm>
@@ -113,6 +114,15 @@ bool Contains(const Subtree& subtree, const AltName& name) {
   const auto root = DistinguishedName::Read(subtree.value);
   const auto directory = DistinguishedName::Read(name.value);
   return root.ok() && directory.ok() && directory->StartsWith(*root);
+}
+
+std::optional<AltName> HostToJava(std::string_view common_name) {
+  if (const auto address = ParseIpAddress(common_name)) return AltName{AltName::kIp, *address};
+  if (!IsHostName(common_name) || !FirstOutside(common_name, ".-").empty()) return std::nullopt;
+  // It sees a short form of an IPv4 address in a plain number, and then cannot parse that.
+  if (uint32_t number = 0; common_name.size() <= 15 && absl::SimpleAtoi(common_name, &number))
+    return std::nullopt;
+  return AltName{AltName::kDns, std::string(common_name)};
 }
 
 absl::StatusOr<NameConstraints> NameConstraints::Read(std::string_view der) {

@@ -13,6 +13,10 @@ using Subtree = AltName;
 // Whether all that the name stands for lies in the subtree.
 bool Contains(const Subtree& subtree, const AltName& name);
 
+// The host or the address that Java takes a common name for, and holds to name constraints if the
+// certificate has no alternative name of that kind.
+std::optional<AltName> HostToJava(std::string_view common_name);
+
 struct NameConstraints {
   static absl::StatusOr<NameConstraints> Read(std::string_view der);
 

@@ -7,7 +7,6 @@
 
 #include "pki/x509/distinguished_name.h"
 #include "pki/x509/name_constraints.h"
-#include "pki/x509/syntax.h"
 
 namespace rnsign::x509 {
 namespace {
@@ -192,15 +191,16 @@ absl::Status CheckForOthers(const CaCertificate& certificate, const CaCertificat
 // the root.
 absl::Status CheckCommonName(const Claims& claims,
                              std::span<const CaCertificates::value_type> above) {
-  if (std::ranges::count(claims.names, AltName::kDns, &AltName::tag) > 0) return absl::OkStatus();
   const auto subject = DistinguishedName::Read(claims.subject).value_or(DistinguishedName());
   for (const auto& link : above) {
     const Extension* extension = link->fields.claims.Find(oid::kNameConstraints);
     if (extension == nullptr || IsRoot(*link)) continue;
     const auto constraints = NameConstraints::Read(extension->value).value_or(NameConstraints());
     for (const Attribute& attribute : subject.attributes) {
-      if (attribute.oid == oid::kCommonName && IsHostName(attribute.text) &&
-          constraints.Forbids({AltName::kDns, attribute.text}))
+      if (attribute.oid != oid::kCommonName) continue;
+      const std::optional<AltName> host = HostToJava(attribute.text);
+      if (host && std::ranges::count(claims.names, host->tag, &AltName::tag) == 0 &&
+          constraints.Forbids(*host))
         return Invalid("Java takes its common name for a host, which a CA above it does not allow");
     }
   }

@@ -1,6 +1,7 @@
 """A CA is held to its own limits, and to those of the CAs above it."""
 
 from datetime import timedelta
+from ipaddress import ip_network
 from pathlib import Path
 
 import pytest
@@ -237,11 +238,23 @@ def test_a_name_that_go_cannot_read_gets_a_warning():
     assert "Go cannot read" in done.err and go([Case("out", "chain.crt")]) != ["ok"]
 
 
-def test_a_common_name_that_only_java_holds_to_constraints_gets_a_warning():
-    ca = three_links(EXAMPLE_ONLY, at="issuing").flags()
-    done = issue("--out", "out", stdin=ask_for("db", alt_names(uri("spiffe://a.b/db"))), ca=ca)
-    assert_accepted(Case("out", "chain.crt"))
-    assert "Java will reject" in done.err and java([Case("out", "chain.crt")]) != ["ok"]
+@pytest.mark.parametrize(
+    ("permitted", "rejected"),
+    [
+        (x509.DNSName("example.com"), ["db", "1db", "12345678901"]),
+        (x509.IPAddress(ip_network("10.0.0.0/8")), []),
+    ],
+)
+def test_a_common_name_that_only_java_holds_to_constraints_gets_a_warning(permitted, rejected):
+    ca = three_links(Critical(x509.NameConstraints([permitted], None)), at="issuing").flags()
+    names = ["db", "1db", "a_b", "Ann Lee", "12345", "0089", "12345678901"]
+    asked = b"".join(ask_for(name, alt_names(uri("spiffe://a.b/db"))) for name in names)
+    issue("--out-dir", "out", stdin=asked, ca=ca)
+    cases = [Case(f"out/{entry['file']}", "chain.crt") for entry in entries("out")]
+    assert_accepted(*cases)
+    for name, entry, verdict in zip(names, entries("out"), java(cases), strict=True):
+        warned = "Java will reject" in str(entry.get("warnings"))
+        assert warned == (verdict != "ok") == (name in rejected), name
 
 
 @pytest.mark.parametrize("purpose", ["server_auth", "client_auth"])

@@ -67,6 +67,7 @@ def test_allowed_names_take_upns_urns_and_spiffe_paths():
     )
     allowed += asks(uri("spiffe://example.com/ns/prod/sa/db"))
     refused = asks(upn("ann@example.org"), upn("ceo@example.org@corp.example"), upn("corp.example"))
+    refused += asks(upn("@corp.example"), upn("OTHER\\admin@corp.example"))
     refused += asks(utf8_mailbox("é@corp.example"), upn("ann@a.example"), uri("urn:example:admin"))
     refused += asks(uri("spiffe://example.com/ns/prod2"), uri("spiffe://example.com/ns/prod/../x"))
     names = ["UPN:corp.example", "email:a.example", "URI:urn:example:device"]

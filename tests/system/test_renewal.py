@@ -68,6 +68,19 @@ def test_the_old_chains_limit_on_purposes_is_kept():
     wide = old.certify("a") + old.certify("b", purposes("server_auth", "client_auth"))
     renew(wide + old.certify("c", purposes("server_auth")), old=old, status=1)
     assert [grants(leaf) for leaf in certificates("out")] == [{purposes("client_auth")}] * 2
+    assert "ruled out server_auth" in entries("out")[1]["warnings"][0]
+
+
+def test_an_old_chain_without_its_root_gets_a_warning():
+    old = Ca("Old CA", parent=Ca("Old root", purposes("client_auth")))
+    leaf = old.certify("a", purposes("client_auth"))
+    for chain, is_whole in [
+        (old.chain(), True),
+        (old.pem, False),
+        (old.pem + Ca("Old root").pem, False),  # It has the root's name, and another key.
+    ]:
+        done = issue("--renew", "--old-ca-cert", put("old.crt", chain), "--dry-run", stdin=leaf)
+        assert ("lacks the certificate of 'CN=Old root'" in done.err) != is_whole
 
 
 def test_what_the_new_ca_may_not_issue_is_lost_with_a_word():

@@ -10,7 +10,6 @@ from chains import (
     ask_for,
     der,
     email,
-    profile,
     purposes,
     raw_request,
     upn,
@@ -160,9 +159,26 @@ def test_each_name_is_written_once():
 
 
 def test_a_mailbox_only_in_the_subject_gets_a_warning():
-    mail = profile('extended_key_usage = ["email_protection"]')
-    asked = ask_for("CN=Ann Lee/E=ann@example.com")
-    assert "where mail programs look" in issue("--out", "out", *mail, stdin=asked).err
+    subject = "CN=a.example.com/E=ann@example.com"
+    named_too = ask_for(subject, alt_names("a.example.com", email("ann@example.com")))
+    alone, both = results([ask_for(subject), named_too], status=0)
+    assert "RFC 5280 requires it" in alone["warnings"][0] and "warnings" not in both
+
+
+def test_a_spiffe_id_that_its_verifiers_reject_gets_a_warning():
+    good = "spiffe://example.com/ns/prod_1/a-b.c"
+    causes = {
+        named(uri(good), uri("urn:example:a")): "another URI",
+        named(uri("spiffe://example.com/ns//a")): "the part ''",
+        named(uri("spiffe://example.com/ns/")): "the part ''",
+        named(uri("spiffe://example.com/ns/../a")): "the part '..'",
+        named(uri("spiffe://example.com/a%20b")): "the part 'a%20b'",
+        named(uri("spiffe://example.com:443/a")): "the part 'example.com:443'",
+    }
+    *bad, last = results([*causes, named(uri(good), "a.example.com")], status=0)
+    for entry, cause in zip(bad, causes.values(), strict=True):
+        assert cause in entry["warnings"][0]
+    assert "warnings" not in last
 
 
 def test_repeated_requests_are_counted():

@@ -144,6 +144,14 @@ def test_a_hidden_request_is_named():
     assert done.err.count("warning") == 1 and "'in/.b.csr' is hidden" in done.err
 
 
+def test_a_hidden_folder_of_requests_is_named():
+    for name in ("a.csr", ".new/site/b.csr", ".git/HEAD", "..data/a.csr"):
+        put(f"in/{name}", A)
+    for _ in range(2):  # The second run finds the job's own output there.
+        done = issue("--out-dir", "in/.certs", "in")
+        assert done.err.count("warning") == 1 and "'in/.new' is hidden" in done.err
+
+
 def test_what_follows_der_is_refused():
     assert statuses(base64.b64decode(body(A)) + B, status=1) == ["issued", "refused"]
 
