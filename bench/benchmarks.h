@@ -42,7 +42,7 @@ struct GpuList {};
 absl::StatusOr<std::vector<Row>> Run(const GpuList& list);
 
 struct ArithmeticBenchmark {
-  std::vector<KeySize> sizes = {kRegularKeySizes.begin(), kRegularKeySizes.end()};
+  std::vector<KeySize> sizes = {kCommonKeySizes.begin(), kCommonKeySizes.end()};
   std::string filter;  // A part of a method's name.
   size_t rounds = 15;
   double seconds = 0.002;  // For each operation, in each round.

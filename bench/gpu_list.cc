@@ -37,7 +37,7 @@ absl::StatusOr<std::vector<Row>> Run(const GpuList& /*list*/) {
   std::vector<Row> rows;
   std::vector<std::string_view> defaults;
   for (const EngineOffer& offer : cuda::OfferEngines({0})) {
-    for (const KeySize size : kRegularKeySizes) {
+    for (const KeySize size : kCommonKeySizes) {
       const auto capacity = offer.CapacityFor(size);
       rows.push_back(Listed(offer.name, size, nullptr, nullptr, capacity.status()));
       if (capacity.ok()) defaults.push_back(capacity->shape);

@@ -14,7 +14,7 @@ namespace {
 
 CLI::Validator KeyBits() {
   const auto to_index = [](std::string& bits) -> std::string {
-    for (const KeySize size : kRegularKeySizes) {
+    for (const KeySize size : kCommonKeySizes) {
       if (bits != absl::StrCat(ModulusBits(size))) continue;
       bits = absl::StrCat(Index(size));
       return "";

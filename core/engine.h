@@ -88,10 +88,17 @@ struct EngineOffer {
   std::optional<int> gpu;  // Its CUDA device number.
 };
 
+// For an engine that takes the common sizes alone.
+inline absl::Status RequireCommonSize(KeySize size) {
+  if (IsCommon(size)) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "it takes only keys with two primes of up to 2048 bits each");
+}
+
 inline absl::Status RequireRegularSize(KeySize size) {
   if (size != KeySize::kIrregular) return absl::OkStatus();
   return absl::FailedPreconditionError(
-      "it takes only keys with two primes of up to 2048 bits each");
+      "it takes only keys with up to five primes of about equal length");
 }
 
 }  // namespace rnsign

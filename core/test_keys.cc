@@ -14,25 +14,41 @@ BigInt TestPrime(size_t bits, unsigned seed, unsigned gap) {
   return ((PowerOfTwo(bits) - 1 - noise % PowerOfTwo(bits - 3)) | 1) + gap;
 }
 
-PrivateKey MakeKey(size_t prime_bits, std::initializer_list<unsigned> gaps) {
+PrivateKey MakeKey(size_t modulus_bits, std::initializer_list<unsigned> gaps) {
   std::vector<BigInt> primes;
-  for (const unsigned gap : gaps)
-    primes.push_back(TestPrime(prime_bits, 2 * primes.size() + 3, gap));
+  for (const unsigned gap : gaps) {
+    const size_t bits = CeilDiv(modulus_bits - primes.size(), gaps.size());
+    primes.push_back(TestPrime(bits, 2 * primes.size() + 3, gap));
+  }
   return PrivateKey::FromPrimes(std::move(primes), 65537).value();
 }
 
-template <size_t kPrimeBits, unsigned... kGaps>
+template <size_t kModulusBits, unsigned... kGaps>
 const PrivateKey& Cached() {
-  static const PrivateKey key = MakeKey(kPrimeBits, {kGaps...});
+  static const PrivateKey key = MakeKey(kModulusBits, {kGaps...});
   return key;
 }
 
 }  // namespace
 
 const PrivateKey& TestKey(KeySize size) {
-  constexpr std::array kKeys = {Cached<512, 58, 484>, Cached<1024, 1012, 1574>,
-                                Cached<1536, 76, 1968>, Cached<2048, 138, 158>,
-                                Cached<1024, 1012, 1574, 258>};
+  constexpr std::array kKeys = {Cached<1024, 58, 484>,
+                                Cached<2048, 1012, 1574>,
+                                Cached<3072, 76, 1968>,
+                                Cached<4096, 138, 158>,
+                                Cached<6144, 50, 8964>,
+                                Cached<8192, 910, 586>,
+                                Cached<2048, 4, 414, 1182>,
+                                Cached<3072, 1012, 1574, 258>,
+                                Cached<4096, 1424, 748, 266>,
+                                Cached<6144, 138, 158, 790>,
+                                Cached<8192, 954, 80, 8732>,
+                                Cached<4096, 1012, 1574, 258, 644>,
+                                Cached<6144, 76, 1968, 62, 124>,
+                                Cached<8192, 138, 158, 790, 586>,
+                                Cached<8192, 3546, 1732, 954, 3812, 1188>,
+                                Cached<3072, 58, 484, 122, 292, 432, 478>};
+  static_assert(kKeys.size() == kKeySizeCount);
   return kKeys.at(Index(size))();
 }
 

@@ -8,7 +8,7 @@
 
 namespace rnsign {
 
-// A key that fills its size, with e = 65537. The irregular one has three primes and 3072 bits.
+// A key that fills its size, with e = 65537. The irregular one has six primes and 3072 bits.
 const PrivateKey& TestKey(KeySize size);
 
 // Inputs whose signatures are known in advance, because they were made from them with the public

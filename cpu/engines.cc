@@ -16,11 +16,12 @@ namespace {
 
 using NewRnsField = std::unique_ptr<Field> (*)(const BigInt& prime, KeySize size);
 
-std::shared_ptr<Engine> OnLimbs(const Multiplier* multiplier, bool takes_irregular_keys = false) {
+std::shared_ptr<Engine> OnLimbs(const Multiplier* multiplier,
+                                absl::Status (*require_size)(KeySize) = RequireCommonSize) {
   const auto new_field = [multiplier](const BigInt& prime, const PrivateKey& key) {
     return NewMontgomeryField(*multiplier, prime, key.public_key().bits());
   };
-  return NewFieldEngine({new_field, multiplier, takes_irregular_keys});
+  return NewFieldEngine({new_field, multiplier, require_size});
 }
 
 std::shared_ptr<Engine> OnResidues(NewRnsField new_rns_field, const Features& features) {
@@ -47,14 +48,15 @@ std::vector<EngineOffer> OfferEngines(const Features& features) {
       Offer("cpu-ifma", features.ifma, "AVX-512 IFMA", NewLaneEngine(ON_X86(kIfmaLanes))),
       Offer("cpu-ifma-single", features.ifma, "AVX-512 IFMA", NewLaneEngine(ON_X86(kIfmaSingle))),
       Offer("cpu-avx2", features.avx2, "AVX2", NewLaneEngine(ON_X86(kAvx2Lanes))),
-      Offer("cpu-mulx", features.adx, "MULX and ADX", OnLimbs(ON_X86(kMulxMultiplier))),
+      Offer("cpu-mulx", features.adx, "MULX and ADX",
+            OnLimbs(ON_X86(kMulxMultiplier), RequireRegularSize)),
       Offer("cpu-rns-kawamura", features.avx2, "AVX2",
             OnResidues(ON_X86(NewKawamuraField), features)),
       Offer("cpu-rns-jeljeli", features.avx2, "AVX2",
             OnResidues(ON_X86(NewJeljeliField), features)),
       Offer("cpu-simd2", kHasTwoLanes, "SSE2 and NEON", OnLimbs(&kInterleavedMultiplier)),
       Offer("cpu-simd2-karatsuba", kHasTwoLanes, "SSE2 and NEON", OnLimbs(&kCascadeMultiplier)),
-      {"cpu-portable", OnLimbs(&kCombaMultiplier, /*takes_irregular_keys=*/true)},
+      {"cpu-portable", OnLimbs(&kCombaMultiplier, /*require_size=*/nullptr)},
   };
 }
 

@@ -34,7 +34,7 @@ std::unique_ptr<Field> NewMontgomeryField(const Multiplier& multiplier, const Bi
                                           size_t modulus_bits);
 
 #ifdef __x86_64__
-// These need AVX2 and a regular size.
+// These need AVX2 and a common size.
 std::unique_ptr<Field> NewKawamuraField(const BigInt& prime, KeySize size);
 std::unique_ptr<Field> NewJeljeliField(const BigInt& prime, KeySize size);
 #endif

@@ -70,7 +70,7 @@ class FieldEngine final : public Engine {
   explicit FieldEngine(FieldMethod method) : method_(std::move(method)) {}
 
   absl::StatusOr<Capacity> CapacityFor(KeySize size) const override {
-    if (!method_.takes_irregular_keys) RNSIGN_TRY(RequireRegularSize(size));
+    if (method_.require_size != nullptr) RNSIGN_TRY(method_.require_size(size));
     return Capacity{.uses_partner = true};
   }
 

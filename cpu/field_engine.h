@@ -14,7 +14,8 @@ struct FieldMethod {
   std::function<std::unique_ptr<Field>(const BigInt& prime, const PrivateKey& key)> new_field;
   // For the work modulo n: recombination and the check.
   const Multiplier* multiplier;
-  bool takes_irregular_keys = false;
+  // Null if it takes every key.
+  absl::Status (*require_size)(KeySize size) = RequireCommonSize;
 };
 
 std::shared_ptr<Engine> NewFieldEngine(FieldMethod method);

@@ -212,7 +212,7 @@ class LaneEngine final : public Engine {
   explicit LaneEngine(const LaneMultiplier* multiplier) : multiplier_(multiplier) {}
 
   absl::StatusOr<Capacity> CapacityFor(KeySize size) const override {
-    RNSIGN_TRY(RequireRegularSize(size));
+    RNSIGN_TRY(RequireCommonSize(size));
     return Capacity{.wave = multiplier_->lanes, .uses_partner = multiplier_->lanes == 1};
   }
 

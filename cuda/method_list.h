@@ -45,7 +45,7 @@ Program ProgramOf(std::string_view shape = {}) {
 template <template <class> class Entry, template <KeySize> class Power>
 Method MethodOf(std::string_view name, bool for_latency) {
   Method method{.name = name, .for_latency = for_latency};
-  for (const KeySize size : kRegularKeySizes) {
+  for (const KeySize size : kCommonKeySizes) {
     method.programs.push_back(
         VisitKeySize(size, [&]<KeySize kSize>() { return ProgramOf<Entry, Power<kSize>>(); }));
   }

@@ -26,7 +26,7 @@ void SignAndCompare(const Subject& subject, const PrivateKey& key, size_t count)
 }
 
 const OnEveryEngine kGmp("agrees with GMP on edge and random inputs", [](const Subject& subject) {
-  for (const KeySize size : kRegularKeySizes) {
+  for (const KeySize size : kCommonKeySizes) {
     SignAndCompare(subject, TestKey(size), subject.Amount(24, size <= KeySize::k2048 ? 18 : 2));
   }
 });
@@ -34,7 +34,7 @@ const OnEveryEngine kGmp("agrees with GMP on edge and random inputs", [](const S
 // The largest primes stretch every bound; the smallest leave limbs and rows partly empty.
 const OnEveryEngine kPrimes("works with the largest and smallest primes of each size",
                             [](const Subject& subject) {
-                              for (const KeySize size : kRegularKeySizes) {
+                              for (const KeySize size : kCommonKeySizes) {
                                 const BigInt largest =
                                     PrimeFrom(PowerOfTwo(PrimeBits(size)) - 1, -1);
                                 const BigInt smallest = PrimeFrom(
@@ -80,7 +80,7 @@ const OnEveryEngine kOpenSsl("makes the same bytes as OpenSSL", [](const Subject
     CAPTURE(name);
     const PrivateKey key = DataKey(name);
     if (!subject.engine->CapacityFor(key.size()).ok()) {
-      REQUIRE((key.size() == KeySize::kIrregular && subject.name != "cpu-portable"));
+      REQUIRE((!IsCommon(key.size()) && subject.name != "cpu-portable"));
       continue;
     }
     const auto algorithms = std::span(kAlgorithms).first(subject.Amount(3, 1));

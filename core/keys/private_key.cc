@@ -130,9 +130,11 @@ PrivateKey::PrivateKey(PublicKey public_key, const std::vector<BigInt>& primes)
     factors_.push_back({Stow(prime), Stow(Inverse(public_key_.exponent(), prime - 1)),
                         Stow(others * Inverse(others, prime))});
   }
-  const auto* fit = std::ranges::find_if(kRegularKeySizes,
-                                         [&](KeySize size) { return longest <= PrimeBits(size); });
-  if (primes.size() == 2 && fit != kRegularKeySizes.end()) size_ = *fit;
+  const auto* fit = std::ranges::find_if(kRegularKeySizes, [&](KeySize size) {
+    return primes.size() == PrimeCount(size) && longest <= PrimeBits(size) &&
+           public_key_.bits() <= ModulusBits(size);
+  });
+  if (fit != kRegularKeySizes.end()) size_ = *fit;
 }
 
 PrimeFactor PrivateKey::Factor(size_t index) const {

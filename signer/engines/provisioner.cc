@@ -24,8 +24,7 @@ struct TimedInstance {
 
 void LogCost(const EngineInstance& instance, KeySize size) {
   const Cost cost = instance.CostFor(size).value();
-  Log(Severity::kInfo, instance.Label(), " is ready for ",
-      size == KeySize::kIrregular ? "irregular keys" : absl::StrCat("RSA-", ModulusBits(size)),
+  Log(Severity::kInfo, instance.Label(), " is ready for ", NameOf(size),
       cost.capacity.shape.empty() ? "" : " in the shape ", cost.capacity.shape,
       absl::StrFormat(": %.2f ms alone, %.0f a second on one %s", cost.lone.count() * 1e3,
                       static_cast<double>(cost.capacity.wave) / cost.full_wave.count(),

@@ -73,7 +73,7 @@ TEST_CASE("MULX under Karatsuba agrees with GMP", "[cpu]") {
 TEST_CASE("The RNS fields agree with GMP", "[cpu]") {
   if (!cpu::HostFeatures().avx2) SKIP("this CPU lacks AVX2");
   const auto new_field = GENERATE(&cpu::NewKawamuraField, &cpu::NewJeljeliField);
-  for (const KeySize size : kRegularKeySizes) {
+  for (const KeySize size : kCommonKeySizes) {
     const BigInt prime = PrimeFrom(PowerOfTwo(PrimeBits(size)) - 1, -1);
     const auto field = new_field(prime, size);
     const std::vector<BigInt> values =

@@ -43,7 +43,7 @@ std::vector<std::string_view> ShapesChosen(cuda::DeviceTraits traits,
       std::make_shared<cuda::GuardedDevice>(std::make_shared<HostDevice>(traits)), method);
   std::vector<std::string_view> shapes;
   if (!engine.ok()) return shapes;
-  for (const KeySize size : kRegularKeySizes)
+  for (const KeySize size : kCommonKeySizes)
     shapes.push_back((*engine)->CapacityFor(size).value_or(Capacity{}).shape);
   return shapes;
 }

@@ -142,7 +142,7 @@ TEST_CASE("A damaged key never loads as another key", "[core]") {
 }
 
 TEST_CASE("The primes of a three-prime key are recovered from d", "[core]") {
-  const PrivateKey& key = TestKey(KeySize::kIrregular);
+  const PrivateKey& key = TestKey(KeySize::k3072x3);
   BigInt order = 1;
   for (size_t i = 0; i < 3; ++i) order = lcm(order, key.Factor(i).prime - 1);
   RequireSameKey(Must(PrivateKey::Create(key.public_key(), {.d = Inverse(65537, order)})), key);
