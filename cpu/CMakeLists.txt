@@ -1,6 +1,6 @@
 rnsign_library(cpu
   blinding.cc cascade.cc check.cc comba.cc engines.cc field_engine.cc interleaved.cc lane_check.cc
-  lane_engine.cc lane_ring.cc montgomery.cc montgomery_field.cc prime_power.cc table_pass.cc
+  lane_engine.cc lane_power.cc lane_ring.cc montgomery.cc montgomery_field.cc prime_power.cc table_pass.cc
   LINK rnsign::core)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

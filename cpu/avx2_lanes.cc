@@ -1,4 +1,4 @@
-// Four lanes of 29-bit digits, whose products VPMULUDQ makes whole. Compiled for AVX2.
+// Four lanes of 29-bit digits, whose products VPMULDQ makes whole. Compiled for AVX2.
 #include "cpu/lane_arithmetic.h"
 
 namespace rnsign::cpu {
@@ -9,14 +9,25 @@ struct Avx2 {
   // Seven sums, a block, a digit and a product fit the sixteen registers.
   static constexpr size_t kDigitBits = 29;
   static constexpr size_t kTile = 4;
+  static constexpr size_t kNarrowWindowDigits = 24;
   static constexpr bool kSplitsProducts = false;
 
   // Written out, because the compiler would regroup a tile's sums, and spill its products.
   [[gnu::always_inline]] static Vector AddLow(Vector sum, Vector a, const Vector& b) {
     Vector product;
     asm volatile(
-        "vpmuludq %3, %2, %1\n"
-        "vpaddq   %1, %0, %0"
+        "vpmuldq %3, %2, %1\n"
+        "vpaddq  %1, %0, %0"
+        : "+x"(sum), "=&x"(product)
+        : "x"(a), "xm"(b));
+    return sum;
+  }
+
+  [[gnu::always_inline]] static Vector SubtractLow(Vector sum, Vector a, const Vector& b) {
+    Vector product;
+    asm volatile(
+        "vpmuldq %3, %2, %1\n"
+        "vpsubq  %1, %0, %0"
         : "+x"(sum), "=&x"(product)
         : "x"(a), "xm"(b));
     return sum;
@@ -25,6 +36,6 @@ struct Avx2 {
 
 }  // namespace
 
-constinit const LaneMultiplier kAvx2Lanes = LaneArithmetic<Avx2>::Multiplier(/*window_bits=*/5);
+constinit const LaneMethod kAvx2Lanes = LaneArithmetic<Avx2>::Method();
 
 }  // namespace rnsign::cpu

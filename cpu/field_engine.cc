@@ -42,19 +42,18 @@ class FieldKey final : public KeyTables {
 
  private:
   Limbs PrivateOperation(const Limbs& input, Partner* partner) const {
-    Limbs signature{};
-    const auto recombine = [&](size_t i, const Limbs& power) {
-      modulus_.AddProduct(signature.data(), power.data(), idempotents_[i].data());
+    const auto sum_of_shares = [&](size_t first, size_t end) {
+      Limbs sum{};
+      for (size_t i = first; i < end; ++i)
+        modulus_.AddProduct(sum.data(), powers_[i].Raise(input).data(), idempotents_[i].data());
+      return sum;
     };
-    size_t next = 0;
-    if (partner != nullptr) {
-      Limbs second;
-      partner->RunBoth([&] { recombine(0, powers_[0].Raise(input)); },
-                       [&] { second = powers_[1].Raise(input); });
-      recombine(1, second);
-      next = 2;
-    }
-    for (; next < powers_.size(); ++next) recombine(next, powers_[next].Raise(input));
+    if (partner == nullptr) return sum_of_shares(0, powers_.size());
+    const size_t half = CeilDiv(powers_.size(), 2);
+    Limbs signature, rest;
+    partner->RunBoth([&] { signature = sum_of_shares(0, half); },
+                     [&] { rest = sum_of_shares(half, powers_.size()); });
+    AddModulo(signature.data(), rest.data(), modulus_.modulus(), modulus_.size());
     return signature;
   }
 

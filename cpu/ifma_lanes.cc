@@ -13,6 +13,7 @@ struct Ifma {
   // Every size is then a whole number of blocks, 10 digits for each 512 bits.
   static constexpr size_t kDigitBits = 52;
   static constexpr size_t kTile = 5;
+  static constexpr size_t kNarrowWindowDigits = 40;
   static constexpr bool kSplitsProducts = true;
 
   static Vector AddLow(Vector sum, Vector a, Vector b) {
@@ -21,12 +22,22 @@ struct Ifma {
   static Vector AddHigh(Vector sum, Vector a, Vector b) {
     return Vector(_mm512_madd52hi_epu64(__m512i(sum), __m512i(a), __m512i(b)));
   }
+
+  static Vector RepeatPair(const uint64_t* words) {
+    return Vector(_mm512_broadcast_i32x4(_mm_load_si128(reinterpret_cast<const __m128i*>(words))));
+  }
+  template <int kFirst>
+  static Vector Straddle(Vector low, Vector high) {
+    return Vector(_mm512_alignr_epi64(__m512i(high), __m512i(low), kFirst));
+  }
+  static uint32_t Overflows(Vector x) {
+    return _mm512_test_epi64_mask(__m512i(x), _mm512_set1_epi64(int64_t{1} << kDigitBits));
+  }
 };
 
 }  // namespace
 
-// Sixteen entries of eight lanes are as many as stay in the first-level cache.
-constinit const LaneMultiplier kIfmaLanes = LaneArithmetic<Ifma>::Multiplier(/*window_bits=*/4);
-constinit const LaneMultiplier kIfmaSingle = SpreadArithmetic<Ifma>::Multiplier(/*window_bits=*/5);
+constinit const LaneMethod kIfmaLanes = LaneArithmetic<Ifma>::Method();
+constinit const LaneMethod kIfmaSingle = SpreadMethod<Ifma>();
 
 }  // namespace rnsign::cpu

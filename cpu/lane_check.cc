@@ -7,10 +7,7 @@
 namespace rnsign::cpu {
 
 LaneCheckKey::LaneCheckKey(const LaneMultiplier& multiplier, size_t size_bits, const PublicKey& key)
-    : modulus(size_bits / kLimbBits + 1), r_squared(modulus.size()), exponent(key.exponent()) {
-  ToWords(key.modulus(), modulus);
-  ToWords(PowerOfTwo(2 * LaneRing::RadixBits(multiplier, size_bits)) % key.modulus(), r_squared);
-}
+    : modulus(multiplier, size_bits, key.modulus()), exponent(key.exponent()) {}
 
 void CheckInLanes(const LaneMultiplier& multiplier, size_t size_bits,
                   std::span<const LaneCheck> checks) {
@@ -23,7 +20,7 @@ void CheckInLanes(const LaneMultiplier& multiplier, size_t size_bits,
   for (size_t lane = 0; lane < checks.size(); ++lane) {
     ring.SetModulus(lane, checks[lane].key->modulus);
     ring.Put(s, lane, LoadBigEndian(checks[lane].signature));
-    ring.Put(base, lane, checks[lane].key->r_squared);
+    ring.Put(base, lane, checks[lane].key->modulus.r_squared);
     any_exponent |= checks[lane].key->exponent;
   }
   ring.Multiply(base, base, s);
@@ -43,9 +40,7 @@ void CheckInLanes(const LaneMultiplier& multiplier, size_t size_bits,
 
   for (size_t lane = 0; lane < checks.size(); ++lane) {
     const auto& [key, signature, input, verdict] = checks[lane];
-    Limbs recovered = ring.Get(power, lane);
-    ReduceOnce(recovered.data(), 0, key->modulus.data(), key->modulus.size());
-    *verdict = Judge(LoadBigEndian(signature), recovered, input, key->modulus);
+    *verdict = Judge(LoadBigEndian(signature), ring.Get(power, lane), input, key->modulus.limbs);
   }
 }
 

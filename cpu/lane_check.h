@@ -1,8 +1,6 @@
 // The check of check.h, for a signature in each lane.
 #pragma once
 
-#include <vector>
-
 #include "core/keys/public_key.h"
 #include "core/verdict.h"
 #include "cpu/lane_ring.h"
@@ -13,8 +11,7 @@ namespace rnsign::cpu {
 struct LaneCheckKey {
   LaneCheckKey(const LaneMultiplier& multiplier, size_t size_bits, const PublicKey& key);
 
-  std::vector<Limb> modulus;  // With a zero limb on top.
-  std::vector<Limb> r_squared;
+  LaneModulus<std::vector<Limb>> modulus;
   uint64_t exponent;
 };
 

@@ -9,6 +9,6 @@
 
 namespace rnsign::cpu {
 
-std::shared_ptr<Engine> NewLaneEngine(const LaneMultiplier* multiplier);
+std::shared_ptr<Engine> NewLaneEngine(const LaneMethod* method);
 
 }  // namespace rnsign::cpu

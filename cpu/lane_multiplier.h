@@ -1,48 +1,73 @@
-// Montgomery multiplication of several numbers at once, one in each lane of a vector.
+// Montgomery multiplication of several numbers at once, each in its own lanes of a vector.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
+#include "core/bytes.h"
+
 namespace rnsign::cpu {
 
 // A number has digits of `digit_bits` bits in 64-bit words, least significant first. Digit i of
-// lane l is word i * lanes + l, and every array is aligned to 64 bytes.
+// lane l is word i * lanes + l. Every array is aligned to 64 bytes, and padded with zeros to
+// `LaneMultiplier::padded_words`.
 //
-// Each lane has its own odd modulus m, below R = 2^(digit_bits * digits).
+// Each lane has its own odd modulus m, and R = 2^(digit_bits * digits).
+//
+// A reduction divides by R in steps of F = 2^(digit_bits * digit_multiple). Every step but the last
+// is a fold: t / F = floor(t / F) + (t mod F) * (1 / F) modulo m, so no quotient has to be waited
+// for. The last step is Montgomery's, which brings the length back to that of m.
 struct LaneModuli {
   const uint64_t* words;
+  const uint64_t* folds;             // 1 / F mod m
   const uint64_t* negated_inverses;  // -1 / m mod 2^digit_bits
   size_t digits;                     // A multiple of `digit_multiple`.
-  uint64_t* quotient;                // Room for one number. It is left holding secrets.
+  uint64_t* work;                    // Room for `work_numbers`. It is left holding secrets.
 };
 
-// Nothing is subtracted at the end: a result is below t / R + m, where t is the product or the
-// input. So with R >= 4m, numbers below 2m stay below 2m. A result may replace an operand.
+// The fewest digits that make R >= 16m.
+constexpr size_t DigitsFor(size_t modulus_bits, size_t digit_bits, size_t digit_multiple) {
+  return RoundUp(CeilDiv(modulus_bits + 4, digit_bits), digit_multiple);
+}
+
+// Nothing is subtracted at the end: a result is below ab / R + 2m. So with R >= 16m, numbers below
+// 4m give one below 3m. A result may replace an operand.
 // Secret: all numbers, moduli and indices. Only the lengths affect branches or addresses.
 struct LaneMultiplier {
+  size_t Digits(size_t modulus_bits) const {
+    return DigitsFor(modulus_bits, digit_bits, digit_multiple);
+  }
+
   size_t lanes;
   size_t digit_bits;
   size_t digit_multiple;
-  uint32_t window_bits;
+  size_t work_numbers;
+  size_t (*padded_words)(size_t digits);
+  uint32_t (*window_bits)(size_t digits);
 
   void (*multiply)(uint64_t* r, const uint64_t* a, const uint64_t* b, const LaneModuli& m);
   void (*square)(uint64_t* r, const uint64_t* a, const LaneModuli& m);
-  // r = t / R mod m, where t has twice the digits.
-  void (*reduce)(uint64_t* r, const uint64_t* t, const LaneModuli& m);
 
-  // A table has room for `entries` numbers, a multiple of 8, in a layout of the multiplier's
-  // choosing.
-  void (*store)(uint64_t* table, uint32_t entry, const uint64_t* a, size_t digits);
+  // A table has a multiple of 8 entries, and `digits_per_word` of them take the room of a number.
+  size_t digits_per_word;
+  void (*store)(uint64_t* table, uint32_t entry, const uint64_t* a, size_t words);
   // Each lane of r gets the entry that its index names, after all entries are read in full.
   void (*select)(uint64_t* r, const uint64_t* table, uint32_t entries, const uint64_t* indices,
-                 size_t digits);
+                 size_t words);
+};
+
+// What makes a lane engine. The two multipliers have the same R, F and window.
+struct LaneMethod {
+  // It has a lane for each signature of a wave, and does all the work modulo n.
+  LaneMultiplier narrow;
+  // For exponentiations, when there are more of them than `narrow` has lanes.
+  LaneMultiplier wide = narrow;
 };
 
 #ifdef __x86_64__
-extern const LaneMultiplier kAvx2Lanes;
-extern const LaneMultiplier kIfmaLanes;
-extern const LaneMultiplier kIfmaSingle;
+extern const LaneMethod kAvx2Lanes;
+extern const LaneMethod kIfmaLanes;
+extern const LaneMethod kIfmaSingle;
 #endif
 
 }  // namespace rnsign::cpu

@@ -1,28 +1,34 @@
 #include "cpu/lane_ring.h"
 
-#include "core/big_int.h"
-
 namespace rnsign::cpu {
+namespace {
 
-size_t LaneRing::RadixBits(const LaneMultiplier& multiplier, size_t modulus_bits) {
-  return RoundUp(modulus_bits + 2, multiplier.digit_bits * multiplier.digit_multiple);
+// The 64 bits from that one on.
+Limb BitsAt(std::span<const Limb> value, size_t bit) {
+  const auto limb = [&](size_t i) { return DoubleLimb{i < value.size() ? value[i] : 0}; };
+  return Low((limb(bit / kLimbBits) | limb(bit / kLimbBits + 1) << kLimbBits) >> bit % kLimbBits);
 }
+
+}  // namespace
 
 LaneRing::LaneRing(const LaneMultiplier& multiplier, size_t modulus_bits)
-    : multiplier_(multiplier),
-      digits_(RadixBits(multiplier, modulus_bits) / multiplier.digit_bits) {}
+    : multiplier_(multiplier), digits_(multiplier.Digits(modulus_bits)) {}
 
-void LaneRing::SetModulus(size_t lane, std::span<const Limb> modulus) {
-  Put(modulus_, lane, modulus);
-  negated_inverses_[lane] = NegatedInverse(modulus.front()) & digit_mask_;
+void LaneRing::Put(Number x, size_t lane, std::span<const Limb> value) const {
+  for (size_t i = 0; i < digits_; ++i)
+    x[i * multiplier_.lanes + lane] = BitsAt(value, i * multiplier_.digit_bits) & digit_mask_;
 }
 
-void LaneRing::Put(Number x, size_t lane, std::span<const Limb> value, size_t numbers) const {
-  const auto limb = [&](size_t i) { return DoubleLimb{i < value.size() ? value[i] : 0}; };
-  for (size_t i = 0; i < numbers * digits_; ++i) {
-    const size_t bit = i * multiplier_.digit_bits;
-    const DoubleLimb pair = limb(bit / kLimbBits) | limb(bit / kLimbBits + 1) << kLimbBits;
-    x[i * multiplier_.lanes + lane] = Low(pair >> bit % kLimbBits) & digit_mask_;
+void LaneRing::AddBits(Number x, size_t lane, std::span<const Limb> value, size_t first_bit,
+                       size_t bits) const {
+  Limb sum = 0;
+  for (size_t i = 0; i < digits_; ++i, sum >>= multiplier_.digit_bits) {
+    const size_t taken = std::min(bits, multiplier_.digit_bits);
+    uint64_t& digit = x[i * multiplier_.lanes + lane];
+    sum += digit + (BitsAt(value, first_bit) & ((Limb{1} << taken) - 1));
+    digit = sum & digit_mask_;
+    first_bit += taken;
+    bits -= taken;
   }
 }
 
@@ -34,6 +40,9 @@ Limbs LaneRing::Get(const uint64_t* x, size_t lane) const {
     value[bit / kLimbBits] |= Low(pair);
     value[bit / kLimbBits + 1] |= High(pair);
   }
+  const std::span<const Limb> m = modulus_limbs_[lane];
+  ReduceOnce(value.data(), 0, m.data(), m.size());
+  ReduceOnce(value.data(), 0, m.data(), m.size());
   return value;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 
 #include "core/bytes.h"
@@ -18,8 +19,8 @@ using DoubleLimb = __uint128_t;
 inline constexpr size_t kLimbBits = 64;
 inline constexpr size_t kMaxLimbs = kMaxModulusBits / kLimbBits;
 
-// Room for any modulus.
-using Limbs = std::array<Limb, kMaxLimbs>;
+// Room for any modulus, and for what digits of another radix may hold beyond it.
+using Limbs = std::array<Limb, kMaxLimbs + 4>;
 
 inline Limb Low(DoubleLimb value) { return static_cast<Limb>(value); }
 inline Limb High(DoubleLimb value) { return static_cast<Limb>(value >> kLimbBits); }
@@ -70,7 +71,7 @@ inline Limb MaskIfSame(const Limb* a, const Limb* b, size_t n) {
   return MaskIfEqual(difference, Limb{0});
 }
 
-// Brings a value below 2m, whose top bit is `carry`, below m.
+// Subtracts m, unless the value, whose top bit is `carry`, is below it.
 inline void ReduceOnce(Limb* value, Limb carry, const Limb* m, size_t n) {
   Subtract(value, value, m, n, MaskFromBit(carry) | ~MaskIfLess(value, m, n));
 }
@@ -84,16 +85,14 @@ inline void AddModulo(Limb* sum, Limb* term, const Limb* m, size_t n) {
 // Gives: zeros above the number.
 inline Limbs LoadBigEndian(ByteView bytes) {
   Limbs limbs{};
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    limbs[i / 8] |= Limb{bytes[bytes.size() - 1 - i]} << (i % 8 * 8);
-  }
+  static_assert(std::endian::native == std::endian::little);
+  std::ranges::reverse_copy(bytes, reinterpret_cast<uint8_t*>(limbs.data()));
   return limbs;
 }
 
 inline void StoreBigEndian(const Limbs& limbs, MutableByteView bytes) {
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    bytes[bytes.size() - 1 - i] = static_cast<uint8_t>(limbs[i / 8] >> (i % 8 * 8));
-  }
+  const ByteView little_endian(reinterpret_cast<const uint8_t*>(limbs.data()), bytes.size());
+  std::ranges::reverse_copy(little_endian, bytes.begin());
 }
 
 }  // namespace rnsign::cpu

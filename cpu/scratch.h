@@ -1,8 +1,9 @@
 // Working memory for secrets that costs no lock: each thread has its own, used as a stack.
 #pragma once
 
+#include <vector>
+
 #include "core/secret.h"
-#include "core/status.h"
 #include "cpu/limbs.h"
 
 namespace rnsign::cpu {
@@ -21,9 +22,11 @@ class Scratch {
 
   // Gives: zeros, aligned to 64 bytes and padded to a multiple of that.
   uint64_t* Take(size_t words) {
+    words = RoundUp(words, 8);
+    // Only the longest keys need more, and beside their work an allocation costs nothing.
+    if (words > stack_.words.size() - stack_.used) return overflow_.emplace_back(words).data();
     uint64_t* taken = stack_.words.data() + stack_.used;
-    stack_.used += RoundUp(words, 8);
-    RNSIGN_CHECK(stack_.used <= stack_.words.size());
+    stack_.used += words;
     return taken;
   }
 
@@ -40,6 +43,7 @@ class Scratch {
 
   Stack& stack_ = OfThisThread();
   size_t start_ = stack_.used;
+  std::vector<SecretVector<uint64_t>> overflow_;
 };
 
 }  // namespace rnsign::cpu

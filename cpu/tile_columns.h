@@ -2,9 +2,17 @@
 //
 //   Vector                a compiler vector of 64-bit lanes
 //   kDigitBits, kTile     operands are cut into blocks of kTile digits
+//   kNarrowWindowDigits   the longest numbers for which a window of four bits beats one of five
 //   kSplitsProducts       whether a product comes as two digits, and not as one word
-//   AddLow(sum, a, b)     sum + ab, or sum + the low digit of ab; a's top bits may be ignored
-//   AddHigh(sum, a, b)    sum + the high digit of ab, if products are split
+//   AddLow(sum, a, b)     sum + ab, or sum + the low digit of ab
+//
+// If products are split, a factor's bits above its digit are ignored, and there is also:
+//
+//   AddHigh(sum, a, b)    sum + the high digit of ab
+//
+// If they are whole, a factor is the low half of its word, with a sign, and there is also:
+//
+//   SubtractLow(sum, a, b)
 //
 // Digits leave room in their words, so carries wait until a column is complete.
 //
@@ -17,6 +25,8 @@
 
 // Only an unrolled loop can index an array that lives in registers.
 #define RNSIGN_UNROLLED _Pragma("GCC unroll 32")
+// Loops over blocks stay loops, so that a multiplication fits the cache of decoded instructions.
+#define RNSIGN_ROLLED _Pragma("GCC unroll 1")
 
 namespace rnsign::cpu {
 
@@ -30,44 +40,83 @@ class TileColumns {
   static constexpr uint64_t kMask = (uint64_t{1} << kBits) - 1;
 
  public:
+  static constexpr size_t kTileWidth = Lanes::kSplitsProducts ? 2 * kTile : 2 * kTile - 1;
   using Block = Vector[kTile];
+  struct [[gnu::may_alias]] Tile {
+    Vector columns[kTileWidth];
+  };
 
-  // Adds a[i] b[k - i] for i in [first, end). Each tile counts `weight` times against overflow.
-  [[gnu::always_inline]] void AddTiles(const Block* a, const Block* b, size_t k, size_t first,
-                                       size_t end, int weight = 1) {
-    for (size_t i = first; i < end; ++i) {
-      MakeRoom(weight);
-      RNSIGN_UNROLLED
-      for (size_t row = 0; row < kTile; ++row) AddRow(row, a[i][row], b[k - i]);
+  // The tiles that may be added between one `Carry`, `Cancel` or `Emit` and the next. Two block
+  // columns in a row reach each column, and a tile of each gives it kTile products in all, so a
+  // word then holds their products and a carry besides. Of split products it holds more than any
+  // number has.
+  static constexpr size_t kRoom =
+      ((uint64_t{1} << (64 - (Lanes::kSplitsProducts ? kBits + 1 : 2 * kBits))) - 1) / kTile;
+
+  // Moves the top bits of each word up a column.
+  [[gnu::always_inline]] void Carry() {
+    RNSIGN_UNROLLED
+    for (size_t i = 2 * kTile - 1; i > 0; --i) {
+      sums_[i] += sums_[i - 1] >> kBits;
+      sums_[i - 1] &= kMask;
     }
   }
 
-  // Block column k of a square: each product off the diagonal is made once, and doubled.
-  // Needs: nothing has been added yet.
-  [[gnu::always_inline]] void AddSquare(const Block* a, size_t k, size_t first) {
-    AddTiles(a, a, k, first, (k + 1) / 2, /*weight=*/2);
-    if (k % 2 == 1) return Double();
-    const Block& middle = a[k / 2];
-    MakeRoom(1);
+  // Adds digit * b[j] to column row + j, for each j from `first` on.
+  [[gnu::always_inline]] void AddRow(size_t row, Vector digit, const Block& b, size_t first = 0) {
     RNSIGN_UNROLLED
-    for (size_t row = 0; row < kTile; ++row) AddRow(row, middle[row], middle, row + 1);
+    for (size_t j = first; j < kTile; ++j) AddProduct(row + j, digit, b[j]);
+  }
+
+  [[gnu::always_inline]] void AddTile(const Block& a, const Block& b) {
+    RNSIGN_UNROLLED
+    for (size_t row = 0; row < kTile; ++row) AddRow(row, a[row], b);
+  }
+
+  // Doubles the columns, and then adds the tile aa.
+  [[gnu::always_inline]] void DoubleAndAddSquare(const Block& a) {
+    RNSIGN_UNROLLED
+    for (size_t row = 0; row < kTile; ++row) AddRow(row, a[row], a, row + 1);
     Double();
     RNSIGN_UNROLLED
-    for (size_t i = 0; i < kTile; ++i) AddProduct(2 * i, middle[i], middle[i]);
+    for (size_t i = 0; i < kTile; ++i) AddProduct(2 * i, a[i], a[i]);
   }
 
-  // To the lower columns.
-  [[gnu::always_inline]] void Add(const Block& block) {
+  [[gnu::always_inline]] void Double() {
     RNSIGN_UNROLLED
-    for (size_t i = 0; i < kTile; ++i) sums_[i] += block[i];
+    for (size_t i = 0; i < kTileWidth; ++i) sums_[i] += sums_[i];
   }
 
-  // Adds what the block column before this one left in `upper`, and the tile q m whose q clears the
-  // lower columns. Leaves the rest in `upper`.
-  [[gnu::always_inline]] void Cancel(Block& upper, Block& q, const Block& m,
-                                     const Vector& negated_inverse) {
-    MakeRoom(1);
-    Add(upper);
+  // Adds or subtracts the tile aa. Needs: whole products.
+  template <auto kAccumulate>
+  [[gnu::always_inline]] void AccumulateSquare(const Block& a) {
+    RNSIGN_UNROLLED
+    for (size_t row = 0; row < kTile; ++row) {
+      sums_[2 * row] = kAccumulate(sums_[2 * row], a[row], a[row]);
+      const Vector twice = a[row] + a[row];
+      RNSIGN_UNROLLED
+      for (size_t j = row + 1; j < kTile; ++j)
+        sums_[row + j] = kAccumulate(sums_[row + j], twice, a[j]);
+    }
+  }
+
+  [[gnu::always_inline]] void Add(const Tile& tile) {
+    RNSIGN_UNROLLED
+    for (size_t i = 0; i < kTileWidth; ++i) sums_[i] += tile.columns[i];
+  }
+
+  [[gnu::always_inline]] void Subtract(const Tile& tile) {
+    RNSIGN_UNROLLED
+    for (size_t i = 0; i < kTileWidth; ++i) sums_[i] -= tile.columns[i];
+  }
+
+  [[gnu::always_inline]] void Store(Tile& tile) const {
+    RNSIGN_UNROLLED
+    for (size_t i = 0; i < kTileWidth; ++i) tile.columns[i] = sums_[i];
+  }
+
+  // Adds the tile q m whose q clears the lower columns, and moves on to the next block column.
+  [[gnu::always_inline]] void Cancel(Block& q, const Block& m, const Vector& negated_inverse) {
     RNSIGN_UNROLLED
     for (size_t i = 0; i < kTile; ++i) {
       const Vector digit = Lanes::AddLow(Vector{}, sums_[i], negated_inverse) & kMask;
@@ -75,65 +124,35 @@ class TileColumns {
       AddRow(i, digit, m);
       sums_[i + 1] += sums_[i] >> kBits;
     }
-    MoveUpper(upper);
+    MoveOn();
   }
 
-  // The same, but the lower columns become digits of the result.
-  [[gnu::always_inline]] void Emit(Block& upper, Block& r) {
-    Add(upper);
+  // Turns the lower columns into the digits r, and moves on likewise.
+  [[gnu::always_inline]] void Emit(Block& r) {
     RNSIGN_UNROLLED
     for (size_t i = 0; i < kTile; ++i) {
       r[i] = sums_[i] & kMask;
       sums_[i + 1] += sums_[i] >> kBits;
     }
-    MoveUpper(upper);
+    MoveOn();
   }
 
  private:
-  // Two block columns in a row reach each column, and a tile of each gives it kTile products in
-  // all. So if each holds at most kRoom tiles, a word holds their products and a carry besides.
-  // Split products need no such care: a word holds 4,096 halves, and no column has more than 320.
-  static constexpr int kRoom =
-      Lanes::kSplitsProducts ? 0 : ((uint64_t{1} << (64 - 2 * kBits) % 64) - 1) / kTile;
-
-  // When the words are about to fill, moves their top bits up a column.
-  [[gnu::always_inline]] void MakeRoom(int tiles) {
-    if constexpr (!Lanes::kSplitsProducts) {
-      room_ -= tiles;
-      if (room_ >= 0) [[likely]]
-        return;
-      RNSIGN_UNROLLED
-      for (size_t i = 2 * kTile - 1; i > 0; --i) {
-        sums_[i] += sums_[i - 1] >> kBits;
-        sums_[i - 1] &= kMask;
-      }
-      room_ = kRoom - tiles;
-    }
-  }
-
   [[gnu::always_inline]] void AddProduct(size_t column, Vector a, const Vector& b) {
     sums_[column] = Lanes::AddLow(sums_[column], a, b);
     if constexpr (Lanes::kSplitsProducts)
       sums_[column + 1] = Lanes::AddHigh(sums_[column + 1], a, b);
   }
 
-  [[gnu::always_inline]] void AddRow(size_t row, Vector digit, const Block& b, size_t from = 0) {
+  [[gnu::always_inline]] void MoveOn() {
     RNSIGN_UNROLLED
-    for (size_t j = from; j < kTile; ++j) AddProduct(row + j, digit, b[j]);
-  }
-
-  [[gnu::always_inline]] void Double() {
-    RNSIGN_UNROLLED
-    for (size_t i = 0; i < 2 * kTile; ++i) sums_[i] += sums_[i];
-  }
-
-  [[gnu::always_inline]] void MoveUpper(Block& upper) const {
-    RNSIGN_UNROLLED
-    for (size_t i = 0; i < kTile; ++i) upper[i] = sums_[kTile + i];
+    for (size_t i = 0; i < kTile; ++i) {
+      sums_[i] = sums_[kTile + i];
+      sums_[kTile + i] = Vector{};
+    }
   }
 
   Vector sums_[2 * kTile] = {};
-  int room_ = kRoom;
 };
 
 }  // namespace rnsign::cpu

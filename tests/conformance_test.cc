@@ -31,6 +31,59 @@ const OnEveryEngine kGmp("agrees with GMP on edge and random inputs", [](const S
   }
 });
 
+// Its primes are the largest that the size allows, apart from the last, which may be much shorter.
+PrivateKey LopsidedKey(KeySize size, size_t last_bits) {
+  std::vector<BigInt> primes;
+  for (size_t i = 1; i < PrimeCount(size); ++i)
+    primes.push_back(PrimeFrom(i == 1 ? PowerOfTwo(PrimeBits(size)) - 1 : primes.back() - 1, -1));
+  primes.push_back(PrimeFrom(PowerOfTwo(last_bits) - 1, -1));
+  return Must(PrivateKey::FromPrimes(primes, 65537));
+}
+
+const OnEveryEngine kMoreSizes(
+    "signs with longer keys and more primes, if it takes them", [](const Subject& subject) {
+      const bool must_take = subject.name.starts_with("cpu-ifma") || subject.name == "cpu-avx2" ||
+                             subject.name == "cpu-mulx" || subject.name == "cpu-portable";
+      for (const KeySize size : kRegularKeySizes) {
+        CAPTURE(NameOf(size));
+        REQUIRE(TestKey(size).size() == size);
+        const absl::StatusOr<Capacity> capacity = subject.engine->CapacityFor(size);
+        REQUIRE((capacity.ok() || !must_take));
+        // Emulated, one long key stands for all, and the tests of arithmetic cover each length.
+        const bool is_cheap = PrimeBits(size) <= 1024 || size == KeySize::k8192x5;
+        if (!capacity.ok() || IsCommon(size) || (subject.is_slow && !is_cheap)) continue;
+        SignAndCompare(subject, TestKey(size), subject.is_slow || capacity->wave == 1 ? 2 : 7);
+      }
+      if (!subject.engine->CapacityFor(KeySize::k3072x3).ok()) return;
+      const PrivateKey lopsided = LopsidedKey(KeySize::k3072x3, 300);
+      REQUIRE(lopsided.size() == KeySize::k3072x3);
+      SignAndCompare(subject, lopsided, subject.Amount(12, 2));
+    });
+
+// Runs the halves in the other order, as a second core might.
+struct ReversingPartner final : Partner {
+  void RunBoth(absl::FunctionRef<void()> first, absl::FunctionRef<void()> second) override {
+    std::jthread([&] { second(); }).join();
+    first();
+    ++calls;
+  }
+
+  size_t calls = 0;
+};
+
+const OnEveryEngine kPartner("shares a lone signature with a partner", [](const Subject& subject) {
+  for (const KeySize size : {KeySize::k1024, KeySize::k2048x3, KeySize::k4096x4}) {
+    const absl::StatusOr<Capacity> capacity = subject.engine->CapacityFor(size);
+    if (!capacity.ok() || (size != KeySize::k1024 && !capacity->uses_partner)) continue;
+    KnownAnswers answers(TestKey(size).public_key(), 1);
+    const auto tables = subject.engine->Prepare(TestKey(size));
+    ReversingPartner partner;
+    REQUIRE_OK(subject.engine->Sign(std::array{answers.NewTask(*tables)}, &partner));
+    REQUIRE(answers.Solved());
+    REQUIRE(partner.calls == (capacity->uses_partner ? 1 : 0));
+  }
+});
+
 // The largest primes stretch every bound; the smallest leave limbs and rows partly empty.
 const OnEveryEngine kPrimes("works with the largest and smallest primes of each size",
                             [](const Subject& subject) {

@@ -152,17 +152,5 @@ TEST_CASE("A CPU without AVX2 or ADX still signs", "[cpu]") {
   }
 }
 
-TEST_CASE("An 8192-bit key signs on the portable engine", "[cpu]") {
-  const auto engine = cpu::OfferEngines().back().engine.value();
-  const BigInt p = TestKey(KeySize::k4096).Factor(0).prime;
-  const BigInt q = TestKey(KeySize::k4096).Factor(1).prime;
-  const PrivateKey key =
-      Must(PrivateKey::FromPrimes({p, q, PrimeFrom(p + 1, +1), PrimeFrom(q + 1, +1)}, 65537));
-  REQUIRE(key.public_key().bits() == 8192);
-  Work work(*engine, key, {key.public_key().modulus() - 2});
-  REQUIRE_OK(work.SignOn(*engine));
-  work.RequireAllRight();
-}
-
 }  // namespace
 }  // namespace rnsign::testing

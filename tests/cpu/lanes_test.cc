@@ -1,3 +1,6 @@
+#include <deque>
+#include <set>
+
 #include "cpu/cpu_features.h"
 #include "cpu/lane_check.h"
 #include "tests/support/helpers.h"
@@ -11,10 +14,12 @@ using cpu::LaneRing;
 
 // The twins, and what this CPU runs natively.
 std::vector<const LaneMultiplier*> Multipliers() {
-  std::vector all = {&kIfmaLanesTwin, &kIfmaSingleTwin};
+  std::vector all = {&kIfmaLanesTwin.wide, &kIfmaSingleTwin.narrow, &kIfmaSingleTwin.wide};
 #ifdef __x86_64__
-  if (cpu::HostFeatures().avx2) all.push_back(&cpu::kAvx2Lanes);
-  if (cpu::HostFeatures().ifma) all.insert(all.end(), {&cpu::kIfmaLanes, &cpu::kIfmaSingle});
+  if (cpu::HostFeatures().avx2) all.push_back(&cpu::kAvx2Lanes.wide);
+  if (cpu::HostFeatures().ifma)
+    all.insert(all.end(),
+               {&cpu::kIfmaLanes.wide, &cpu::kIfmaSingle.narrow, &cpu::kIfmaSingle.wide});
 #endif
   return all;
 }
@@ -25,56 +30,105 @@ std::vector<cpu::Limb> AsWords(const BigInt& value) {
   return limbs;
 }
 
-// Each result must be the exact (t + qm) / R, which shows that no column has overflowed.
+// What lane_multiplier.h describes, step by step.
+BigInt FoldAndReduce(const LaneMultiplier& multiplier, size_t bits, BigInt t, const BigInt& m) {
+  const size_t step_bits = multiplier.digit_bits * multiplier.digit_multiple;
+  const BigInt step = PowerOfTwo(step_bits), fold = Inverse(step, m);
+  for (size_t i = 1; i < multiplier.Digits(bits) / multiplier.digit_multiple; ++i)
+    t = (t >> step_bits) + t % step * fold;
+  return (t + Mod(-t * Inverse(m, step), step) * m) >> step_bits;
+}
+
+// A lane's number as it stands, unreduced. Each word must hold no more than a digit.
+BigInt Unreduced(const LaneMultiplier& multiplier, size_t bits, const uint64_t* x, size_t lane) {
+  BigInt value;
+  uint64_t excess = 0;
+  for (size_t i = multiplier.Digits(bits); i-- > 0;) {
+    value = (value << multiplier.digit_bits) + x[i * multiplier.lanes + lane];
+    excess |= x[i * multiplier.lanes + lane] >> multiplier.digit_bits;
+  }
+  REQUIRE(excess == 0);
+  return value;
+}
+
+// Each result must be exact, which shows that no column has overflowed.
 void CompareWithGmp(const LaneMultiplier& multiplier, size_t bits, size_t round) {
   const BigInt bound = PowerOfTwo(bits);
-  const BigInt radix = PowerOfTwo(LaneRing::RadixBits(multiplier, bits));
+  const BigInt step = PowerOfTwo(multiplier.digit_bits * multiplier.digit_multiple);
   Random random;
-  const std::vector<BigInt> values = random.EdgeThenRandomBelow(2 * bound, 12);
-  const std::vector<BigInt> moduli = {bound - 1, bound - 1 - 2 * random.Below(1 << 20), 3,
-                                      bound / 2 + 1, random.Below(bound) | 1};
+  const std::vector<BigInt> values = random.EdgeThenRandomBelow(4 * bound, 12);
+  // The last has a fold whose digits are all at their largest, and so divides F * fold - 1.
+  const BigInt full_fold = (bound / step) - 1;
+  const std::vector<BigInt> moduli = {bound - 1, 3, bound / 2 + 1, random.Below(bound) | 1,
+                                      step * full_fold - 1};
   const auto a = [&](size_t lane) { return values[(round + lane) % values.size()]; };
   const auto b = [&](size_t lane) { return values[(round / 3 + 5 * lane) % values.size()]; };
   const auto m = [&](size_t lane) { return moduli[(round + lane) % moduli.size()]; };
-  // Its quotient is R - 1, whose digits are all at their largest.
-  const auto t = [&](size_t lane) -> BigInt { return m(lane) + a(lane) * radix; };
 
+  std::deque<cpu::LaneModulus<>> held;
   LaneRing ring(multiplier, bits);
-  const std::array x = {ring.New(), ring.New(), ring.New(), ring.New(2)};
+  const std::array x = {ring.New(), ring.New()};
   for (size_t lane = 0; lane < multiplier.lanes; ++lane) {
-    ring.SetModulus(lane, AsWords(m(lane)));
+    ring.SetModulus(lane, held.emplace_back(multiplier, bits, m(lane)));
     ring.Put(x[0], lane, AsWords(a(lane)));
     ring.Put(x[1], lane, AsWords(b(lane)));
-    ring.Put(x[3], lane, AsWords(t(lane)), 2);
   }
   ring.Multiply(x[1], x[0], x[1]);
   ring.Square(x[0], x[0]);
-  ring.Reduce(x[2], x[3]);
   for (size_t lane = 0; lane < multiplier.lanes; ++lane) {
     CAPTURE(multiplier.lanes, multiplier.digit_bits, bits, round, lane);
-    const auto reduced = [&](const BigInt& value) -> BigInt {
-      return (value + Mod(-value * Inverse(m(lane), radix), radix) * m(lane)) / radix;
-    };
-    REQUIRE(FromWords(ring.Get(x[0], lane)) == reduced(a(lane) * a(lane)));
-    REQUIRE(FromWords(ring.Get(x[1], lane)) == reduced(a(lane) * b(lane)));
-    REQUIRE(FromWords(ring.Get(x[2], lane)) == reduced(t(lane)));
+    for (const size_t i : {0, 1}) {
+      const BigInt product = a(lane) * (i == 0 ? a(lane) : b(lane));
+      const BigInt result = Unreduced(multiplier, bits, x[i], lane);
+      REQUIRE(result == FoldAndReduce(multiplier, bits, product, m(lane)));
+      REQUIRE(result <= product / cpu::LaneRadix(multiplier, bits) + 2 * m(lane));
+    }
   }
 }
 
-TEST_CASE("Lane arithmetic agrees with GMP, with columns at their fullest", "[cpu]") {
+TEST_CASE("Lane arithmetic agrees with GMP at every length, with full columns", "[cpu]") {
+  std::set<size_t> lengths;
+  for (const KeySize size : kRegularKeySizes) lengths.insert({PrimeBits(size), ModulusBits(size)});
   for (const LaneMultiplier* multiplier : Multipliers()) {
-    for (const size_t bits : {512, 1024, 1536, 2048, 3072, 4096}) {
-      for (size_t round = 0; round < 36; ++round) CompareWithGmp(*multiplier, bits, round);
+    for (const size_t bits : lengths) {
+      // Two numbers share their vectors only modulo primes.
+      if (multiplier->lanes == 2 && bits > PrimeBits(KeySize::k8192)) continue;
+      for (size_t round = 0; round < 60; round += multiplier->lanes)
+        CompareWithGmp(*multiplier, bits, round);
+    }
+  }
+}
+
+// Modulo 2^1024 - 1, these products have long runs of digits at their largest.
+TEST_CASE("A carry ripples through a whole number, and not into its neighbour", "[cpu]") {
+  for (const LaneMultiplier* multiplier : Multipliers()) {
+    const BigInt m = PowerOfTwo(1024) - 1;
+    const cpu::LaneModulus modulus(*multiplier, 1024, m);
+    for (size_t shift = 0; shift < 1024; shift += 26) {
+      LaneRing ring(*multiplier, 1024);
+      const std::array x = {ring.New(), ring.New()};
+      const auto a = [&](size_t lane) -> BigInt { return m - lane % 2; };
+      const BigInt b = PowerOfTwo(shift) + 1;
+      for (size_t lane = 0; lane < multiplier->lanes; ++lane) {
+        ring.SetModulus(lane, modulus);
+        ring.Put(x[0], lane, AsWords(a(lane)));
+        ring.Put(x[1], lane, AsWords(b));
+      }
+      ring.Multiply(x[0], x[0], x[1]);
+      for (size_t lane = 0; lane < multiplier->lanes; ++lane) {
+        REQUIRE(Unreduced(*multiplier, 1024, x[0], lane) ==
+                FoldAndReduce(*multiplier, 1024, a(lane) * b, m));
+      }
     }
   }
 }
 
 TEST_CASE("Each lane reads its own entry of a table", "[cpu]") {
   for (const LaneMultiplier* multiplier : Multipliers()) {
-    const uint32_t entries = 1U << multiplier->window_bits;
+    const uint32_t entries = 32;
     const std::vector<BigInt> values = Random().EdgeThenRandomBelow(PowerOfTwo(1024), 64);
     LaneRing ring(*multiplier, 1024);
-    const LaneRing::Number table = ring.New(entries);
+    const LaneRing::Number table = ring.NewTable(entries);
     const LaneRing::Number x = ring.New();
     for (uint32_t entry = 0; entry < entries; ++entry) {
       for (size_t lane = 0; lane < multiplier->lanes; ++lane)
@@ -86,7 +140,7 @@ TEST_CASE("Each lane reads its own entry of a table", "[cpu]") {
       for (size_t lane = 0; lane < 8; ++lane) indices[lane] = (round + 7 * lane) % entries;
       ring.Select(x, table, entries, indices.data());
       for (size_t lane = 0; lane < multiplier->lanes; ++lane)
-        REQUIRE(FromWords(ring.Get(x, lane)) == values[indices[lane] + lane]);
+        REQUIRE(Unreduced(*multiplier, 1024, x, lane) == values[indices[lane] + lane]);
     }
   }
 }

@@ -278,9 +278,8 @@ TEST_CASE("A named engine that cannot run, or cannot take a key, is an error", "
   CHECK(Mentions(
       Signer::Create({.engine = "cpu-mulx"}, {.cpu_engines = cpu::OfferEngines({})}).status(),
       "lacks MULX"));
-  if (!cpu::HostFeatures().adx) SKIP("this CPU lacks MULX and ADX");
   CHECK(Mentions(
-      Must(Signer::Create({.engine = "cpu-mulx"}))->AddKey("k", 1, DataKey("three-primes.pem")),
+      Must(Signer::Create({.engine = "cpu-simd2"}))->AddKey("k", 1, DataKey("three-primes.pem")),
       "two primes"));
 }
 

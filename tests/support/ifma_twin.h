@@ -5,7 +5,7 @@
 
 namespace rnsign::testing {
 
-extern const cpu::LaneMultiplier kIfmaLanesTwin;
-extern const cpu::LaneMultiplier kIfmaSingleTwin;
+extern const cpu::LaneMethod kIfmaLanesTwin;
+extern const cpu::LaneMethod kIfmaSingleTwin;
 
 }  // namespace rnsign::testing
