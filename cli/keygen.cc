@@ -8,18 +8,19 @@ namespace {
 struct KeygenFlags {
   std::string path;
   size_t bits = 2048;
+  size_t primes = 2;
   KeyFileSettings key_file;
 };
 
 absl::Status GenerateKey(const KeygenFlags& flags) {
-  const auto& [path, bits, key_file] = flags;
+  const auto& [path, bits, primes, key_file] = flags;
   RNSIGN_ASSIGN(const KeyFileOptions options, key_file.Load());
   // Only to fail before the wait: creating the file is what guards against a race.
   if (std::error_code ignored; exists(std::filesystem::symlink_status(path, ignored))) {
     return absl::AlreadyExistsError(
         absl::StrCat(Quote(path), " already exists, and will not be overwritten"));
   }
-  RNSIGN_ASSIGN(const SecretBytes pem, GenerateKeyFile(bits, options));
+  RNSIGN_ASSIGN(const SecretBytes pem, GenerateKeyFile(bits, options, primes));
   RNSIGN_TRY(CreateSecretFile(path, pem));
   if (!options.openssl_reading.passphrases.empty()) {
     // Saving text of another encoding as UTF-8 would change the passphrase.
@@ -37,11 +38,15 @@ absl::Status GenerateKey(const KeygenFlags& flags) {
 Action DefineKeygen(CLI::App& command) {
   SetHelp(command, "Make a key file; never overwrites one",
           "  rnsign keygen key.pem\n"
+          "  rnsign keygen --bits 3072 --primes 3 fast.pem\n"
           "  rnsign keygen --bits 3072 --passphrase-file secret keys/ca.pem");
   const auto flags = std::make_shared<KeygenFlags>();
   AddOption(command, "FILE,-o,--out", "FILE", flags->path, "Where to write it, with mode 0600")
       ->required();
   AddOption(command, "--bits", "N", flags->bits, "The length of the modulus")
+      ->capture_default_str();
+  AddNumber(command, "--primes", flags->primes, 2, kMaxPrimes,
+            "More sign faster: at most 3, or 4 from 4096 bits, or 5 at 8192")
       ->capture_default_str();
   AddKeyFileFlags(command, flags->key_file);
   return [=] { return GenerateKey(*flags); };

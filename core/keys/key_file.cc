@@ -102,6 +102,18 @@ absl::StatusOr<Key> Load(const std::filesystem::path& path, const KeyFileOptions
   return Annotate(key.status(), absl::StrCat("key file ", Quote(path.native())));
 }
 
+// Null if OpenSSL fails.
+EVP_PKEY* GenerateKey(size_t bits, size_t primes) {
+  const EvpKeyContext context(EVP_PKEY_CTX_new_from_name(nullptr, "RSA", nullptr));
+  EVP_PKEY* key = nullptr;
+  if (context && EVP_PKEY_keygen_init(context.get()) == 1 &&
+      EVP_PKEY_CTX_set_rsa_keygen_bits(context.get(), static_cast<int>(bits)) == 1 &&
+      EVP_PKEY_CTX_set_rsa_keygen_primes(context.get(), static_cast<int>(primes)) == 1) {
+    EVP_PKEY_generate(context.get(), &key);
+  }
+  return key;
+}
+
 }  // namespace
 
 absl::StatusOr<PrivateKey> ParsePrivateKey(ByteView file, const KeyFileOptions& options) {
@@ -139,15 +151,20 @@ absl::StatusOr<SecretBytes> LoadPassphrase(const std::filesystem::path& path) {
   return std::move(file.passphrase);
 }
 
-absl::StatusOr<SecretBytes> GenerateKeyFile(size_t bits, const KeyFileOptions& options) {
+absl::StatusOr<SecretBytes> GenerateKeyFile(size_t bits, const KeyFileOptions& options,
+                                            size_t primes) {
   constexpr int kPbkdf2Rounds = 600'000;
   if (bits < 1024 || bits > kMaxModulusBits || bits % 8 != 0)
     return Invalid("the key size must be a multiple of 8 from 2048 to ", kMaxModulusBits, " bits");
   RNSIGN_TRY(CheckStrength(bits, options));
+  if (primes < 2 || primes > MostPrimesFor(bits)) {
+    return Invalid("a key of ", bits, " bits may have from 2 to ", MostPrimesFor(bits),
+                   " primes, not ", primes, "; four need 4096 bits, and five 8192");
+  }
   if (options.passphrase && options.passphrase->empty()) return Invalid("the passphrase is empty");
 
   const absl::Cleanup wipe = WipeStack;
-  const EvpKey key(EVP_RSA_gen(bits));
+  const EvpKey key(GenerateKey(bits, primes));
   if (!key) return absl::InternalError("OpenSSL could not generate a key");
   const Owned<PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free> info(EVP_PKEY2PKCS8(key.get()));
   return WrittenBy<SecretBytes>([&](BIO* out) {

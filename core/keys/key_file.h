@@ -30,6 +30,7 @@ absl::StatusOr<PublicKey> LoadPublicKey(const std::filesystem::path& path,
 absl::StatusOr<SecretBytes> LoadPassphrase(const std::filesystem::path& path);
 
 // A new key with e = 65537 as PKCS#8 PEM, under AES-256 if there is a passphrase.
-absl::StatusOr<SecretBytes> GenerateKeyFile(size_t bits, const KeyFileOptions& options = {});
+absl::StatusOr<SecretBytes> GenerateKeyFile(size_t bits, const KeyFileOptions& options = {},
+                                            size_t primes = 2);
 
 }  // namespace rnsign

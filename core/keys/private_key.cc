@@ -148,6 +148,11 @@ std::vector<std::string> PrivateKey::Warnings() const {
     warnings.push_back(absl::StrCat("its modulus has ", public_key_.bits(),
                                     " bits; verifiers may insist on 2048 or more"));
   }
+  if (prime_count() > MostPrimesFor(public_key_.bits())) {
+    warnings.push_back(absl::StrCat("it has ", prime_count(), " primes; more than ",
+                                    MostPrimesFor(public_key_.bits()),
+                                    " make a modulus of its length easier to factor"));
+  }
   if (public_key_.exponent() < 65537) {
     warnings.push_back(absl::StrCat("its public exponent is ", public_key_.exponent(),
                                     "; verifiers may insist on 65537 or more"));

@@ -148,6 +148,25 @@ TEST_CASE("The primes of a three-prime key are recovered from d", "[core]") {
   RequireSameKey(Must(PrivateKey::Create(key.public_key(), {.d = Inverse(65537, order)})), key);
 }
 
+TEST_CASE("A key has the first size with room for it, and too many primes get a warning",
+          "[core]") {
+  const auto key_of = [](std::initializer_list<size_t> lengths) {
+    std::vector<BigInt> primes;
+    for (const size_t bits : lengths)
+      primes.push_back(PrimeFrom(PowerOfTwo(bits) - (BigInt(primes.size() + 1) << 64), -1));
+    return Must(PrivateKey::FromPrimes(primes, 65537));
+  };
+  CHECK(key_of({688, 680, 680}).size() == KeySize::k2048x3);
+  CHECK(key_of({688, 688, 680}).size() == KeySize::k3072x3);
+  CHECK(key_of({689, 660, 660}).size() == KeySize::k3072x3);
+  CHECK(key_of({688, 680, 680}).Warnings().empty());
+
+  const PrivateKey crowded = key_of({512, 512, 512, 512});
+  CHECK(crowded.size() == KeySize::k4096x4);
+  CHECK(crowded.Warnings().at(0).starts_with("it has 4 primes; more than 3"));
+  CHECK(TestKey(KeySize::kIrregular).size() == KeySize::kIrregular);
+}
+
 TEST_CASE("Validation finds composite, repeated and tiny factors", "[core]") {
   const BigInt p = TestKey(KeySize::k2048).Factor(0).prime;
   CHECK(Mentions(
