@@ -1,5 +1,5 @@
 rnsign_program(rnsign-bench
   arithmetic.cc certificates.cc contenders.cc copy_server.cc engines.cc gpu_list.cc gpu_use.cc
-  kernels.cc main.cc methods.cc open_loop.cc report.cc service.cc target.cc workload.cc
+  intel_peer.cc kernels.cc main.cc methods.cc open_loop.cc report.cc service.cc target.cc workload.cc
   summary/figures.cc summary/page.cc summary/shapes.cc summary/steps.cc
-  LINK rnsign::client rnsign::pki rnsign::program rnsign::server)
+  LINK rnsign::client rnsign::pki rnsign::program rnsign::server ${CMAKE_DL_LIBS})

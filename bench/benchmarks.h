@@ -7,12 +7,24 @@
 #include "bench/report.h"
 #include "core/algorithm.h"
 #include "core/key_size.h"
+#include "core/status.h"
 #include "signer/options.h"
 
 namespace rnsign::bench {
 
+// The size whose modulus is as long, and has that many primes.
+inline absl::StatusOr<KeySize> WithPrimes(KeySize length, size_t primes) {
+  const size_t bits = ModulusBits(length);
+  for (const KeySize size : kRegularKeySizes) {
+    if (ModulusBits(size) == bits && PrimeCount(size) == primes) return size;
+  }
+  return Invalid("there is no test key of ", bits, " bits with ", primes, " primes");
+}
+
 struct EngineBenchmark {
   std::vector<KeySize> sizes = {KeySize::k2048, KeySize::k3072, KeySize::k4096};
+  std::vector<size_t> primes = {2};
+  std::string intel_library;         // Empty means the one on the library path, if there is one.
   std::vector<std::string> engines;  // Empty means all that can run.
   std::vector<size_t> batches;       // Empty means a few that suit each engine.
   size_t rounds = 7;

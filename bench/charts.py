@@ -37,6 +37,28 @@ def draw_engines(figure: Figure, rows: list[Row]) -> None:
         axes.spines[["top", "right", "bottom"]].set_visible(False)
 
 
+def draw_cases(figure: Figure, folder: Path) -> None:
+    """The best CPU engine beside its peers, for work other than the common batch."""
+    cases = [
+        ("One RSA-2048 signature", "lone", 2048, 2),
+        ("RSA-3072", "primes", 3072, 2),
+        ("RSA-3072, three primes", "primes", 3072, 3),
+        ("RSA-8192", "rsa8192", 8192, 2),
+    ]
+    for axes, (title, name, bits, primes) in zip(figure.subplots(2, 2).flat, cases, strict=True):
+        rows = json.loads((folder / f"{name}.json").read_text())["results"]
+        rates = best_rates([row for row in rows if row["primes"] == primes], bits)
+        best = max((each for each in rates if each.startswith("cpu-")), key=rates.__getitem__)
+        # Intel's library signs eight at once, so it has no figure for one.
+        peers = ["gmp", "openssl"] if name == "lone" else [n for n in rates if not is_ours(n)]
+        shown = [*peers, best]
+        colors = [OURS if is_ours(each) else PEERS for each in shown]
+        bars = axes.barh(shown, [rates[each] for each in shown], color=colors)
+        axes.bar_label(bars, fmt="{:,.0f}", padding=3, fontsize=9)
+        axes.set(title=title, xticks=[], xlim=(0, 1.25 * max(rates[each] for each in shown)))
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+
+
 def crossover(rows: list[Row]) -> int | None:
     """The least batch at which a GPU engine beats the best rate of one core."""
     cpu = max(row["per_second"] for row in rows if row["engine"].startswith("cpu-"))
@@ -106,3 +128,7 @@ def draw(folder: Path) -> None:
         figure.suptitle(f"{title} ({reports[name]['cpu']})")
         plot(figure, reports[name]["results"] + more)
         figure.savefig(folder / f"{name}.png", dpi=110)
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    figure.suptitle(f"Signatures a second on one core ({reports['lone']['cpu']})")
+    draw_cases(figure, folder)
+    figure.savefig(folder / "cases.png", dpi=110)

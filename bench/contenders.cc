@@ -7,14 +7,13 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <map>
 
 #include "core/padding.h"
 #include "core/test_keys.h"
 
 namespace rnsign::bench {
 namespace {
-
-using SignBatch = std::function<absl::Status(const Workload&, MutableByteView signatures)>;
 
 Contender Timed(std::string name, KeySize size, SignBatch sign) {
   const bool by_wall = name.starts_with("gpu");
@@ -50,25 +49,35 @@ SignBatch OneByOne(std::function<void(ByteView digest, MutableByteView signature
   };
 }
 
-EvpKey ToOpenSsl(const PrivateKey& key) {
-  const PrimeFactor p = key.Factor(0);
-  const PrimeFactor q = key.Factor(1);
+// The numbers of RFC 8017, under OpenSSL's names.
+std::map<std::string, BigInt> NumbersOf(const PrivateKey& key) {
   const BigInt e = key.public_key().exponent();
-  const std::pair<const char*, BigInt> numbers[] = {
-      {OSSL_PKEY_PARAM_RSA_N, key.public_key().modulus()},
-      {OSSL_PKEY_PARAM_RSA_E, e},
-      {OSSL_PKEY_PARAM_RSA_D, Inverse(e, lcm(p.prime - 1, q.prime - 1))},
-      {OSSL_PKEY_PARAM_RSA_FACTOR1, p.prime},
-      {OSSL_PKEY_PARAM_RSA_FACTOR2, q.prime},
-      {OSSL_PKEY_PARAM_RSA_EXPONENT1, p.exponent},
-      {OSSL_PKEY_PARAM_RSA_EXPONENT2, q.exponent},
-      {OSSL_PKEY_PARAM_RSA_COEFFICIENT1, Inverse(q.prime, p.prime)}};
+  std::map<std::string, BigInt> numbers = {{OSSL_PKEY_PARAM_RSA_N, key.public_key().modulus()},
+                                           {OSSL_PKEY_PARAM_RSA_E, e}};
+  BigInt order = 1, earlier_primes = 1;
+  for (size_t i = 0; i < key.prime_count(); ++i) {
+    const auto [prime, exponent, idempotent] = key.Factor(i);
+    numbers[absl::StrCat(OSSL_PKEY_PARAM_RSA_FACTOR, i + 1)] = prime;
+    numbers[absl::StrCat(OSSL_PKEY_PARAM_RSA_EXPONENT, i + 1)] = exponent;
+    if (i > 0) {
+      numbers[absl::StrCat(OSSL_PKEY_PARAM_RSA_COEFFICIENT, i)] =
+          i == 1 ? Inverse(prime, earlier_primes) : Inverse(earlier_primes, prime);
+    }
+    order = lcm(order, prime - 1);
+    earlier_primes *= prime;
+  }
+  numbers[OSSL_PKEY_PARAM_RSA_D] = Inverse(e, order);
+  return numbers;
+}
+
+EvpKey ToOpenSsl(const PrivateKey& key) {
+  const std::map<std::string, BigInt> numbers = NumbersOf(key);
   const Owned<OSSL_PARAM_BLD, OSSL_PARAM_BLD_free> builder(OSSL_PARAM_BLD_new());
   std::vector<Owned<BIGNUM, BN_free>> owned;
   for (const auto& [name, value] : numbers) {
     BIGNUM* number = nullptr;
     BN_hex2bn(&number, value.get_str(16).c_str());
-    OSSL_PARAM_BLD_push_BN(builder.get(), name, owned.emplace_back(number).get());
+    OSSL_PARAM_BLD_push_BN(builder.get(), name.c_str(), owned.emplace_back(number).get());
   }
   const Owned<OSSL_PARAM, OSSL_PARAM_free> parameters(OSSL_PARAM_BLD_to_param(builder.get()));
   const EvpKeyContext context(EVP_PKEY_CTX_new_from_name(nullptr, "RSA", nullptr));
@@ -107,7 +116,7 @@ Contender OpenSslContender(KeySize size) {
       EvpKeyContext(EVP_PKEY_CTX_new_from_pkey(nullptr, ToOpenSsl(TestKey(size)).get(), nullptr));
   RNSIGN_CHECK(EVP_PKEY_sign_init(context.get()) == 1 &&
                SelectAlgorithm(*context, Algorithm::kRs256));
-  return Timed("openssl", size, OneByOne([context](ByteView digest, MutableByteView signature) {
+  return Timed(kOpenSsl, size, OneByOne([context](ByteView digest, MutableByteView signature) {
                  size_t length = signature.size();
                  EVP_PKEY_sign(context.get(), signature.data(), &length, digest.data(),
                                digest.size());
@@ -115,25 +124,29 @@ Contender OpenSslContender(KeySize size) {
 }
 
 Contender GmpContender(KeySize size) {
-  const PrimeFactor p = TestKey(size).Factor(0);
-  const PrimeFactor q = TestKey(size).Factor(1);
-  const BigInt q_inverse = Inverse(q.prime, p.prime);
-  return Timed("gmp", size, OneByOne([=](ByteView digest, MutableByteView signature) {
+  const PrivateKey& key = TestKey(size);
+  std::vector<PrimeFactor> factors(key.prime_count());
+  for (size_t i = 0; i < factors.size(); ++i) factors[i] = key.Factor(i);
+  return Timed("gmp", size, OneByOne([&key, factors](ByteView digest, MutableByteView signature) {
                  EncodePkcs1(Hash::kSha256, digest, signature);
                  const BigInt input = FromBigEndian(signature);
-                 const BigInt mod_p = PowMod(input, p.exponent, p.prime);
-                 const BigInt mod_q = PowMod(input, q.exponent, q.prime);
-                 ToBigEndian(mod_q + Mod((mod_p - mod_q) * q_inverse, p.prime) * q.prime,
-                             signature);
+                 BigInt sum;
+                 for (const auto& [prime, exponent, idempotent] : factors)
+                   sum += PowMod(input, exponent, prime) * idempotent;
+                 ToBigEndian(sum % key.public_key().modulus(), signature);
                }));
+}
+
+Contender IntelContender(const IntelLibrary& library, KeySize size) {
+  return Timed(kIntel, size, library.SignerFor(TestKey(size)));
 }
 
 Contender OpenSslWithoutIfmaContender(KeySize size) {
   const auto time_batch = [size](size_t batch, Seconds duration) -> absl::StatusOr<Seconds> {
     // Clears the bits of AVX-512 IFMA and AVX-IFMA, and keeps the rest.
     const std::string command = absl::StrFormat(
-        "OPENSSL_ia32cap='~0x0:~0x200000:~0x80000000000000:~0x0:~0x0' /proc/%d/exe %s %d %d %f",
-        getpid(), kOpenSslCommand, ModulusBits(size), batch, duration.count());
+        "OPENSSL_ia32cap='~0x0:~0x200000:~0x80000000000000:~0x0:~0x0' /proc/%d/exe %s %d %d %f %d",
+        getpid(), kOpenSslCommand, ModulusBits(size), batch, duration.count(), PrimeCount(size));
     // NOLINTNEXTLINE(bugprone-command-processor): nothing but numbers is put into the command.
     const Owned<FILE, pclose> child(popen(command.c_str(), "r"));
     std::array<char, 64> line{};
@@ -144,7 +157,7 @@ Contender OpenSslWithoutIfmaContender(KeySize size) {
     }
     return absl::InternalError("its process failed");
   };
-  return {"openssl-no-ifma", time_batch};
+  return {kOpenSslWithoutIfma, time_batch};
 }
 
 }  // namespace rnsign::bench

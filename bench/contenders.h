@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include "bench/intel_peer.h"
 #include "bench/workload.h"
 #include "core/engine.h"
 #include "signer/clock.h"
@@ -32,12 +33,18 @@ struct Contender {
   std::function<absl::StatusOr<Seconds>(size_t batch, Seconds duration)> time_batch;
 };
 
+inline constexpr const char* kOpenSsl = "openssl";
+inline constexpr const char* kOpenSslWithoutIfma = "openssl-no-ifma";
+inline constexpr const char* kIntel = "intel-crypto-mb";
+
 // All of these sign with `TestKey(size)`.
 Contender EngineContender(const std::string& name, const std::shared_ptr<Engine>& engine,
                           KeySize size);
 Contender OpenSslContender(KeySize size);
 // CRT over mpz_powm_sec, with no check of the result.
 Contender GmpContender(KeySize size);
+// Needs: a common size.
+Contender IntelContender(const IntelLibrary& library, KeySize size);
 
 // OpenSSL reads OPENSSL_ia32cap only at start-up, so this one runs `rnsign-bench kOpenSslCommand`.
 inline constexpr const char* kOpenSslCommand = "time-openssl";

@@ -1,4 +1,6 @@
 // rnsign-bench: the flags of each benchmark.
+#include <absl/strings/str_join.h>
+
 #include <iostream>
 
 #include "bench/benchmarks.h"
@@ -12,22 +14,25 @@
 namespace rnsign::bench {
 namespace {
 
-CLI::Validator KeyBits() {
-  const auto to_index = [](std::string& bits) -> std::string {
-    for (const KeySize size : kCommonKeySizes) {
-      if (bits != absl::StrCat(ModulusBits(size))) continue;
+// Takes a length of modulus to the size with two primes.
+CLI::Validator KeyBits(KeySize largest = KeySize::k8192) {
+  const auto to_index = [largest](std::string& bits) -> std::string {
+    std::vector<size_t> choices;
+    for (const KeySize size : std::span(kRegularKeySizes).first(Index(largest) + 1)) {
+      if (bits != absl::StrCat(choices.emplace_back(ModulusBits(size)))) continue;
       bits = absl::StrCat(Index(size));
       return "";
     }
-    return "choose 1024, 2048, 3072 or 4096";
+    return absl::StrCat("choose from ", absl::StrJoin(choices, ", "));
   };
   return {to_index, ""};
 }
 
 template <class Benchmark>
-void AddRoundFlags(CLI::App& command, Benchmark& benchmark) {
-  AddOption(command, "--bits", "N", benchmark.sizes, "Key sizes: 1024, 2048, 3072 or 4096")
-      ->transform(KeyBits());
+void AddRoundFlags(CLI::App& command, Benchmark& benchmark, KeySize largest = KeySize::k4096) {
+  AddOption(command, "--bits", "N", benchmark.sizes,
+            absl::StrCat("Key sizes, from 1024 to ", ModulusBits(largest)))
+      ->transform(KeyBits(largest));
   AddNumber(command, "--rounds", benchmark.rounds, 1, 1000, "Rounds; a figure is their median")
       ->capture_default_str();
   AddNumber(command, "--seconds", benchmark.seconds, 0, 600.0, "For each figure, in each round")
@@ -44,7 +49,10 @@ void AddFlags(CLI::App& command, EngineBenchmark& benchmark) {
       ->check(OneOf(EngineNames()));
   AddNumber(command, "--batch", benchmark.batches, 1, 1 << 20,
             "Signatures at a time (default: a few sizes)");
-  AddRoundFlags(command, benchmark);
+  AddNumber(command, "--primes", benchmark.primes, 2, kMaxPrimes, "In a key (default: 2)");
+  AddOption(command, "--intel-library", "FILE", benchmark.intel_library,
+            "Intel's libcrypto_mb.so (default: from the library path, if it is there)");
+  AddRoundFlags(command, benchmark, KeySize::k8192);
 }
 
 void AddFlags(CLI::App& command, KernelBenchmark& benchmark) {
@@ -109,6 +117,17 @@ void AddFlags(CLI::App& command, CertificateBenchmark& benchmark) {
   AddEngineFlags(command, benchmark.signer);
 }
 
+// What `OpenSslWithoutIfmaContender` runs.
+absl::Status PrintOpenSslTime(const ServiceBenchmark& benchmark, size_t primes) {
+  RNSIGN_ASSIGN(const KeySize size, WithPrimes(benchmark.size, primes));
+  const Contender openssl = OpenSslContender(size);
+  RNSIGN_TRY(openssl.time_batch(1, {}).status());  // Its first signature sets up blinding.
+  RNSIGN_ASSIGN(const Seconds time,
+                openssl.time_batch(benchmark.batch, Seconds(benchmark.seconds)));
+  std::cout << time.count() << '\n';
+  return absl::OkStatus();
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Times rnsign, and verifies what it times.", "rnsign-bench");
   SetVersionAndFooter(app,
@@ -126,8 +145,7 @@ int Main(int argc, char** argv) {
     command->add_flag("--json", json, "Print JSON");
     runs[command] = [benchmark] { return Run(*benchmark); };
   };
-  add(EngineBenchmark(), "engines",
-      "Each engine on one core or GPU stream, beside OpenSSL and GMP");
+  add(EngineBenchmark(), "engines", "Each engine on one core or GPU stream, beside its peers");
   add(KernelBenchmark(), "kernels", "Each GPU engine at its fastest: whole waves, three at once");
   add(ArithmeticBenchmark(), "arithmetic",
       "Multiplication, squaring and reduction by each CPU method");
@@ -145,16 +163,14 @@ int Main(int argc, char** argv) {
   child->add_option("bits", service.size)->transform(KeyBits())->required();
   child->add_option("batch", service.batch)->check(CLI::Range(1, 1 << 20))->required();
   child->add_option("seconds", service.seconds)->required();
+  size_t primes = 2;
+  child->add_option("primes", primes);
   if (const auto exit_status = ParseFlags(app, argc, argv)) return *exit_status;
   UseTerseLog("rnsign-bench", /*verbose=*/false);
 
   absl::Status status;
   if (child->parsed()) {
-    const Contender openssl = OpenSslContender(service.size);
-    status = openssl.time_batch(1, {}).status();  // Its first signature sets up blinding.
-    const auto time = openssl.time_batch(service.batch, Seconds(service.seconds));
-    status.Update(time.status());
-    if (status.ok()) std::cout << time->count() << '\n';
+    status = PrintOpenSslTime(service, primes);
   } else if (summary->parsed()) {
     const auto page = Summarise(folder);
     status = page.ok() ? File::StandardOutput().Write(AsBytes(page->text)) : page.status();

@@ -95,38 +95,34 @@ Method OnLimbs(std::string name, const cpu::Multiplier& multiplier, const Operan
 [[maybe_unused]] Method OnLanes(std::string name, const cpu::LaneMultiplier& multiplier,
                                 const Operands& given) {
   const size_t bits = PrimeBits(given.size);
-  const size_t radix_bits = cpu::LaneRing::RadixBits(multiplier, bits);
-  const size_t digits = radix_bits / multiplier.digit_bits;
-  const auto spread = [=](const BigInt& value) {
-    const auto words =
-        std::make_shared<SecretVector<uint64_t>>(RoundUp(2 * digits * multiplier.lanes, 8));
+  const size_t digits = multiplier.Digits(bits), words = multiplier.padded_words(digits);
+  const cpu::LaneModulus modulus(multiplier, bits, given.p);
+  const auto spread = [=](std::span<const Limb> value) {
+    const auto number = std::make_shared<SecretVector<uint64_t>>(words);
     const cpu::LaneRing ring(multiplier, bits);
-    for (size_t lane = 0; lane < multiplier.lanes; ++lane)
-      ring.Put(words->data(), lane, ToLimbs(value), 2);
-    return words;
+    for (size_t lane = 0; lane < multiplier.lanes; ++lane) ring.Put(number->data(), lane, value);
+    return number;
   };
-  const auto p = spread(given.p);
-  const auto inverse = spread(NegatedInverse(ToLimbs(given.p)[0]));
-  const auto quotient = spread(0);
-  const auto t = spread(given.a * given.b);
-  const auto b = spread(given.b);
-  const auto x = spread(0);
+  const auto p = spread(modulus.limbs), fold = spread(modulus.fold);
+  const auto inverse = spread(std::array{NegatedInverse(modulus.limbs[0])});
+  const auto a = spread(ToLimbs(given.a)), b = spread(ToLimbs(given.b)), x = spread({});
+  const auto work = std::make_shared<SecretVector<uint64_t>>(multiplier.work_numbers * words);
   const auto moduli = [=] {
-    return cpu::LaneModuli{p->data(), inverse->data(), digits, quotient->data()};
+    return cpu::LaneModuli{p->data(), fold->data(), inverse->data(), digits, work->data()};
   };
-  const auto reduce = [=] { multiplier.reduce(x->data(), t->data(), moduli()); };
   const auto multiply = [=] { multiplier.multiply(x->data(), x->data(), b->data(), moduli()); };
   const auto square = [=] { multiplier.square(x->data(), x->data(), moduli()); };
   const auto is_right = [=] {
-    reduce();
+    *x = *a;
     multiply();
     square();
-    const BigInt root = given.a * given.b * given.b;
-    const Limbs result = cpu::LaneRing(multiplier, bits).Get(x->data(), multiplier.lanes - 1);
-    return given.Reduces(FromWords(result), root * root, 5 * radix_bits);
+    cpu::LaneRing ring(multiplier, bits);
+    ring.SetModulus(0, modulus);
+    return given.Reduces(FromWords(ring.Get(x->data(), 0)), given.a * given.a * given.b * given.b,
+                         3 * digits * multiplier.digit_bits);
   };
   return {
-      std::move(name), multiplier.lanes, {nullptr, nullptr, reduce, multiply, square}, is_right};
+      std::move(name), multiplier.lanes, {nullptr, nullptr, nullptr, multiply, square}, is_right};
 }
 
 }  // namespace
@@ -152,11 +148,12 @@ std::vector<Method> ListMethods(KeySize size) {
   if (features.avx2) {
     all.push_back(OnField("rns-kawamura", cpu::NewKawamuraField(given.p, size), given));
     all.push_back(OnField("rns-jeljeli", cpu::NewJeljeliField(given.p, size), given));
-    all.push_back(OnLanes("avx2-lanes", cpu::kAvx2Lanes, given));
+    all.push_back(OnLanes("avx2-lanes", cpu::kAvx2Lanes.wide, given));
   }
   if (features.ifma) {
-    all.push_back(OnLanes("ifma-lanes", cpu::kIfmaLanes, given));
-    all.push_back(OnLanes("ifma-single", cpu::kIfmaSingle, given));
+    all.push_back(OnLanes("ifma-lanes", cpu::kIfmaLanes.wide, given));
+    all.push_back(OnLanes("ifma-single", cpu::kIfmaSingle.narrow, given));
+    all.push_back(OnLanes("ifma-pair", cpu::kIfmaSingle.wide, given));
   }
 #endif
   return all;

@@ -6,10 +6,14 @@ import sys
 from pathlib import Path
 
 import charts
+import headlines
 import programs
 
 BENCHMARKS = {
     "engines": "engines --batch 8 --rounds 7 --seconds 0.02",
+    "lone": "engines --batch 1 --rounds 7 --seconds 0.02",
+    "primes": "engines --bits 3072 --primes 2 3 --batch 8 --rounds 7 --seconds 0.02",
+    "rsa8192": "engines --bits 8192 --batch 8 --rounds 3 --seconds 0.02",
     "batches": "engines --bits 2048 --rounds 5 --seconds 0.01 --batch 1 2 4 8 16 64",
     "arithmetic": "arithmetic",
     "service": "service",
@@ -37,6 +41,7 @@ def main(folder: Path) -> None:
         (folder / f"{name}.json").write_text(output_of(f"rnsign-bench {arguments} --json"))
     (folder / "programs.json").write_text(json.dumps(programs.measure(), indent=2))
     charts.draw(folder)
+    print(headlines.table(folder))
     print(f"The results and charts are in {folder}")
 
 

@@ -1,6 +1,7 @@
 // The digests that a benchmark signs, and the means to tell that it signed them right.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "core/keys/public_key.h"
@@ -33,5 +34,7 @@ class Workload {
   std::vector<std::vector<uint8_t>> verified_;
   size_t turn_ = 0;
 };
+
+using SignBatch = std::function<absl::Status(const Workload&, MutableByteView signatures)>;
 
 }  // namespace rnsign::bench

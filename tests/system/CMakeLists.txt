@@ -6,6 +6,11 @@ add_library(stalled_driver MODULE stalled_driver.cc)
 set_target_properties(stalled_driver PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stalled-driver)
 
+add_library(fake_crypto_mb MODULE fake_crypto_mb.cc)
+target_link_libraries(fake_crypto_mb PRIVATE rnsign::core)
+set_target_properties(fake_crypto_mb PROPERTIES
+  OUTPUT_NAME crypto_mb LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake-crypto-mb)
+
 file(GLOB suites CONFIGURE_DEPENDS test_*.py)
 foreach(suite ${suites})
   cmake_path(GET suite STEM name)

@@ -1,8 +1,10 @@
-"""The benchmarks that device-report.sh relies on, here on a CPU engine."""
+"""The benchmarks, here on a CPU engine and for a moment each."""
 
 import json
+import os
 from typing import Any
 
+import pytest
 from programs import run
 
 ONCE = ("--bits", "1024", "--rounds", "1", "--seconds", "0")
@@ -35,3 +37,27 @@ def test_certificates_can_be_timed_without_openssl() -> None:
     issued, unsigned = results("certs", "--no-openssl", "--count", "3", "--gpus", "none")
     assert (issued["issuer"], issued["certificates"]) == ("rnsign issue", 3)
     assert issued["vs_openssl"] is None and unsigned["per_second"] > 0
+
+
+def test_engines_sets_three_primes_beside_two() -> None:
+    flags = ("--bits", "2048", "--primes", "2", "3", "--rounds", "1", "--seconds", "0")
+    rows = results("engines", "--engine", "cpu-portable", "--batch", "1", *flags)
+    two, three = (row for row in rows if row["engine"] == "cpu-portable")
+    assert (two["primes"], three["primes"], two["vs_two_primes"]) == (2, 3, 1)
+    assert three["vs_two_primes"] == pytest.approx(three["per_second"] / two["per_second"], 0.01)
+    assert {row["engine"] for row in rows if row["primes"] == 3} >= {"openssl", "gmp"}
+
+
+def test_engines_refuses_what_it_cannot_time() -> None:
+    done = run("rnsign-bench", "engines", "--bits", "2048", "--primes", "4", status=1)
+    assert "no test key of 2048 bits with 4 primes" in done.err
+    done = run("rnsign-bench", "engines", "--intel-library", "./absent.so", status=1)
+    assert "--intel-library" in done.err and "absent.so" in done.err
+
+
+def test_engines_sets_a_library_like_intels_beside_openssl() -> None:
+    library = f"{os.environ['RNSIGN_BUILD']}/fake-crypto-mb/libcrypto_mb.so"
+    rows = results("engines", "--engine", "cpu-portable", "--intel-library", library, *ONCE)
+    (intel,) = (row for row in rows if row["engine"] == "intel-crypto-mb")
+    assert (intel["batch"], intel["vs_intel"]) == (8, 1)
+    assert all(row["vs_intel"] > 0 for row in rows)
