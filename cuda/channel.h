@@ -48,9 +48,4 @@ RNSIGN_DEVICE uint32_t AlphaFromShares(uint32_t sum) {
   return (sum + (1U << (kPoint - 1))) >> kPoint;
 }
 
-template <KeySize kSize>
-RNSIGN_DEVICE uint32_t InputWord(const Launch& launch, uint32_t row, uint32_t i) {
-  return SwapBytes(launch.inputs[WordIndex<kSize>(row, i)]);
-}
-
 }  // namespace rnsign::cuda

@@ -18,8 +18,8 @@ inline constexpr std::array kEngineNames = {kJeljeliName, kKawamuraName, kTensor
 inline constexpr int kMaxGpus = 16;
 
 // Every GPU engine on each of those GPUs, or with the reason why it cannot run. An empty list means
-// all of them. Starting CUDA can take a second. At the key size of one of `shapes`, gpu-tensor runs
-// in that shape or not at all. Needs: `CheckTensorShapes` passes.
+// all of them. Starting CUDA can take a second. At the key sizes that one of `shapes` serves,
+// gpu-tensor runs in that shape or not at all. Needs: `CheckTensorShapes` passes.
 std::vector<EngineOffer> OfferEngines(const std::vector<int>& gpus,
                                       const std::vector<std::string>& shapes = {});
 

@@ -28,7 +28,6 @@ class GpuEngine final : public Engine {
   }
 
   absl::StatusOr<Capacity> CapacityFor(KeySize size) const override {
-    RNSIGN_TRY(RequireCommonSize(size));
     RNSIGN_TRY(programs_[Index(size)].status());
     return programs_[Index(size)]->capacity;
   }
@@ -89,10 +88,7 @@ class GpuEngine final : public Engine {
 
 absl::StatusOr<std::shared_ptr<Engine>> NewGpuEngine(std::shared_ptr<GuardedDevice> device,
                                                      const Method& method, size_t cache_bytes) {
-  std::vector<absl::StatusOr<LoadedProgram>> programs;
-  programs.reserve(kCommonKeySizes.size());
-  for (const KeySize size : kCommonKeySizes)
-    programs.push_back(LoadedProgram::Load(*device, method, size));
+  std::vector<absl::StatusOr<LoadedProgram>> programs = LoadPrograms(*device, method);
   if (std::ranges::none_of(programs, &absl::StatusOr<LoadedProgram>::ok)) {
     return programs.front().status();
   }

@@ -49,19 +49,23 @@ class JeljeliKernel {
   static RNSIGN_DEVICE void Run(const Launch& launch) {
     constexpr Schedule kLocalSchedule = kSchedule;
     const auto& constants = *static_cast<const Constants*>(launch.constants);
-    const uint32_t row = simt::Block() / 2;
-    const auto& prime = launch.Key<KeyImage<JeljeliKernel>>(row).primes[simt::Block() % 2];
+    const auto [row, which] = launch.Deal(simt::Block());
+    const auto& prime = launch.Prime<JeljeliKernel>(row, which);
 
     JeljeliKernel machine(constants, prime.tables);
-    for (uint32_t i = 0; i < kWords<kSize>; ++i) {
-      machine.x_ = machine.channel_.Absorb(machine.x_, InputWord<kSize>(launch, row, i));
+#ifdef __CUDA_ARCH__
+#pragma unroll 16  // So that the loads overlap.
+#endif
+    for (uint32_t i = 0; i < launch.operands.words; ++i) {
+      machine.x_ = machine.channel_.Absorb(machine.x_, launch.OperandWord(row, which, i));
     }
     machine.MultiplyBy(constants.moduli.input_factor[Own()]);
     Exponentiate(machine, kLocalSchedule, prime.digits);
 
     simt::SyncBlock();
+    const Piece piece = launch.DealAgain(simt::Block());
     if (Member() == 0) {
-      launch.Weights(row, simt::Block() % 2)[Own()] = machine.WeightOfProduct(1);
+      launch.Weights(piece.group, piece.prime)[Own()] = machine.WeightOfProduct(1);
       SharedWeight(0) = SharedWeight(1) = 0;
     }
   }

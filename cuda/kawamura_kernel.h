@@ -63,15 +63,17 @@ class KawamuraKernel {
     FillShared(*static_cast<const Constants*>(launch.constants));
     const uint32_t warp = (simt::Block() * kThreads + simt::Thread()) / simt::kWarpSize;
     const uint32_t power = warp * kSpacing + simt::Lane() % kSpacing;
-    const uint32_t row = power / 2;
-    const auto& prime = launch.Key<KeyImage<KawamuraKernel>>(row).primes[power % 2];
+    const auto [row, which] = launch.Deal(power);
+    const auto& prime = launch.Prime<KawamuraKernel>(row, which);
 
     Table table;
     KawamuraKernel machine(prime.tables, table);
-    machine.Enter(launch, row);
+    machine.Enter(launch, row, which);
     Exponentiate(machine, kLocalSchedule, prime.digits);
+    const Piece piece = launch.DealAgain(power);
     RNSIGN_UNROLL
-    for (uint32_t s = 0; s < kSlots; ++s) launch.Weights(row, power % 2)[Own(s)] = machine.x_[1][s];
+    for (uint32_t s = 0; s < kSlots; ++s)
+      launch.Weights(piece.group, piece.prime)[Own(s)] = machine.x_[1][s];
   }
 
   RNSIGN_DEVICE void Store(uint32_t entry) {
@@ -117,11 +119,11 @@ class KawamuraKernel {
     simt::SyncBlock();
   }
 
-  RNSIGN_DEVICE void Enter(const Launch& launch, uint32_t row) {
+  RNSIGN_DEVICE void Enter(const Launch& launch, uint32_t row, uint32_t which) {
     const auto& shared = simt::Shared<Shared>();
     RNSIGN_NO_UNROLL
-    for (uint32_t i = 0; i < kWords<kSize>; ++i) {
-      const uint32_t word = InputWord<kSize>(launch, row, i);
+    for (uint32_t i = 0; i < launch.operands.words; ++i) {
+      const uint32_t word = launch.OperandWord(row, which, i);
       RNSIGN_UNROLL
       for (uint32_t s = 0; s < kSlots; ++s) {
         x_[0][s] = Channel::Of(shared.a, Own(s)).Absorb(x_[0][s], word);

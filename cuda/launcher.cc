@@ -94,24 +94,41 @@ absl::StatusOr<std::vector<GuardedBuffer>> Launcher::Stage(const RowPlan& plan, 
   return images;
 }
 
+Launch Launcher::LaunchOf(const LoadedProgram& loaded) const {
+  const Program& program = loaded.program;
+  const auto primes = static_cast<uint32_t>(PrimeCount(program.size));
+  const uint32_t words = program.operand_words;
+  const uint32_t* inputs = inputs_.device->as<uint32_t>();
+  auto* weights = weights_->as<uint32_t>();
+  return {.keys = keys_.device->as<const void*>(),
+          .constants = loaded.constants->as<void>(),
+          .inputs = inputs,
+          .weights = weights,
+          .signatures = signatures_.device->as<uint32_t>(),
+          .verdicts = verdicts_.device->as<Verdict>(),
+          .operands = program.fold
+                          ? Operands{weights, words, primes * program.channels, program.channels}
+                          : Operands{inputs, words, words, /*prime_stride=*/0},
+          .channels = program.channels,
+          .primes = primes,
+          .over_primes = UINT32_MAX / primes + 1,
+          .primes_at = program.primes_at,
+          .fold_tables_at = program.fold_tables_at,
+          .check_tables_at = program.check_tables_at,
+          .check_constants_at = program.check_constants_at};
+}
+
 void Launcher::Enqueue(const LoadedProgram& loaded, const RowPlan& plan) {
   const Program& program = loaded.program;
   const size_t row_bytes = loaded.RowBytes();
   const size_t rows = plan.back().end_row;
   const size_t used_rows =
       RoundUp(plan.back().first_row + plan.back().task.verdicts.size(), program.key_group);
-  const Launch launch = {.keys = keys_.device->as<const void*>(),
-                         .constants = loaded.constants->as<void>(),
-                         .inputs = inputs_.device->as<uint32_t>(),
-                         .weights = weights_->as<uint32_t>(),
-                         .signatures = signatures_.device->as<uint32_t>(),
-                         .verdicts = verdicts_.device->as<Verdict>(),
-                         .channels = program.channels,
-                         .check_constants_at = program.check_constants_at,
-                         .check_tables_at = program.check_tables_at};
+  const Launch launch = LaunchOf(loaded);
   Stream& stream = *stream_;
   const auto kernels = [&] {
-    stream.Run(program.power, CeilDiv(2 * used_rows, program.powers_per_block), launch);
+    if (program.fold) stream.Run(*program.fold, launch.primes * rows / kTeamsPerBlock, launch);
+    stream.Run(program.power, CeilDiv(launch.primes * used_rows, program.powers_per_block), launch);
     stream.Run(program.finish, rows / kTeamsPerBlock, launch);
     stream.Zero(*weights_, rows * loaded.WeightBytesOfRow());
     stream.Run(program.check, rows / program.rows_per_check_block, launch);

@@ -40,6 +40,7 @@ class Launcher {
   absl::Status RunLaunch(const LoadedProgram& loaded, const RowPlan& plan);
   // Gives the keys' images, which must be held until the launch is over.
   absl::StatusOr<std::vector<GuardedBuffer>> Stage(const RowPlan& plan, size_t row_bytes);
+  Launch LaunchOf(const LoadedProgram& loaded) const;
   void Enqueue(const LoadedProgram& loaded, const RowPlan& plan);
   bool SpotCheckPasses(const RowPlan& plan, size_t row_bytes);
   void Release(const RowPlan& plan, size_t row_bytes);

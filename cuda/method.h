@@ -1,6 +1,7 @@
 // A GPU engine, as the code that launches it sees it: kernels, their shapes and their tables.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,15 +16,17 @@ namespace rnsign::cuda {
 struct Program {
   std::string_view shape;  // Empty if the method has only one.
   KeySize size;
+  std::optional<Kernel> fold;  // Where an input is too long for the power kernel.
   Kernel power, finish, check;
+  uint32_t operand_words;
   uint32_t channels;
-  uint32_t powers_per_block;  // A row takes two.
+  uint32_t powers_per_block;  // A row takes one for each prime.
   uint32_t rows_per_check_block;
   uint32_t key_group;  // The rows of a key must come in multiples of this.
   // A key's image is secret from `secret_at` up to `check_tables_at`. See `Launch`.
-  uint32_t secret_at, check_tables_at, image_bytes;
+  uint32_t secret_at, primes_at, fold_tables_at, check_tables_at, image_bytes;
   uint32_t check_constants_at;
-  SecretBytes (*constants)();
+  SecretBytes (*constants)();  // The same function at all the sizes of one power kernel.
   SecretBytes (*key_image)(const PrivateKey& key);
 };
 
@@ -38,7 +41,7 @@ struct Method {
 std::vector<Method> DeviceMethods();
 std::vector<Program> AlternativeTensorPrograms();
 
-// `DeviceMethods`, with each named shape as the only one of its key size.
+// `DeviceMethods`, with each named shape as the only one of the key sizes that it serves.
 // Needs: `CheckTensorShapes` passes.
 std::vector<Method> DeviceMethodsIn(const std::vector<std::string>& shapes);
 

@@ -80,18 +80,18 @@ class TensorKernel {
     if constexpr (kCanCompile<kUnit>) {
       constexpr Schedule kLocalSchedule = kSchedule;
       const auto& constants = *static_cast<const Constants*>(launch.constants);
-      const uint32_t which = simt::Block() % 2;
-      const uint32_t first_row = simt::Block() / 2 * kKeyGroup;
+      const auto [group, which] = launch.Deal(simt::Block());
+      const uint32_t first_row = group * kKeyGroup;
       const uint32_t row = first_row + UpperRowInBlock();
-      const auto& prime = launch.Key<KeyImage<TensorKernel>>(first_row).primes[which];
+      const auto& prime = launch.Prime<TensorKernel>(first_row, which);
       if constexpr (kSharesChannels) Modulus::CopyTogether(SharedOne(), prime.tables.one);
       {
         Table table;
         Residues x = {};
         TensorKernel machine(constants, prime.tables, table, x);
-        machine.Enter(launch, row, constants, prime.tables);
+        machine.Enter(launch, row, which, constants, prime.tables);
         Exponentiate(machine, kLocalSchedule, prime.digits);
-        machine.Leave(constants, launch.Weights(row, which), launch.Weights(row + 8, which));
+        machine.Leave(launch, constants);
       }
       Modulus::WipeShared(kTableAt);
     }
@@ -136,21 +136,27 @@ class TensorKernel {
             table_.Select(digit - 1, word + 1, pass_, one)};
   }
 
-  // The first multiplication reduces the input, to x / A. The second makes that xA.
-  RNSIGN_DEVICE void Enter(const Launch& launch, uint32_t row, const Constants& constants,
-                           const Prime& prime) {
+  // The first multiplication reduces the operand, to x / A. The second makes that xA.
+  RNSIGN_DEVICE void Enter(const Launch& launch, uint32_t row, uint32_t which,
+                           const Constants& constants, const Prime& prime) {
+    // With a path around this loop, ptxas spills in the exponentiation at RSA-3072.
+    uint32_t i = 0;
     RNSIGN_NO_UNROLL
-    for (uint32_t i = 0; i < kWords<kSize>; ++i) {
-      const Pair word = {InputWord<kSize>(launch, row, i), InputWord<kSize>(launch, row + 8, i)};
+    do {
+      const Pair word = {launch.OperandWord(row, which, i), launch.OperandWord(row + 8, which, i)};
       p_.Absorb(kBaseA, x_[kBaseA], word);
       p_.Absorb(kBaseB, x_[kBaseB], word);
-    }
+    } while (++i < launch.operands.words);
     RNSIGN_NO_UNROLL
     for (uint32_t step = 0; step < 2; ++step)
       p_.Multiply(x_, step == 0 ? constants.input_factor : prime.to_montgomery);
   }
 
-  RNSIGN_DEVICE void Leave(const Constants& constants, uint32_t* upper, uint32_t* lower) const {
+  RNSIGN_DEVICE void Leave(const Launch& launch, const Constants& constants) const {
+    const auto [group, which] = launch.DealAgain(simt::Block());
+    const uint32_t row = group * kKeyGroup + UpperRowInBlock();
+    uint32_t* upper = launch.Weights(row, which);
+    uint32_t* lower = launch.Weights(row + 8, which);
     RNSIGN_UNROLL
     for (uint32_t s = 0; s < kSlots; ++s) {
       const Channel channel = p_.ChannelAt(kBaseA, s);

@@ -85,7 +85,8 @@ class TensorModulus {
   }
 
   // x = xy / A mod p, where `y(base, slot)` gives the other operand.
-  // Needs and gives: numbers below 2Sp. It is enough that xy is below SAp.
+  // Needs and gives: numbers below 2Sp. It is enough that xy is below SAp. All of that holds too
+  // with any larger number up to 2^kBits in place of p.
   template <class Operand>
   RNSIGN_DEVICE void Multiply(Residues& x, const Operand& y) const {
     const auto reduce = [&](uint32_t base, uint32_t s, RowPair<uint64_t> addend) {

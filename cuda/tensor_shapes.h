@@ -36,7 +36,7 @@ enum class ShapeRole : uint8_t { kDefault, kAlternative };
 struct TensorShape {
   std::string_view name;
   ShapeRole role;
-  KeySize size;
+  KeySize size;  // It serves every size whose `PowerSizeOf` this is.
   TensorUnit unit;
   Residence residence;
   uint32_t threads;

@@ -18,7 +18,7 @@ SECRET, SECRET_UPPER_HALF, KEYS, IMAGE, VERDICTS, OTHER = (1 << bit for bit in r
 HIDDEN = SECRET | SECRET_UPPER_HALF
 
 # The pointers of `struct Launch` in cuda/layout.h, in order.
-LAUNCH = (KEYS, OTHER, OTHER, OTHER, OTHER, VERDICTS)
+LAUNCH = (KEYS, OTHER, OTHER, OTHER, OTHER, VERDICTS, OTHER)
 CHECK_BODIES = ("CheckKernel", "TensorCheck")
 
 State = dict[Place, int]  # A place that is missing is public.
@@ -126,7 +126,8 @@ class Tracer:
     def trace(self) -> None:
         """Goes on from each instruction that a jump leads to, until nothing new reaches any."""
         code = self.kernel.code
-        launch: State = {self.kernel.launch_at + 4 * i: LAUNCH[i // 2] for i in range(12)}
+        words = range(2 * len(LAUNCH))
+        launch: State = {self.kernel.launch_at + 4 * i: LAUNCH[i // 2] for i in words}
         entries = {0: launch | {ANY_CONSTANT: KEYS | VERDICTS | OTHER}}
         targets = {each.target for each in code}
         pending = [0]

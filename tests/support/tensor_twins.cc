@@ -16,8 +16,8 @@ using testing::FromEveryLane;
 using Vector = std::array<int16_t, 32>;
 
 // A quad's lanes each hold four bytes of the lower half, and four of the upper.
-template <class Operands>
-Vector Assemble(const Operands* lanes, uint32_t quad, uint32_t low_word, uint32_t high_word) {
+template <class Posted>
+Vector Assemble(const Posted* lanes, uint32_t quad, uint32_t low_word, uint32_t high_word) {
   Vector vector;
   for (uint32_t k = 0; k < 32; ++k) {
     const uint32_t word = lanes[4 * quad + k % 16 / 4].words[k < 16 ? low_word : high_word];
@@ -51,11 +51,11 @@ Fragment LoadTiles(uint32_t shared_address) {
 }
 
 void Mma(uint32_t* d, const Fragment& a, uint32_t b_low, uint32_t b_high) {
-  struct Operands {
+  struct Posted {
     uint32_t words[6];
   };
-  const Operands* lanes =
-      FromEveryLane(Operands{{a.words[0], a.words[1], a.words[2], a.words[3], b_low, b_high}});
+  const Posted* lanes =
+      FromEveryLane(Posted{{a.words[0], a.words[1], a.words[2], a.words[3], b_low, b_high}});
   const uint32_t lane = simt::Lane();
   const Vector rows[2] = {Assemble(lanes, lane / 4, 0, 2), Assemble(lanes, lane / 4, 1, 3)};
   for (uint32_t i = 0; i < 2; ++i) {
