@@ -54,7 +54,8 @@ endif()
 
 if(RNSIGN_CUDA AND RNSIGN_PROGRAMS)
   target_sources(rnsign-tests PRIVATE
-    cuda/guarded_device_test.cc cuda/launch_test.cc cuda/service_test.cc cuda/tensor_test.cc)
+    cuda/guarded_device_test.cc cuda/launch_test.cc cuda/more_primes_test.cc cuda/service_test.cc
+    cuda/tensor_test.cc)
   add_test(NAME "check-sass.sh passes the kernels"
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-sass.sh $<TARGET_FILE:rnsignd>)
   set_tests_properties("check-sass.sh passes the kernels" PROPERTIES SKIP_RETURN_CODE 77)

@@ -129,6 +129,14 @@ void EnginePool::InstallGpus() {
     std::set<std::optional<int>> gpus;
     for (const EngineOffer& offer : offers) gpus.insert(offer.gpu);
     for (const std::optional<int> gpu : gpus) Install(gpu, offers);
+    if (Instances(ProcessorKind::kGpu).empty()) return;
+
+    const MutexLock lock(mutex_);
+    uses_gpu_ = true;
+    if (closed_) return;
+    for (const std::weak_ptr<SigningKey>& registered : keys_) {
+      if (const auto key = registered.lock()) WarnIfNoGpuTakes(*key);
+    }
   });
 }
 
@@ -194,7 +202,17 @@ void EnginePool::Register(Provisioner::Keys keys) {
   for (const std::shared_ptr<SigningKey>& key : keys) {
     keys_.push_back(key);
     size_in_use_[Index(key->size())] = true;
+    if (uses_gpu_) WarnIfNoGpuTakes(*key);
   }
+}
+
+void EnginePool::WarnIfNoGpuTakes(const SigningKey& key) const {
+  const auto takes_it = [&](const EngineInstance& instance) {
+    return instance.gpu() && instance.Takes(key.size());
+  };
+  if (!UsesAuto() || std::ranges::any_of(instances_, takes_it)) return;
+  Log(Severity::kWarning, key.Label(), " stays on the CPU: no GPU engine takes ",
+      NameOf(key.size()));
 }
 
 std::vector<std::weak_ptr<SigningKey>> EnginePool::RegisteredKeys() const {

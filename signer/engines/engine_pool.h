@@ -57,6 +57,9 @@ class EnginePool {
   bool HasEngineFor(const SigningKey& key, std::string_view choice);
 
   void Register(Provisioner::Keys keys);
+  // Called once for each key: when it is registered or when the GPUs are installed, whichever is
+  // later.
+  void WarnIfNoGpuTakes(const SigningKey& key) const RNSIGN_REQUIRES(mutex_);
   std::vector<std::weak_ptr<SigningKey>> RegisteredKeys() const;
   absl::Status LoadOnNamedEngines(Provisioner::Keys keys);
   // At every key size that is in use.
@@ -76,6 +79,7 @@ class EnginePool {
   std::vector<EngineReport> unavailable_ RNSIGN_GUARDED_BY(mutex_);
   // A key that has been dropped still needs engines until its last call is answered.
   std::vector<std::weak_ptr<SigningKey>> keys_ RNSIGN_GUARDED_BY(mutex_);
+  bool uses_gpu_ RNSIGN_GUARDED_BY(mutex_) = false;  // Set once all of them are installed.
   bool gpu_has_keys_ RNSIGN_GUARDED_BY(mutex_) = false;
   bool closed_ RNSIGN_GUARDED_BY(mutex_) = false;
 

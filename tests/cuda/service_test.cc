@@ -1,10 +1,11 @@
 // GPU engines under a real signer, on a stand-in device that fails.
+#include <absl/strings/str_split.h>
 #include <catch2/generators/catch_generators.hpp>
 
 #include "core/test_keys.h"
 #include "cuda/engines.h"
 #include "cuda/gpu_engine.h"
-#include "tests/support/fakes.h"
+#include "tests/support/fake_machine.h"
 #include "tests/support/host_device.h"
 #include "tests/support/signing.h"
 
@@ -51,6 +52,81 @@ TEST_CASE("A GPU that fails loses no request, and leaves service", "[cuda]") {
   CHECK(Mentions(log.text(), "gpu-b on GPU 0 is set aside for all keys"));
   CHECK(Eventually(
       [&] { return log.text().find(fault == "hung" ? "hung" : "broken") != std::string::npos; }));
+}
+
+// A GPU engine says which sizes it takes, and a quicker one signs.
+class StandInForGpu final : public Engine {
+ public:
+  absl::StatusOr<Capacity> CapacityFor(KeySize size) const override {
+    RNSIGN_TRY(gpu_->CapacityFor(size).status());
+    return quick_.CapacityFor(size);
+  }
+  std::unique_ptr<KeyTables> Prepare(const PrivateKey& key) const override {
+    return quick_.Prepare(key);
+  }
+  absl::Status Sign(std::span<const Task> tasks, Partner* partner) override {
+    return quick_.Sign(tasks, partner);
+  }
+
+ private:
+  std::shared_ptr<Engine> gpu_ = NewHostEngine(cuda::kKawamuraName);
+  FakeEngine quick_;
+};
+
+struct MachineWithGpu : FakeMachine {
+  MachineWithGpu() {
+    cpu_offers.resize(1);
+    gpu_offers = {{"gpu-a", std::make_shared<StandInForGpu>(), 0},
+                  {"gpu-a", std::make_shared<StandInForGpu>(), 1}};
+  }
+
+  std::vector<std::string> Warnings() const {
+    std::vector<std::string> lines = absl::StrSplit(log.text(), '\n');
+    std::erase_if(lines,
+                  [](const std::string& line) { return !Mentions(line, "stays on the CPU"); });
+    return lines;
+  }
+
+  // Five primes make it a size that no GPU takes, however short they are.
+  static PrivateKey FivePrimes() {
+    std::vector<BigInt> primes = {PrimeFrom(PowerOfTwo(256), +1)};
+    while (primes.size() < 5) primes.push_back(PrimeFrom(primes.back() + 2, +1));
+    return Must(PrivateKey::FromPrimes(primes, 65537));
+  }
+};
+
+TEST_CASE_METHOD(MachineWithGpu, "The log says once that a key stays on the CPU", "[cuda]") {
+  const bool starts_late = GENERATE(false, true);
+  REQUIRE_OK(TryToStart({.measure_at_load = !starts_late}));
+  REQUIRE_OK(signer->AddKey("five", 1, FivePrimes()));
+  REQUIRE_OK(signer->AddKey("three", 1, TestKey(KeySize::k2048x3)));
+  if (starts_late) {
+    CHECK(Warnings().empty());
+    signer->ExpectSignatures(4000);
+    Sign(40);
+    REQUIRE(Eventually([&] { return !Warnings().empty(); }));
+  }
+  REQUIRE_OK(signer->AddKey("later", 1, FivePrimes()));
+  signer.reset();
+  const std::vector<std::string> warnings = Warnings();
+  REQUIRE(warnings.size() == 2);
+  CHECK(Mentions(warnings[0], "'five'"));
+  CHECK(Mentions(warnings[1], "'later'"));
+}
+
+TEST_CASE_METHOD(MachineWithGpu, "With no GPU in use, the log says nothing of it", "[cuda]") {
+  gpu_offers = {{"gpu-a", absl::FailedPreconditionError("there is no driver"), 0}};
+  REQUIRE_OK(TryToStart({}));
+  REQUIRE_OK(signer->AddKey("five", 1, FivePrimes()));
+  CHECK(Warnings().empty());
+}
+
+TEST_CASE_METHOD(MachineWithGpu, "A named GPU engine says which keys it takes", "[cuda]") {
+  REQUIRE_OK(TryToStart({.small_batch_engine = "gpu-a"}));
+  const absl::Status refusal = signer->AddKey("five", 1, FivePrimes());
+  CHECK(Mentions(refusal, "gpu-a on GPU 0 cannot take key 'five'"));
+  CHECK(Mentions(refusal, "up to 4096 bits, with two, three or four primes"));
+  CHECK(Warnings().empty());
 }
 
 TEST_CASE("The device keeps the keys used last, and pins those of a launch", "[cuda]") {

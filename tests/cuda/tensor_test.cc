@@ -6,6 +6,7 @@
 #include "cuda/cuda_device.h"
 #include "cuda/engines.h"
 #include "cuda/gpu_engine.h"
+#include "cuda/key_sizes.h"
 #include "cuda/tensor_bases.h"
 #include "cuda/window_table.h"
 #include "tests/support/fibers.h"
@@ -34,7 +35,7 @@ void RequireRight(const cuda::Program& program, std::shared_ptr<cuda::Device> de
   work.RequireAllRight();
 }
 
-// At each key size; empty where nothing fits.
+// At each size with two primes; empty where nothing fits. The other sizes must follow those.
 std::vector<std::string_view> ShapesChosen(cuda::DeviceTraits traits,
                                            const std::vector<std::string>& named = {}) {
   const cuda::Method method = cuda::DeviceMethodsIn(named).back();
@@ -43,8 +44,12 @@ std::vector<std::string_view> ShapesChosen(cuda::DeviceTraits traits,
       std::make_shared<cuda::GuardedDevice>(std::make_shared<HostDevice>(traits)), method);
   std::vector<std::string_view> shapes;
   if (!engine.ok()) return shapes;
-  for (const KeySize size : kCommonKeySizes)
-    shapes.push_back((*engine)->CapacityFor(size).value_or(Capacity{}).shape);
+  const auto shape_at = [&](KeySize size) {
+    return (*engine)->CapacityFor(size).value_or(Capacity{}).shape;
+  };
+  std::ranges::transform(kCommonKeySizes, std::back_inserter(shapes), shape_at);
+  for (const KeySize size : cuda::kGpuKeySizes)
+    CHECK(shape_at(size) == shape_at(cuda::PowerSizeOf(size)));
   return shapes;
 }
 
@@ -63,6 +68,7 @@ TEST_CASE("gpu-tensor on the device: every shape that fits agrees with GMP", "[c
   for (const auto& programs :
        {cuda::DeviceMethods().back().programs, cuda::AlternativeTensorPrograms()}) {
     for (const cuda::Program& program : programs) {
+      if (!IsCommon(program.size)) continue;  // See more_primes_test.cc.
       if (absl::IsFailedPrecondition((*device)->Load(program.power).status())) continue;
       RequireRight(program, *device, program.key_group + 9);
       ++shapes;
