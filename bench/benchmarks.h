@@ -38,6 +38,7 @@ struct KernelBenchmark {
   std::vector<KeySize> sizes = {KeySize::k2048, KeySize::k3072, KeySize::k4096};
   std::vector<std::string> engines;        // Empty means the GPU engines that can run.
   std::vector<std::string> tensor_shapes;  // As in `SignerOptions`.
+  size_t primes = 2;                       // Sizes that cannot have so many are left out.
   size_t waves = 2;                        // In a batch.
   size_t rounds = 5;
   double seconds = 0.5;  // For each round.

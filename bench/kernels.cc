@@ -5,6 +5,7 @@
 #include "bench/contenders.h"
 #include "core/test_keys.h"
 #include "cuda/engines.h"
+#include "cuda/key_sizes.h"
 #include "signer/platform.h"
 
 namespace rnsign::bench {
@@ -78,6 +79,7 @@ absl::StatusOr<Row> MeasureKernels(const KernelBenchmark& benchmark, const Engin
   }
   return Row{{"engine", offer.name},
              {"bits", ModulusBits(size)},
+             {"primes", PrimeCount(size)},
              {"shape", capacity.shape.empty() ? Row() : Row(capacity.shape)},
              {"batch", batch},
              {"per_second", Quantile(rates, 0.5)},
@@ -89,15 +91,30 @@ absl::StatusOr<Row> MeasureKernels(const KernelBenchmark& benchmark, const Engin
 }
 
 bool NamesShapeAt(const KernelBenchmark& benchmark, KeySize size) {
+  if (!cuda::RequireGpuSize(size).ok()) return false;
   return std::ranges::any_of(cuda::TensorShapes(), [&](const cuda::TensorShape& shape) {
-    return shape.size == size && std::ranges::count(benchmark.tensor_shapes, shape.name) > 0;
+    return shape.size == cuda::PowerSizeOf(size) &&
+           std::ranges::count(benchmark.tensor_shapes, shape.name) > 0;
   });
+}
+
+absl::StatusOr<std::vector<KeySize>> SizesWithPrimes(const KernelBenchmark& benchmark) {
+  std::vector<KeySize> sizes;
+  for (const KeySize named : benchmark.sizes) {
+    std::ranges::copy_if(kRegularKeySizes, std::back_inserter(sizes), [&](KeySize size) {
+      return ModulusBits(size) == ModulusBits(named) && PrimeCount(size) == benchmark.primes;
+    });
+  }
+  if (!sizes.empty()) return sizes;
+  return Invalid("none of those key sizes comes with ", benchmark.primes,
+                 " primes; choose larger --bits, or fewer --primes");
 }
 
 }  // namespace
 
 absl::StatusOr<std::vector<Row>> Run(const KernelBenchmark& benchmark) {
   RNSIGN_TRY(cuda::CheckTensorShapes(benchmark.tensor_shapes));
+  RNSIGN_ASSIGN(const std::vector<KeySize> sizes, SizesWithPrimes(benchmark));
   std::vector<EngineOffer> offers = cuda::OfferEngines({0}, benchmark.tensor_shapes);
   std::ranges::reverse(offers);  // The fastest first.
   std::ranges::move(ThisMachine().cpu_engines, std::back_inserter(offers));
@@ -106,9 +123,9 @@ absl::StatusOr<std::vector<Row>> Run(const KernelBenchmark& benchmark) {
   for (const EngineOffer& offer : offers) {
     const bool named = std::ranges::count(benchmark.engines, offer.name) > 0;
     if (!named && !(benchmark.engines.empty() && offer.gpu)) continue;
-    for (const KeySize size : benchmark.sizes) {
+    for (const KeySize size : sizes) {
       const auto capacity = offer.CapacityFor(size);
-      const std::string what = absl::StrCat(offer.name, " at RSA-", ModulusBits(size));
+      const std::string what = absl::StrCat(offer.name, " at ", NameOf(size));
       refusal.Update(Annotate(capacity.status(), what));
       // Only an engine that does not fit, and was not asked for, is passed over.
       const bool shaped = offer.name == cuda::kTensorName && NamesShapeAt(benchmark, size);

@@ -61,6 +61,8 @@ void AddFlags(CLI::App& command, KernelBenchmark& benchmark) {
   AddOption(command, "--tensor-shapes", "NAME", benchmark.tensor_shapes,
             "At most one for each key size")
       ->delimiter(',');
+  AddNumber(command, "--primes", benchmark.primes, 2, kMaxPrimes, "Of each key")
+      ->capture_default_str();
   AddNumber(command, "--waves", benchmark.waves, 1, 64, "In a batch")->capture_default_str();
   AddRoundFlags(command, benchmark);
 }

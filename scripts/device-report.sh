@@ -11,7 +11,8 @@ usage: device-report.sh [OPTIONS] FOLDER
 Tests and times a GPU. Writes each step's JSON and log, and summary.txt, to FOLDER. It ends within
 nine minutes, and after Ctrl-C it still gives the summary. CUDA_VISIBLE_DEVICES chooses the GPU.
 
-  --bits LIST      key sizes (default: 2048,3072,4096, and gpu-tensor's shapes at 1024 too)
+  --bits LIST      key sizes (default: 2048,3072,4096, and gpu-tensor's shapes at 1024 too);
+                   gpu-tensor is also timed with three primes at 3072, and with four at 4096
   --skip PATTERN   leave out the steps whose names match, as in 'tests-*'; may be repeated
   --rounds N       for each figure of the kernels (default: 5)
   --waves N        in each launch that times the kernels (default: 2)
@@ -159,6 +160,19 @@ time_engine() {
   done
 }
 
+# These keys have 1024-bit primes, so they run on the power kernels of RSA-2048, in a shape that
+# worked there.
+time_more_primes() {
+  local size flags=${working[2048]:-}
+  [[ $flags == *gpu-tensor* ]] || flags='--engine gpu-tensor'
+  for size in 3072x3 4096x4; do
+    # shellcheck disable=SC2086 # These are several flags.
+    [[ " ${sizes[*]} " == *" ${size%x*} "* ]] && fits gpu-tensor 2048 &&
+      step "kernels-gpu-tensor-$size" 25 "$bench" kernels --json --bits "${size%x*}" \
+        --primes "${size#*x}" --rounds "$rounds" --waves "$waves" $flags
+  done
+}
+
 time_shapes() {
   local bits shape
   for bits; do
@@ -215,6 +229,7 @@ examine_gpu() {
   time_grpc early
   test_engine gpu-tensor
   time_shapes "${sizes[@]}"
+  time_more_primes
   time_engine gpu-kawamura
   time_grpc finally
   for bits in "${sizes[@]}"; do

@@ -31,6 +31,12 @@ constexpr std::array<SizedGoal, 4> kSizedGoals = {{
 }};
 // clang-format on
 
+// gpu-tensor's kernels with more primes. These have no target.
+struct MorePrimes {
+  int bits, primes;
+};
+constexpr auto kMorePrimes = std::to_array<MorePrimes>({{3072, 3}, {4096, 4}});
+
 // Rates with no target, which explain the others.
 constexpr auto kOtherLoads = std::to_array<std::pair<const char*, const char*>>({
     {"host-ceiling", "gRPC with no signing: the host's limit"},
@@ -113,6 +119,12 @@ std::string FiguresSection(const Steps& steps, const Row& gpu) {
       table.Add(absl::StrCat("RSA-", bits, "  ", goal.title), steps.Named(goal.step + bits),
                 goal.column, goal.targets.at(i), goal.bound);
     }
+  }
+  for (const auto& [bits, primes] : kMorePrimes) {
+    const std::string step = absl::StrCat("kernels-gpu-tensor-", bits, "x", primes);
+    if (!steps.Has(step)) continue;
+    table.Add(absl::StrCat("RSA-", bits, "  gpu-tensor, ", primes, " primes, a second"),
+              steps.Named(step), "per_second");
   }
   if (steps.Has("certificates")) {
     Step issued = steps.Named("certificates");

@@ -58,6 +58,8 @@ def test_the_page_has_figures_targets_and_the_faster_setting() -> None:
         "shapes 2048-mma": {"rate": 3_800_000},
         "shapes 4096-wgmma-local": {"rate": 1_020_000},
         "kernels --json --bits 2048 --rounds 5 --waves 2 --engine gpu-tensor": {"rate": 3_500_000},
+        "--bits 3072 --primes 3": {"rate": 2_000_000},
+        "--bits 4096 --primes 4": {"rate": 1_500_000},
         "service --bits 4096": {"rate": 270_000, "row": {"peak_device_mb": 3072}},
     }
     page = report(unpack(cases), status=0)
@@ -67,6 +69,8 @@ def test_the_page_has_figures_targets_and_the_faster_setting() -> None:
     assert line(page, "RSA-2048 gpu-tensor's kernels, a second") == "3,500,000 3,450,000 101% met"
     assert line(page, "RSA-4096 Through gRPC, a second") == "270,000 540,000 50% MISSED"
     assert line(page, "RSA-2048 gpu-jeljeli, one signature, ms") == "0.50 max 0.70 71% met"
+    assert line(page, "RSA-3072 gpu-tensor, 3 primes, a second") == "2,000,000"
+    assert line(page, "RSA-4096 gpu-tensor, 4 primes, a second") == "1,500,000"
     assert line(page, "RSA-2048 Certificates, a second") == "1,000,000 200,000 500% met"
     assert line(page, "Device memory, of all processes, MB") == "3,072 max 2,048 150% MISSED"
     assert line(page, "2048-wgmma") == "3,500,000 default"

@@ -14,8 +14,10 @@ from modelled import (
     needs_ptxrun,
     reports,
     sign_in_process,
+    sign_lines,
     verify_with_openssl,
 )
+from programs import run
 
 
 def chosen(name, *usual):
@@ -44,6 +46,18 @@ def test_rnsign_signs(card, engine, bits):
     assert done.returncode == 0 and "error" not in done.err, done.err
     assert made_by(engine, done.err) == len(lines)
     verify_with_openssl(KEYS[bits], lines, done.out)
+
+
+def test_rnsign_signs_with_three_primes(card, engine):
+    if card != "H100":
+        pytest.skip("no kernel that is particular to more primes differs between cards")
+    key, lines = "key.pem", messages(3)
+    run("openssl", "genrsa", "-primes", 3, "-out", key, 3072)
+    flags = ("--key", key, "--verbose", "--engine", engine, "--threads", 1)
+    done = sign_lines(lines, *flags, env=environment(card))
+    assert reports(done.err) == [] and "error" not in done.err, done.err
+    assert made_by(engine, done.err) == len(lines)
+    verify_with_openssl(key, lines, done.out)
 
 
 # A server times whole waves before it listens, so it gets the smallest key.
