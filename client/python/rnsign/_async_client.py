@@ -1,7 +1,9 @@
 """The asyncio client."""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
+import math
+import time
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -9,8 +11,9 @@ import grpc
 
 from . import _protocol as protocol
 from ._connection import BaseClient, Connection
+from ._merger import Call, Request, closed_error
 from ._pipeline import Pipeline
-from ._protocol import Algorithm, Error, Key, Method, PublicKey
+from ._protocol import Algorithm, Error, Key, Method, PublicKey, Route
 from ._retry import Retry
 
 Messages = Iterable[bytes] | AsyncIterable[bytes]
@@ -28,7 +31,9 @@ class AsyncClient(BaseClient):
         await self.close()
 
     async def close(self) -> None:
-        for channel in self._connection.end():
+        channels = self._connection.end()
+        self._merger.close()
+        for channel in channels:
             await channel.close()
 
     async def sign(
@@ -42,8 +47,13 @@ class AsyncClient(BaseClient):
         prehashed: bool = False,
         fingerprint: str = "",
     ) -> bytes:
-        fields = protocol.sign_fields(key, message, algorithm, version, urgent, prehashed)
-        reply = await self._ask("Sign", **fields)
+        route = Route(key, version, protocol.algorithm_number(algorithm), bool(urgent))
+        (digest,) = protocol.digests_of([message], algorithm, prehashed)
+        # What is not a digest may be of any size, and could get a whole batch refused.
+        if self._merges_calls and (not prehashed or protocol.is_whole_digest(digest, algorithm)):
+            reply = await self._retry(self._sign_with_others, route, digest)
+        else:
+            reply = await self._retry(self._send, "Sign", route.fields(digest=digest))
         protocol.check_same_key(reply, key, fingerprint)
         return bytes(reply.signature)
 
@@ -100,19 +110,75 @@ class AsyncClient(BaseClient):
         return protocol.keys_of(await self._ask("ListKeys"))
 
     async def _ask(self, method: str, **fields: object) -> Any:
-        retry = Retry(self._connection)
+        return await self._retry(self._send, method, fields)
+
+    async def _retry(self, attempt: Callable[..., Awaitable[Any]], *arguments: object) -> Any:
+        retry = None
         while True:
             await _close_spent(self._connection)
-            channel = self._connection.hold()
             try:
-                reply = await channel.methods[method](fields)
-                self._connection.was_answered = True
-                return reply
-            except grpc.RpcError as failure:
-                error = protocol.error_of(failure)
-            finally:
-                channel.release()
+                return await attempt(*arguments)
+            except Error as failure:
+                error = failure
+            retry = retry or Retry(self._connection)
             await asyncio.sleep(await asyncio.to_thread(retry.pause_after, error))
+
+    async def _send(
+        self, method: str, fields: dict[str, object], deadline: float = math.inf
+    ) -> Any:
+        channel = self._connection.hold()
+        try:
+            reply = await channel.methods[method](fields, deadline)
+            self._connection.was_answered = True
+            return reply
+        except grpc.RpcError as failure:
+            raise protocol.error_of(failure) from None
+        finally:
+            channel.release()
+
+    async def _sign_with_others(self, route: Route, digest: bytes) -> Any:
+        woken = asyncio.Event()
+        call = Call(route, digest, woken.set)
+        try:
+            self._merger.enter(call, time.monotonic())
+            while not call.is_settled:
+                step = self._merger.advance(call, time.monotonic())
+                if not isinstance(step, Request):
+                    await _wait(woken, step)
+                elif len(step.calls) == 1:
+                    break
+                else:
+                    self._start(step)
+            if isinstance(call.outcome, Error):
+                raise call.outcome
+            return call.outcome or await self._send(
+                "Sign", route.fields(digest=digest), call.deadline
+            )
+        finally:
+            self._merger.leave(call)
+
+    def _start(self, request: Request) -> None:
+        """It has a task of its own, so its sender may time out or be cancelled alone."""
+
+        def finish(sent: asyncio.Task[Any]) -> None:
+            answer = None if sent.cancelled() else sent.exception() or sent.result()
+            if answer is None or (isinstance(answer, Exception) and not isinstance(answer, Error)):
+                # An argument is wrong, or the client is closed. Each caller raises that for itself.
+                answer = closed_error() if self._connection.is_closed else None
+            self._merger.finish(request, answer)
+
+        sent = asyncio.create_task(self._send("SignBatch", request.fields(), request.deadline))
+        sent.add_done_callback(finish)
+        request.cancel = sent.cancel
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    event.clear()
+    timer = asyncio.get_running_loop().call_later(seconds, event.set)
+    try:
+        await event.wait()
+    finally:
+        timer.cancel()
 
 
 async def _close_spent(connection: Connection) -> None:

@@ -1,7 +1,11 @@
 """The blocking client."""
 
+import contextlib
+import math
+import queue
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -9,8 +13,9 @@ import grpc
 
 from . import _protocol as protocol
 from ._connection import BaseClient, Connection
+from ._merger import Call, Request, closed_error
 from ._pipeline import Pipeline
-from ._protocol import Algorithm, Error, Key, Method, PublicKey
+from ._protocol import Algorithm, Error, Key, Method, PublicKey, Route
 from ._remote_key import RemoteKey
 from ._retry import Retry
 
@@ -21,7 +26,8 @@ class Client(BaseClient):
     `address` is "HOST:PORT", "unix:PATH" or a list of "HOST:PORT". `timeout` is for each call, and
     `retry_for` is how long a call waits for a lost server, and `sign_many` for a full one too.
     Failures raise `Error`. Version 0 of a key means the active one. A method that is given a
-    `fingerprint` returns no signature of any other key.
+    `fingerprint` returns no signature of any other key. Concurrent calls of `sign` share requests,
+    unless `merge_calls` is false.
     """
 
     _api = grpc
@@ -33,7 +39,9 @@ class Client(BaseClient):
         self.close()
 
     def close(self) -> None:
-        for channel in self._connection.end():
+        channels = self._connection.end()
+        self._merger.close()
+        for channel in channels:
             channel.close()
 
     def sign(
@@ -48,8 +56,13 @@ class Client(BaseClient):
         fingerprint: str = "",
     ) -> bytes:
         """Signs one message or, with `prehashed`, one digest."""
-        fields = protocol.sign_fields(key, message, algorithm, version, urgent, prehashed)
-        reply = self._ask("Sign", **fields)
+        route = Route(key, version, protocol.algorithm_number(algorithm), bool(urgent))
+        (digest,) = protocol.digests_of([message], algorithm, prehashed)
+        # What is not a digest may be of any size, and could get a whole batch refused.
+        if self._merges_calls and (not prehashed or protocol.is_whole_digest(digest, algorithm)):
+            reply = self._retry(self._sign_with_others, route, digest)
+        else:
+            reply = self._retry(self._send, "Sign", route.fields(digest=digest))
         protocol.check_same_key(reply, key, fingerprint)
         return bytes(reply.signature)
 
@@ -115,19 +128,74 @@ class Client(BaseClient):
         return protocol.keys_of(self._ask("ListKeys"))
 
     def _ask(self, method: str, **fields: object) -> Any:
-        retry = Retry(self._connection)
+        return self._retry(self._send, method, fields)
+
+    def _retry(self, attempt: Callable[..., Any], *arguments: object) -> Any:
+        retry = None
         while True:
             _close_spent(self._connection)
-            channel = self._connection.hold()
             try:
-                reply = channel.methods[method](fields)
-                self._connection.was_answered = True
-                return reply
-            except grpc.RpcError as failure:
-                error = protocol.error_of(failure)
-            finally:
-                channel.release()
+                return attempt(*arguments)
+            except Error as failure:
+                error = failure
+            retry = retry or Retry(self._connection)
             time.sleep(retry.pause_after(error))
+
+    def _send(self, method: str, fields: dict[str, object], deadline: float = math.inf) -> Any:
+        channel = self._connection.hold()
+        try:
+            reply = channel.methods[method](fields, deadline)
+            self._connection.was_answered = True
+            return reply
+        except grpc.RpcError as failure:
+            raise protocol.error_of(failure) from None
+        finally:
+            channel.release()
+
+    def _sign_with_others(self, route: Route, digest: bytes) -> Any:
+        wakes: queue.SimpleQueue[None] = queue.SimpleQueue()
+        call = Call(route, digest, partial(wakes.put, None))
+        try:
+            self._merger.enter(call, time.monotonic())
+            while not call.is_settled:
+                step = self._merger.advance(call, time.monotonic())
+                if not isinstance(step, Request):
+                    with contextlib.suppress(queue.Empty):
+                        wakes.get(timeout=step)
+                elif len(step.calls) == 1:
+                    break
+                else:
+                    self._start(step)
+            if isinstance(call.outcome, Error):
+                raise call.outcome
+            return call.outcome or self._send("Sign", route.fields(digest=digest), call.deadline)
+        finally:
+            self._merger.leave(call)
+
+    def _start(self, request: Request) -> None:
+        """It ends on a thread of gRPC's, so its sender may time out or be interrupted alone."""
+
+        def finish(sent: Any) -> None:
+            channel.release()
+            answer = None
+            if sent.code() == grpc.StatusCode.OK:
+                answer, self._connection.was_answered = sent.result(), True
+            elif not sent.cancelled():
+                answer = protocol.error_of(sent)
+            self._merger.finish(request, answer)
+
+        channel = self._connection.hold()
+        try:
+            sent = channel.methods["SignBatch"].future(request.fields(), request.deadline)
+        except BaseException as failure:
+            channel.release()
+            if not isinstance(failure, Exception):
+                raise
+            # An argument is wrong, or the client is closed. Each caller raises that for itself.
+            self._merger.finish(request, closed_error() if self._connection.is_closed else None)
+            return
+        sent.add_done_callback(finish)
+        request.cancel = sent.cancel
 
 
 def _close_spent(connection: Connection) -> None:

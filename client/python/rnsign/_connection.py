@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ._addresses import Target
 from ._channel import Channel
+from ._merger import Merger
 from ._protocol import Error
 from ._survey import Survey, survey_servers
 from ._tls import Tls, TlsInUse
@@ -108,5 +109,7 @@ class BaseClient:
         tls: Tls | None = None,
         timeout: float = 300,
         retry_for: float = 30,
+        merge_calls: bool = True,
     ) -> None:
         self._connection = Connection(self._api, address, tls, timeout, retry_for)
+        self._merger, self._merges_calls = Merger(timeout), merge_calls

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import math
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import resources
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import grpc
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -69,8 +71,32 @@ class Key:
     purpose: Literal["sign", "blind"]
 
 
+class Route(NamedTuple):
+    """All of a request to sign but its digests. Calls that agree on it can share a request."""
+
+    key: str
+    version: int
+    algorithm: int
+    urgent: bool
+
+    def fields(self, **items: object) -> dict[str, object]:
+        items["algorithm"] = self.algorithm
+        return call_fields(self.key, self.version, self.urgent) | items
+
+
+class Signed(NamedTuple):
+    """One item of a batch's reply, in the shape of a SignResponse."""
+
+    signature: bytes
+    key_version: int
+    key_fingerprint: str
+
+
 class Method:
-    """One unary method, on a blocking or an asyncio channel."""
+    """One unary method, on a blocking or an asyncio channel.
+
+    A `deadline`, by `time.monotonic`, takes the place of the timeout.
+    """
 
     def __init__(self, channel: Any, name: str, timeout: float | None) -> None:
         method = _pool.FindServiceByName(SERVICE).methods_by_name[name]
@@ -81,11 +107,14 @@ class Method:
         )
         self._timeout = timeout
 
-    def __call__(self, fields: dict[str, object]) -> Any:
-        return self._call(self.request(**fields), timeout=self._timeout)
+    def __call__(self, fields: dict[str, object], deadline: float = math.inf) -> Any:
+        return self._call(self.request(**fields), timeout=self._time_to(deadline))
 
-    def future(self, fields: dict[str, object]) -> Any:
-        return self._call.future(self.request(**fields), timeout=self._timeout)
+    def future(self, fields: dict[str, object], deadline: float = math.inf) -> Any:
+        return self._call.future(self.request(**fields), timeout=self._time_to(deadline))
+
+    def _time_to(self, deadline: float) -> float | None:
+        return self._timeout if deadline == math.inf else deadline - time.monotonic()
 
 
 def error_of(failure: Any) -> Error:
@@ -96,6 +125,12 @@ def error_of(failure: Any) -> Error:
         if name == "grpc-retry-pushback-ms"
     ]
     return Error(failure.code(), failure.details(), int(hints[0]) / 1000 if hints else None)
+
+
+def is_server_lost(error: Error) -> bool:
+    """A server that stops, or a proxy that loses it, may reset a call and give no status."""
+    was_cut_off = error.code == grpc.StatusCode.CANCELLED or "RST_STREAM" in error.message
+    return error.retry_after is None and (error.code == grpc.StatusCode.UNAVAILABLE or was_cut_off)
 
 
 def call_fields(key: str, version: int, urgent: bool) -> dict[str, object]:
@@ -119,11 +154,8 @@ def digests_of(messages: Iterable[bytes], algorithm: str, prehashed: bool) -> li
     return [new_hash(message).digest() for message in messages]
 
 
-def sign_fields(
-    key: str, message: bytes, algorithm: str, version: int, urgent: bool, prehashed: bool
-) -> dict[str, object]:
-    fields = call_fields(key, version, urgent) | {"algorithm": algorithm_number(algorithm)}
-    return fields | {"digest": digests_of([message], algorithm, prehashed)[0]}
+def is_whole_digest(digest: bytes, algorithm: str) -> bool:
+    return 8 * len(digest) == int(algorithm[2:])
 
 
 def check_same_key(reply: Any, key: str, fingerprint: str) -> None:
@@ -149,6 +181,19 @@ def results_of(reply: Any) -> list[bytes | Error]:
     for error in reply.errors:
         results[error.index] = item_error(error)
     return results
+
+
+def signed_items(reply: Any, count: int) -> list[Signed | Error] | None:
+    """What `Sign` would have given for each item, or None if the reply does not match."""
+    errors = {error.index: error for error in reply.errors}
+    version, fingerprint = reply.key_version, reply.key_fingerprint
+    items: list[Signed | Error] = []
+    for index, signature in enumerate(reply.signatures):
+        if (error := errors.get(index)) is not None:
+            items.append(Error(_CODES.get(error.code, grpc.StatusCode.UNKNOWN), error.message))
+        elif signature:
+            items.append(Signed(signature, version, fingerprint))
+    return items if len(items) == len(reply.signatures) == count else None
 
 
 def public_key_of(reply: Any) -> PublicKey:

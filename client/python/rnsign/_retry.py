@@ -5,7 +5,7 @@ import time
 import grpc
 
 from ._connection import Connection
-from ._protocol import Error
+from ._protocol import Error, is_server_lost
 
 _LONGEST_PAUSE = 0.5
 
@@ -31,9 +31,8 @@ class Retry:
 
         It may block for a few seconds, to find out why a server is lost.
         """
-        was_cut_off = error.code == grpc.StatusCode.CANCELLED or "RST_STREAM" in error.message
         has_hint = error.retry_after is not None
-        is_lost = not has_hint and (error.code == grpc.StatusCode.UNAVAILABLE or was_cut_off)
+        is_lost = is_server_lost(error)
         if self._connection.is_closed or not (is_lost or (has_hint and self._is_batch)):
             raise error from None
 
