@@ -1,5 +1,6 @@
 #include "client/client.h"
 
+#include "client/merger.h"
 #include "client/pipeline.h"
 #include "client/retry.h"
 
@@ -9,15 +10,14 @@ absl::StatusOr<std::string> Client::Sign(const SignOptions& options, std::string
   Hasher hasher(Describe(options.algorithm).hash);
   const ByteView digest = hasher.Update(AsBytes(message)).Finish();
   for (Retry retry(*this, CallKind::kSignature);;) {
-    const auto promise = std::make_shared<std::promise<absl::StatusOr<SignedBatch>>>();
-    SubmitDigests(options, digest, [promise](absl::StatusOr<SignedBatch> reply) {
-      promise->set_value(std::move(reply));
-    });
-    const absl::StatusOr<SignedBatch> reply = promise->get_future().get();
-    if (reply.ok() && !reply->errors.empty()) return reply->errors.front().status;
-    if (reply.ok()) return std::string(AsText(reply->signature(0)));
-    RNSIGN_TRY(retry.WaitAfter(reply.status()));
+    absl::StatusOr<std::string> signature = SignDigest(options, digest);
+    if (signature.ok()) return signature;
+    RNSIGN_TRY(retry.WaitAfter(signature.status()));
   }
+}
+
+absl::StatusOr<std::string> Client::SignDigest(const SignOptions& options, ByteView digest) {
+  return SignAlone(*this, options, digest);
 }
 
 absl::StatusOr<std::vector<std::string>> Client::SignMany(const SignOptions& options,

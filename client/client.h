@@ -29,6 +29,9 @@ struct ClientOptions {
   std::optional<TlsFiles> tls;
   // The name in the servers' certificates. By default it is the host of the first address.
   std::string tls_server_name;
+
+  // Whether concurrent calls of `Sign` share requests to the server.
+  bool merge_calls = true;
 };
 
 // What lies behind a call that found no server.
@@ -55,6 +58,8 @@ class Client {
 
   const ClientOptions& options() const { return options_; }
 
+  // A lone call leaves at once. Calls from many threads under one key, version, algorithm and
+  // priority share requests, and each keeps its own timeout and error.
   absl::StatusOr<std::string> Sign(const SignOptions& options, std::string_view message);
   // Any number of messages, all under one key and version. To stream them, see `Pipeline`.
   absl::StatusOr<std::vector<std::string>> SignMany(const SignOptions& options,
@@ -75,11 +80,17 @@ class Client {
   // server is not told.
   virtual void ExpectSignatures(size_t /*count*/) {}
 
+  // How many batches have been sent to a server, those that `Sign` made included.
+  virtual uint64_t BatchesSent() const { return 0; }
+
  protected:
   explicit Client(const ClientOptions& options) : options_(options) {}
 
  private:
   friend class Retry;
+
+  // One try of `Sign`.
+  virtual absl::StatusOr<std::string> SignDigest(const SignOptions& options, ByteView digest);
 
   // How long a lost server may be expected back without asking why it is lost.
   virtual std::chrono::milliseconds TimeToRecover() const { return {}; }

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "client/channel.h"
+#include "client/merger.h"
 #include "client/retry.h"
 #include "client/same_key.h"
 #include "client/survey.h"
@@ -149,6 +150,7 @@ class RemoteClient final : public Client {
     for (size_t at = 0; at < digests.size(); at += bytes)
       request.add_digests(AsText(digests.subspan(at, bytes)));
 
+    batches_sent_.fetch_add(1, std::memory_order_relaxed);
     stub_->async()->SignBatch(
         &call->context, &request, &call->reply,
         [call, options, address = address_, was_answered = was_answered_,
@@ -166,8 +168,14 @@ class RemoteClient final : public Client {
     };
   }
 
+  uint64_t BatchesSent() const override { return batches_sent_; }
+
  private:
   using Stub = v1::Signer::Stub;
+
+  absl::StatusOr<std::string> SignDigest(const SignOptions& what, ByteView digest) override {
+    return options().merge_calls ? merger_.Sign(what, digest) : SignAlone(*this, what, digest);
+  }
 
   static absl::Status CheckName(std::string_view key) {
     if (IsPrintable(key)) return absl::OkStatus();
@@ -224,6 +232,8 @@ class RemoteClient final : public Client {
   const std::unique_ptr<Stub> stub_;
   // Calls in flight share it, since they may outlive the client.
   const std::shared_ptr<std::atomic<bool>> was_answered_ = std::make_shared<std::atomic<bool>>();
+  std::atomic<uint64_t> batches_sent_ = 0;
+  Merger merger_{*this};
 
   Mutex mutex_;
   Survey survey_ RNSIGN_GUARDED_BY(mutex_);

@@ -11,7 +11,7 @@ absl::StatusOr<std::chrono::milliseconds> Retry::PauseAfter(const absl::Status& 
                                                             TimePoint now) {
   constexpr std::chrono::milliseconds kLongestPause(500);
   const auto hint = RetryHint(failure);
-  const bool is_lost = !hint && absl::IsUnavailable(failure);
+  const bool is_lost = IsServerLost(failure);
   const bool is_busy = hint && kind_ != CallKind::kQuery;
   if (!is_lost && !is_busy) return failure;
 

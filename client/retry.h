@@ -12,6 +12,10 @@ enum class CallKind : uint8_t {
   kLaterBatch,  // And for a handshake to work again, because a job that has begun has more to lose.
 };
 
+inline bool IsServerLost(const absl::Status& status) {
+  return absl::IsUnavailable(status) && !RetryHint(status).has_value();
+}
+
 inline bool IsOverQuota(const absl::Status& status) {
   return absl::IsResourceExhausted(status) && RetryHint(status).has_value();
 }

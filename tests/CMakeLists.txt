@@ -30,7 +30,7 @@ if(RNSIGN_PROGRAMS)
     server/grpc/wire_test.cc server/transport/call_counter_test.cc server/transport/read_turns_test.cc
     signer/key_folder_test.cc pki/issue/allowed_name_test.cc pki/issue/sources_test.cc
     bench/workload_test.cc ../bench/workload.cc
-    client/retry_test.cc ${server_thread_tests} support/programs.cc)
+    client/merger_test.cc client/retry_test.cc ${server_thread_tests} support/programs.cc)
   target_link_libraries(rnsign-tests PRIVATE rnsign::client rnsign::pki rnsign::server)
   add_dependencies(rnsign-tests rnsign rnsignd rnsign-bench)
 endif()
@@ -38,10 +38,10 @@ endif()
 # What ThreadSanitizer runs. It names the server's files, so that it needs no build of the rest.
 if(RNSIGN_PROGRAMS AND CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
   rnsign_program(rnsign-thread-tests ${signer_tests} ${server_thread_tests}
-    support/abseil_under_tsan.cc support/helpers.cc
+    client/merger_test.cc support/abseil_under_tsan.cc support/helpers.cc
     ../server/grpc/messages.cc ../server/grpc/open_calls.cc ../server/grpc/stream_call.cc ../server/grpc/wire.cc
     ../server/transport/charged_slice.cc ../server/transport/connections.cc
-    LINK rnsign::policy rnsign::proto rnsign::tls Catch2::Catch2WithMain)
+    LINK rnsign::pipeline rnsign::policy rnsign::proto rnsign::tls Catch2::Catch2WithMain)
   target_compile_definitions(rnsign-thread-tests PRIVATE RNSIGN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_compile_options(rnsign-thread-tests PRIVATE -O0)
 endif()

@@ -5,6 +5,7 @@
 #include "core/keys/public_jwk.h"
 #include "signer/signer.h"
 #include "tests/support/programs.h"
+#include "tests/support/threads.h"
 
 namespace rnsign::testing {
 namespace {
@@ -164,6 +165,27 @@ TEST_CASE("The library signs more than a batch through a server with a small que
   CHECK(Must(client->Sign({.key = "k"}, "m")) ==
         AsText(OpenSslSignature(folder / "k.pem", Algorithm::kRs256, "m")));
   CHECK(absl::IsNotFound(client->Sign({.key = "other"}, "m").status()));
+}
+
+TEST_CASE("Threads that share a client each get their own signature from a server", "[client]") {
+  const TempFolder folder;
+  WriteFile(folder / "k.pem", ReadFile(DataFile("keys/rsa1024.pem")));
+  // Most batches do not fit its queue.
+  const Daemon daemon(folder, "--keys . --allow-weak-keys --max-queue 24");
+  const bool merges = GENERATE(true, false);
+  const auto client = Must(Client::Connect(daemon.address(), {.merge_calls = merges}));
+  std::vector<absl::StatusOr<std::string>> signatures(64);
+  std::vector<std::function<void()>> jobs;
+  jobs.reserve(signatures.size());
+  for (size_t i = 0; i < signatures.size(); ++i)
+    jobs.emplace_back([&, i] { signatures[i] = client->Sign({.key = "k"}, std::to_string(i)); });
+  RunTogether(jobs);
+  const PublicKey key = DataKey("rsa1024.pem").public_key();
+  for (size_t i = 0; i < signatures.size(); ++i) {
+    REQUIRE(key.Verifies(Algorithm::kRs256, DigestOf(Algorithm::kRs256, std::to_string(i)),
+                         AsBytes(Must(signatures[i]))));
+  }
+  if (!merges) CHECK(client->BatchesSent() >= signatures.size());
 }
 
 TEST_CASE("The library makes blind signatures through a server", "[client]") {
