@@ -85,8 +85,9 @@ struct ServiceBenchmark {
   size_t batch = 0;  // 0 means a range of loads, from one urgent call to bulk.
   size_t callers = 4;
   bool urgent = false;
-  double rate = 0;     // Signatures a second to offer; 0 means as many as are answered.
-  double seconds = 2;  // For each load.
+  bool shares_client = false;  // The callers are threads that call `Sign` on one client.
+  double rate = 0;             // Signatures a second to offer; 0 means as many as are answered.
+  double seconds = 2;          // For each load.
 };
 
 // Each caller sends its next batch when the last is answered. With a rate it also waits until the

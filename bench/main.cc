@@ -100,6 +100,10 @@ void AddFlags(CLI::App& command, ServiceBenchmark& benchmark) {
       ->needs("--batch")
       ->capture_default_str();
   command.add_flag("--urgent", benchmark.urgent, "Use PRIORITY_LATENCY")->needs("--batch");
+  command
+      .add_flag("--shared-client", benchmark.shares_client,
+                "With --batch 1: all callers call Sign on one client")
+      ->needs("--batch");
 }
 
 void AddFlags(CLI::App& command, LoadBenchmark& benchmark) {

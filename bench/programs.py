@@ -11,8 +11,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import single_calls
+
 ITEMS = 50_000
 KEYS = 1000
+LOG = Path("server.log")
 
 
 def seconds_for(command: str, stdin: bytes = b"") -> float:
@@ -22,18 +25,17 @@ def seconds_for(command: str, stdin: bytes = b"") -> float:
 
 
 @contextlib.contextmanager
-def server(keys: str) -> Iterator[str]:
-    log = Path("server.log")
+def server(keys: str, *flags: str) -> Iterator[str]:
     with (
-        log.open("w") as output,
+        LOG.open("w") as output,
         subprocess.Popen(
-            ["rnsignd", "--keys", keys, "--listen", "127.0.0.1:0"], stderr=output
+            ["rnsignd", "--keys", keys, "--listen", "127.0.0.1:0", *flags], stderr=output
         ) as process,
     ):
         try:
-            while not (found := re.search(r"listening on (\S+)\n", log.read_text())):
+            while not (found := re.search(r"listening on (\S+)\n", LOG.read_text())):
                 if process.poll() is not None:
-                    raise RuntimeError(log.read_text())
+                    raise RuntimeError(LOG.read_text())
                 time.sleep(0.01)
             yield found[1]
         finally:
@@ -64,6 +66,12 @@ def python_client(package: Path) -> dict[str, float]:
         }
 
 
+def python_single_calls() -> dict[str, float]:
+    with server("keys", "--metrics-listen", "127.0.0.1:0") as address:
+        (metrics_url,) = re.findall(r"metrics at (\S+)\n", LOG.read_text())
+        return single_calls.measure(address, metrics_url, "k")
+
+
 def measure() -> dict[str, float]:
     package = Path(__file__).resolve().parents[1] / "client/python"
     claims = b"".join(
@@ -88,4 +96,5 @@ def measure() -> dict[str, float]:
             "tokens_per_second": statistics.median(tokens for _, tokens in rounds),
             f"start_with_{KEYS}_keys_seconds": seconds_to_load_keys(),
             **python_client(package),
+            **python_single_calls(),
         }

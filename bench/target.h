@@ -34,6 +34,7 @@ struct Load {
   size_t batch;
   size_t callers;
   bool urgent;
+  bool shares_client = false;  // Then they all call `Sign` on one client. Needs: `batch` is 1.
 };
 absl::StatusOr<Row> MeasureClosedLoop(const ServiceBenchmark& benchmark, const Target& target,
                                       const Load& load);

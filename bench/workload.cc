@@ -7,11 +7,11 @@
 
 namespace rnsign::bench {
 
-Workload::Workload(PublicKey key, Algorithm algorithm, size_t count)
+Workload::Workload(PublicKey key, Algorithm algorithm, size_t count, size_t first)
     : key_(std::move(key)), algorithm_(algorithm), count_(count), verified_(kDistinct) {
   Hasher hasher(Describe(algorithm).hash);
   for (size_t i = 0; i < count; ++i) {
-    const ByteView digest = hasher.Update(AsBytes(absl::StrCat(i % kDistinct))).Finish();
+    const ByteView digest = hasher.Update(AsBytes(Message(first + i % kDistinct))).Finish();
     digests_.insert(digests_.end(), digest.begin(), digest.end());
   }
 }

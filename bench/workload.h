@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "core/keys/public_key.h"
@@ -11,7 +12,10 @@ namespace rnsign::bench {
 // For one thread.
 class Workload {
  public:
-  Workload(PublicKey key, Algorithm algorithm, size_t count);
+  // The digests are those of the messages from number `first` on.
+  Workload(PublicKey key, Algorithm algorithm, size_t count, size_t first = 0);
+
+  static std::string Message(size_t number) { return std::to_string(number); }
 
   size_t count() const { return count_; }
   ByteView digests() const { return digests_; }

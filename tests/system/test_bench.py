@@ -33,6 +33,12 @@ def test_the_service_says_who_signed() -> None:
     assert (row["gpu_engine"], row["gpu_share"], row["failed_checks"]) == (None, 0, 0)
 
 
+def test_the_service_counts_the_requests_of_a_shared_client() -> None:
+    flags = ("--bits", "1024", "--seconds", "0", "--batch", "1", "--callers", "40")
+    (row,) = results("service", *flags, "--shared-client", "--engine", "cpu-portable")
+    assert row["shared_client"] and round(row["calls"] * row["per_call"]) == 40
+
+
 def test_certificates_can_be_timed_without_openssl() -> None:
     issued, unsigned = results("certs", "--no-openssl", "--count", "3", "--gpus", "none")
     assert (issued["issuer"], issued["certificates"]) == ("rnsign issue", 3)
