@@ -7,6 +7,7 @@
 #include <deque>
 #include <future>
 
+#include "core/hash.h"
 #include "tests/support/helpers.h"
 #include "tests/support/threads.h"
 
