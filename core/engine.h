@@ -44,6 +44,20 @@ class Partner {
   virtual void RunBoth(absl::FunctionRef<void()> first, absl::FunctionRef<void()> second) = 0;
 };
 
+// Decides whether the thread that it belongs to should stand still for a while.
+class PauseHandler {
+ public:
+  virtual ~PauseHandler() = default;
+  virtual void AtPausePoint() = 0;
+};
+inline thread_local PauseHandler* pause_handler = nullptr;
+
+// A CPU engine calls this at least every 100 microseconds while it exponentiates, so that urgent
+// calls need not wait for it. Needs: no lock is held, and no secret decides whether it is called.
+inline void PausePoint() {
+  if (pause_handler != nullptr) pause_handler->AtPausePoint();
+}
+
 struct Capacity {
   // The signatures that the engine works on at once. Fewer leave part of it idle.
   size_t wave = 1;

@@ -1,5 +1,6 @@
 #include "cpu/lane_power.h"
 
+#include "core/engine.h"
 #include "core/recoding.h"
 
 namespace rnsign::cpu {
@@ -27,11 +28,15 @@ class LaneMachine {
   void Load(const Indices& digit) { ring_.Select(accumulator_, table_, entries_, digit.data()); }
   void Square() { ring_.Square(accumulator_, accumulator_); }
   void Multiply(const Indices& digit) {
+    PausePoint();
     ring_.Select(operand_, table_, entries_, digit.data());
     ring_.Multiply(accumulator_, accumulator_, operand_);
   }
   // While the table is built, the factor is always its first entry.
-  void Multiply(uint32_t /*entry*/) { ring_.Multiply(accumulator_, accumulator_, operand_); }
+  void Multiply(uint32_t /*entry*/) {
+    PausePoint();
+    ring_.Multiply(accumulator_, accumulator_, operand_);
+  }
 
  private:
   LaneRing& ring_;

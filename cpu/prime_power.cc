@@ -1,5 +1,6 @@
 #include "cpu/prime_power.h"
 
+#include "core/engine.h"
 #include "core/recoding.h"
 #include "cpu/scratch.h"
 #include "cpu/table_pass.h"
@@ -26,6 +27,7 @@ class Machine {
   void Load(uint32_t digit) { SelectEntry(accumulator_, table_, entries_, limbs_, digit); }
   void Square() { field_.Square(accumulator_); }
   void Multiply(uint32_t digit) {
+    PausePoint();
     SelectEntry(operand_, table_, entries_, limbs_, digit);
     field_.Multiply(accumulator_, operand_);
   }
