@@ -1,6 +1,7 @@
 // The benchmarks of rnsign-bench. Each verifies what it times, and fails if a signature is wrong.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -97,6 +98,9 @@ absl::StatusOr<std::vector<Row>> Run(const ServiceBenchmark& benchmark);
 struct LoadBenchmark {
   ServiceBenchmark service = {.batch = 256, .seconds = 4};
   std::vector<double> loads = {0.1, 0.3, 0.5, 0.7, 0.9, 2, 10};  // As multiples of the capacity.
+  // Urgent calls use the bulk calls' key, unless one of these gives them another.
+  std::string urgent_key;              // On `service.server`.
+  std::optional<KeySize> urgent_size;  // Of a second test key.
 };
 
 // Finds the capacity with a closed loop, and then offers each load in an open one. A second caller

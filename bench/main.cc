@@ -113,6 +113,13 @@ void AddFlags(CLI::App& command, LoadBenchmark& benchmark) {
   AddNumber(command, "--load", benchmark.loads, 0.001, 100.0,
             "Multiples of the capacity (default: 0.1 to 10)")
       ->type_name("X");
+  AddOption(command, "--urgent-key", "NAME", benchmark.urgent_key,
+            "Another key on that server, for the urgent calls")
+      ->needs("--server");
+  AddOption(command, "--urgent-bits", "N", benchmark.urgent_size,
+            "Of another test key, for the urgent calls")
+      ->transform(KeyBits())
+      ->excludes("--server");
 }
 
 void AddFlags(CLI::App& command, CertificateBenchmark& benchmark) {

@@ -6,6 +6,7 @@
 #include "bench/gpu_use.h"
 #include "bench/target.h"
 #include "bench/workload.h"
+#include "core/test_keys.h"
 
 namespace rnsign::bench {
 namespace {
@@ -76,22 +77,37 @@ Row QuantileOrNull(const std::vector<double>& samples, double fraction) {
   return samples.empty() ? Row() : Row(Quantile(samples, fraction));
 }
 
+// The same server as `bulk`, with the key for the urgent calls.
+absl::StatusOr<Target> UrgentTarget(const LoadBenchmark& benchmark, const Target& bulk) {
+  ServiceBenchmark service = benchmark.service;
+  service.server = bulk.address;
+  if (!benchmark.urgent_key.empty()) service.key = benchmark.urgent_key;
+  if (benchmark.urgent_size) {
+    service.key = "urgent";
+    RNSIGN_TRY(bulk.signer->AddKey(service.key, 1, TestKey(*benchmark.urgent_size)));
+    bulk.server->Publish({});
+  }
+  return Target::SetUp(service);
+}
+
+absl::StatusOr<std::unique_ptr<Source>> NewSource(const Target& target, size_t batch,
+                                                  Priority priority) {
+  RNSIGN_ASSIGN(auto client, target.NewClient());
+  SignOptions options = target.options;
+  options.priority = priority;
+  return std::make_unique<Source>(std::move(client), options,
+                                  Workload(*target.key, options.algorithm, batch));
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Row>> Run(const LoadBenchmark& benchmark) {
   constexpr double kUrgentPerSecond = 100;
   const ServiceBenchmark& service = benchmark.service;
   RNSIGN_ASSIGN(const Target target, Target::SetUp(service));
-  const auto source = [&](size_t batch,
-                          Priority priority) -> absl::StatusOr<std::unique_ptr<Source>> {
-    RNSIGN_ASSIGN(auto client, target.NewClient());
-    SignOptions options = target.options;
-    options.priority = priority;
-    return std::make_unique<Source>(std::move(client), options,
-                                    Workload(*target.key, service.algorithm, batch));
-  };
-  RNSIGN_ASSIGN(const auto bulk, source(service.batch, Priority::kBulk));
-  RNSIGN_ASSIGN(const auto urgent, source(1, Priority::kLatency));
+  RNSIGN_ASSIGN(const Target urgent_target, UrgentTarget(benchmark, target));
+  RNSIGN_ASSIGN(const auto bulk, NewSource(target, service.batch, Priority::kBulk));
+  RNSIGN_ASSIGN(const auto urgent, NewSource(urgent_target, 1, Priority::kLatency));
   const auto probe = [&](Time start, Seconds duration) {
     return std::async(std::launch::async, &Source::Run, urgent.get(), kUrgentPerSecond, start,
                       After(start, duration));
@@ -124,6 +140,7 @@ absl::StatusOr<std::vector<Row>> Run(const LoadBenchmark& benchmark) {
       return static_cast<double>(calls) * batch / service.seconds;
     };
     rows.push_back({{"load", load},
+                    {"bits", target.key->bits()},
                     {"batch", service.batch},
                     {"offered", per_second(tally.calls)},
                     {"per_second", per_second(tally.signed_in_time)},
@@ -131,6 +148,7 @@ absl::StatusOr<std::vector<Row>> Run(const LoadBenchmark& benchmark) {
                     {"refused", per_second(tally.refused)},
                     {"p50_ms", QuantileOrNull(tally.latencies, 0.5)},
                     {"p99_ms", QuantileOrNull(tally.latencies, 0.99)},
+                    {"urgent_bits", urgent_target.key->bits()},
                     {"urgent_p50_ms", QuantileOrNull(probes.latencies, 0.5)},
                     {"urgent_p99_ms", QuantileOrNull(probes.latencies, 0.99)},
                     {"urgent_refused", probes.refused}});
