@@ -1,5 +1,5 @@
 rnsign_library(signer
-  encoder.cc execution.cc key_folder.cc key_ring.cc platform.cc scheduler.cc signer.cc
+  bulk_pauser.cc encoder.cc execution.cc key_folder.cc key_ring.cc platform.cc scheduler.cc signer.cc
   engines/blind_signing.cc engines/engine_instance.cc engines/engine_pool.cc engines/gpu_lock.cc
   engines/named_engines.cc engines/provisioner.cc engines/quarantine.cc
   scheduling/admission.cc scheduling/dispatcher.cc scheduling/processor.cc

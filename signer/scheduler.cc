@@ -11,6 +11,10 @@ namespace {
 // stall.
 constexpr Seconds kReviewInterval(0.1);
 
+// Bulk turns offer their cores to other threads for this long after an urgent call. A signer that
+// gets none is spared the system calls.
+constexpr Seconds kUrgentMemory(600);
+
 absl::Status ShuttingDown() { return absl::UnavailableError("the signer is shutting down"); }
 
 absl::Status NoEngineLeft(const Job& job) {
@@ -37,7 +41,7 @@ void CountSigned(Job& job, const EngineInstance& instance, size_t rows) {
 // Lends an idle CPU thread to a lone signature.
 class Scheduler::CpuPartner final : public Partner {
  public:
-  explicit CpuPartner(Scheduler& scheduler) : scheduler_(scheduler) {}
+  CpuPartner(Scheduler& scheduler, bool urgent) : scheduler_(scheduler), urgent_(urgent) {}
 
   bool was_used() const { return was_used_; }
 
@@ -53,13 +57,15 @@ class Scheduler::CpuPartner final : public Partner {
     const MutexLock lock(scheduler_.mutex_);
     Processor& cpu = scheduler_.dispatcher_.processors().front();
     if (!cpu.HasRoom(/*urgent=*/true) || scheduler_.stopping_) return nullptr;
-    Worker& helper = scheduler_.workers_.front()[cpu.Occupy({}, scheduler_.clock_.Now())];
+    Worker& helper = scheduler_.slots_.front()[cpu.Occupy({}, scheduler_.clock_.Now())].worker;
     helper.side_task = task;
+    helper.side_task_is_urgent = urgent_;
     was_used_ = true;
     return &helper;
   }
 
   Scheduler& scheduler_;
+  const bool urgent_;
   bool was_used_ = false;
 };
 
@@ -85,9 +91,11 @@ void Scheduler::Stop() {
     const MutexLock lock(mutex_);
     if (std::exchange(stopping_, true)) return;
     while (!live_.empty()) Retire(live_.begin()->second, ShuttingDown(), outbox);
-    for (Worker& worker : std::views::join(workers_)) {
-      outbox.to_wake.push_back(&worker);
-      threads.push_back(std::move(worker.thread));
+    for (Slot& slot : std::views::join(slots_)) {
+      for (Worker* worker : {&slot.worker, &slot.interrupter}) {
+        outbox.to_wake.push_back(worker);
+        if (worker->thread.joinable()) threads.push_back(std::move(worker->thread));
+      }
     }
   }
   alarm_moved_.notify_one();
@@ -99,14 +107,18 @@ void Scheduler::AddProcessor(ProcessorKind kind, size_t slots,
                              std::vector<EngineInstance*> instances) {
   const MutexLock lock(mutex_);
   if (stopping_) return;
-  RNSIGN_CHECK((kind == ProcessorKind::kCpu) == workers_.empty());
-  const size_t processor = workers_.size();
+  RNSIGN_CHECK((kind == ProcessorKind::kCpu) == slots_.empty());
+  const size_t processor = slots_.size();
   dispatcher_.processors().emplace_back(kind, slots, std::move(instances));
-  workers_.emplace_back();
-  for (size_t slot = 0; slot < slots; ++slot) {
-    Worker& worker = workers_.back().emplace_back();
-    worker.thread =
-        std::thread([this, processor, slot, &worker] { Work(processor, slot, worker); });
+  slots_.emplace_back();
+  for (size_t index = 0; index < slots; ++index) {
+    Slot& slot = slots_.back().emplace_back(clock_);
+    const auto start = [&](Worker& worker) {
+      worker.thread = std::thread(&Scheduler::Work, this, processor, index, std::ref(worker),
+                                  std::ref(slot.pauser));
+    };
+    start(slot.worker);
+    if (kind == ProcessorKind::kCpu) start(slot.interrupter);
   }
 }
 
@@ -132,6 +144,7 @@ void Scheduler::Accept(const std::shared_ptr<Job>& job) {
   job->ticket = next_ticket_++;
   job->accepted = clock_.Now();
   job->unsigned_rows = job->size();
+  if (job->urgent) urgent_expected_until_ = After(job->accepted, kUrgentMemory);
   admission_.Enter(job, job->accepted);
   live_.emplace(std::pair(job->deadline, job->ticket), job);
   dispatcher_.queue().Push({job, 0, job->size()});
@@ -164,7 +177,7 @@ void Scheduler::Cancel(const std::shared_ptr<Job>& job) {
   Dispatch(outbox);
 }
 
-void Scheduler::Work(size_t processor, size_t slot, Worker& worker) {
+void Scheduler::Work(size_t processor, size_t slot, Worker& worker, BulkPauser& pauser) {
   while (true) {
     Outbox outbox;
     MutexLock lock(mutex_);
@@ -173,11 +186,13 @@ void Scheduler::Work(size_t processor, size_t slot, Worker& worker) {
     });
     const std::optional<Assignment> assignment = std::exchange(worker.assignment, std::nullopt);
     const std::shared_ptr<SideTask> side_task = std::exchange(worker.side_task, nullptr);
+    const bool side_task_is_urgent = worker.side_task_is_urgent;
     lock.Unlock();
     if (assignment) {
-      Run(*assignment);
+      Run(*assignment, pauser);
+      if (assignment->interrupts) pauser.Release();  // Only now, when its answers have left.
     } else if (side_task) {
-      side_task->Help();
+      RunPausably([&] { side_task->Help(); }, side_task_is_urgent, pauser);
       lock.Lock();
       dispatcher_.processors()[processor].Vacate(slot);
       Dispatch(outbox);
@@ -217,20 +232,29 @@ void Scheduler::WatchDeadlines() {
   }
 }
 
-void Scheduler::Run(const Assignment& assignment) {
+Seconds Scheduler::RunPausably(absl::FunctionRef<void()> work, bool urgent, BulkPauser& pauser) {
+  if (!urgent) return pauser.Run(work, clock_.Now() < urgent_expected_until_.load());
+  work();
+  return {};
+}
+
+void Scheduler::Run(const Assignment& assignment, BulkPauser& pauser) {
   const Piece& front = assignment.pieces.front();
   const bool lone = assignment.pieces.size() == 1 && front.job->size() == 1;
-  CpuPartner partner(*this);
-  const Outcome outcome = Execute(assignment, lone ? &partner : nullptr, clock_);
+  CpuPartner partner(*this, front.job->urgent);
+  Outcome outcome;
+  const Seconds paused =
+      RunPausably([&] { outcome = Execute(assignment, lone ? &partner : nullptr, clock_); },
+                  front.job->urgent, pauser);
   for (const Fault& fault : outcome.faults) on_fault_(fault);
   if (observer_ != nullptr) Report(assignment, outcome);
 
   Outbox outbox;
   MutexLock lock(mutex_);
   Processor& processor = dispatcher_.processors()[assignment.processor];
-  processor.Vacate(assignment.slot);
+  dispatcher_.Finish(assignment);
   if (outcome.faults.empty() && !partner.was_used()) {
-    processor.Observe(assignment.expected, outcome.start, outcome.end);
+    processor.Observe(assignment.expected, After(outcome.start, paused), outcome.end);
   }
   Settle(assignment, outcome, outbox);
   const Backlog backlog = backlog_;
@@ -293,7 +317,9 @@ void Scheduler::Dispatch(Outbox& outbox) {
         piece.job->started = true;
         ++piece.job->running_pieces;
       }
-      outbox.to_wake.push_back(&workers_[next->processor][next->slot]);
+      Slot& slot = slots_[next->processor][next->slot];
+      if (next->interrupts) slot.pauser.Hold();
+      outbox.to_wake.push_back(next->interrupts ? &slot.interrupter : &slot.worker);
       outbox.to_wake.back()->assignment = std::move(next);
     }
   }

@@ -1,4 +1,5 @@
-// Runs jobs: a thread for each slot of each processor, around a `Dispatcher` under one lock.
+// Runs jobs: a thread for each slot of each processor, around a `Dispatcher` under one lock. Each
+// slot of the CPU has a second thread, for the urgent turns that interrupt its bulk ones.
 #pragma once
 
 #include <condition_variable>
@@ -8,6 +9,7 @@
 #include <thread>
 
 #include "core/mutex.h"
+#include "signer/bulk_pauser.h"
 #include "signer/engines/backlog.h"
 #include "signer/execution.h"
 #include "signer/scheduling/admission.h"
@@ -47,7 +49,15 @@ class Scheduler {
     std::condition_variable wake;
     std::optional<Assignment> assignment;
     std::shared_ptr<SideTask> side_task;
+    bool side_task_is_urgent = false;
     std::thread thread;
+  };
+  struct Slot {
+    explicit Slot(const Clock& clock) : pauser(clock) {}
+
+    Worker worker;
+    Worker interrupter;  // Without a thread on a GPU.
+    BulkPauser pauser;
   };
   class CpuPartner;
 
@@ -59,9 +69,11 @@ class Scheduler {
     std::vector<std::pair<std::shared_ptr<Job>, absl::Status>> answers;
   };
 
-  void Work(size_t processor, size_t slot, Worker& worker);
+  void Work(size_t processor, size_t slot, Worker& worker, BulkPauser& pauser);
   void WatchDeadlines();
-  void Run(const Assignment& assignment);
+  void Run(const Assignment& assignment, BulkPauser& pauser);
+  // Returns for how long `work` stood still.
+  Seconds RunPausably(absl::FunctionRef<void()> work, bool urgent, BulkPauser& pauser);
   void Report(const Assignment& assignment, const Outcome& outcome);
 
   Time NextAlarm() const RNSIGN_REQUIRES(mutex_);
@@ -78,12 +90,13 @@ class Scheduler {
   Observer* const observer_;
   const std::function<void(const Fault&)> on_fault_;
   const std::function<void(const Backlog&)> after_turn_;
+  std::atomic<Time> urgent_expected_until_;
 
   Mutex mutex_;
   Admission admission_ RNSIGN_GUARDED_BY(mutex_);
   Dispatcher dispatcher_ RNSIGN_GUARDED_BY(mutex_);
   Backlog backlog_ RNSIGN_GUARDED_BY(mutex_);
-  std::deque<std::deque<Worker>> workers_ RNSIGN_GUARDED_BY(mutex_);  // By processor and slot.
+  std::deque<std::deque<Slot>> slots_ RNSIGN_GUARDED_BY(mutex_);  // By processor.
   // By deadline and ticket.
   std::map<std::pair<Time, uint64_t>, std::shared_ptr<Job>> live_ RNSIGN_GUARDED_BY(mutex_);
   uint64_t next_ticket_ RNSIGN_GUARDED_BY(mutex_) = 1;  // A job never accepted keeps ticket 0.

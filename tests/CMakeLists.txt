@@ -10,7 +10,7 @@ target_compile_definitions(rnsign-tests PRIVATE RNSIGN_SOURCE_DIR="${PROJECT_SOU
 target_compile_options(rnsign-tests PRIVATE -O0)
 
 set(signer_tests
-  signer/encoder_test.cc signer/signer_test.cc signer/engines/gpu_lock_test.cc
+  signer/bulk_pauser_test.cc signer/encoder_test.cc signer/signer_test.cc signer/engines/gpu_lock_test.cc
   signer/engines/gpu_start_test.cc signer/engines/provisioning_test.cc signer/engines/tensor_shapes_test.cc
   signer/scheduling/admission_test.cc signer/scheduling/dispatcher_test.cc
   signer/scheduling/sharing_test.cc support/captured_log.cc)

@@ -31,8 +31,9 @@ size_t KeyGroup(const std::optional<Cost>& cost) { return cost ? cost->capacity.
 }  // namespace
 
 std::optional<Assignment> Dispatcher::Next(Time now) {
-  if (!HasRoom(/*urgent=*/true)) return std::nullopt;
   const bool bulk_has_room = HasRoom(/*urgent=*/false);
+  if (!bulk_has_room && !(queue_.has_urgent_rows() && HasRoom(/*urgent=*/true)))
+    return std::nullopt;
   std::vector<Class> classes;
   for (const KeyQueue& key_queue : queue_.key_queues()) {
     if (!key_queue.urgent && !bulk_has_room) continue;
@@ -48,9 +49,16 @@ std::optional<Assignment> Dispatcher::Next(Time now) {
   return NextOf(classes, now);
 }
 
+void Dispatcher::Finish(const Assignment& assignment) {
+  Processor& processor = processors_[assignment.processor];
+  assignment.interrupts ? processor.EndInterruption(assignment.slot)
+                        : processor.Vacate(assignment.slot);
+}
+
 bool Dispatcher::HasRoom(bool urgent) const {
-  return std::ranges::any_of(processors_,
-                             [&](const Processor& processor) { return processor.HasRoom(urgent); });
+  return std::ranges::any_of(processors_, [&](const Processor& processor) {
+    return processor.HasRoom(urgent) || (urgent && processor.CanInterrupt());
+  });
 }
 
 uint64_t Dispatcher::InstancesFor(const KeyQueue& key_queue) const {
@@ -84,8 +92,9 @@ std::optional<Assignment> Dispatcher::NextOf(std::span<const Class> classes, Tim
   for (const Class& each : classes) {
     Choice choice = Choose(*each.example, each.block_rows, now);
     const Processor& processor = processors_[choice.processor];
-    if (choice.instance == nullptr || !processor.HasRoom(each.example->urgent)) continue;
     choice.rank = each.first_rank[processor.kind()];
+    if (choice.instance == nullptr || !CanStart(processor, each.example->urgent, choice.rank))
+      continue;
     std::optional<Choice>& best = (each.example->urgent ? urgent : bulk)[processor.kind()];
     if (!best || choice.rank < best->rank) best = std::move(choice);
   }
@@ -101,6 +110,15 @@ std::optional<Assignment> Dispatcher::NextOf(std::span<const Class> classes, Tim
     }
   }
   return std::nullopt;
+}
+
+// Only a caller within its share interrupts. Turns are charged as they begin, so one whose own bulk
+// turn is running may seem to be ahead by that much.
+bool Dispatcher::CanStart(const Processor& processor, bool urgent, Rank rank) const {
+  if (processor.HasRoom(urgent)) return true;
+  return urgent && processor.CanInterrupt() &&
+         rank.used <=
+             queue_.par(processor.kind()) + TimeShares::kUrgentLead + processor.LongestBulkTurn();
 }
 
 // Urgency moves a caller's work forward, and does not enlarge its share.
@@ -169,6 +187,7 @@ Assignment Dispatcher::Assign(Choice choice, Time now) {
   Processor& processor = processors_[choice.processor];
   const size_t portion = choice.cost ? processor.Portion(*choice.cost, choice.group.rows) : 1;
   Assignment assignment{.instance = choice.instance, .processor = choice.processor};
+  const bool urgent = choice.group.key_queues.front()->urgent;
   const auto time = [&](size_t rows) {
     return choice.cost ? choice.cost->For(rows) : kUntimedTurn;
   };
@@ -176,7 +195,10 @@ Assignment Dispatcher::Assign(Choice choice, Time now) {
       queue_.Take(std::move(choice.group.key_queues),
                   {processor.kind(), portion, KeyGroup(choice.cost), time}, assignment.pieces);
   if (choice.cost) assignment.expected = choice.cost->For(rows);
-  assignment.slot = processor.Occupy(assignment.expected, now);
+  assignment.interrupts = !processor.HasRoom(urgent);
+  assignment.slot = assignment.interrupts ? processor.Interrupt(time(rows))
+                                          : processor.Occupy(assignment.expected, now);
+  if (processor.is_cpu() && !urgent) processor.AllowInterruptions(assignment.slot, time(rows));
   return assignment;
 }
 

@@ -17,7 +17,8 @@ struct Assignment {
   EngineInstance* instance = nullptr;  // Null if no engine is left for these pieces.
   size_t processor = 0;
   size_t slot = 0;
-  Seconds expected{};  // Zero if the engine has not been timed.
+  Seconds expected{};       // Zero if the engine has not been timed.
+  bool interrupts = false;  // The slot has a bulk turn, which stands still for this one.
 };
 
 class Dispatcher {
@@ -27,6 +28,8 @@ class Dispatcher {
 
   // Takes work from the queue and occupies a slot for it, unless all of it should wait.
   std::optional<Assignment> Next(Time now);
+  // Gives back what `Next` occupied.
+  void Finish(const Assignment& assignment);
 
  private:
   // Key queues that one launch could hold.
@@ -56,6 +59,7 @@ class Dispatcher {
   uint64_t InstancesFor(const KeyQueue& key_queue) const;
   void Classify(const KeyQueue& key_queue, uint64_t instances, std::vector<Class>& classes) const;
   std::optional<Assignment> NextOf(std::span<const Class> classes, Time now);
+  bool CanStart(const Processor& processor, bool urgent, Rank rank) const;
   bool BulkGoesFirst(Rank bulk, Rank urgent, ProcessorKind kind) const;
   // For a key queue that no engine serves: whether one is left that will, once it has the key's
   // tables.

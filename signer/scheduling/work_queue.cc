@@ -127,9 +127,10 @@ CallerQueue& WorkQueue::QueueFor(const Job& job) {
     for (const ProcessorKind kind : kProcessorKinds)
       caller.used[kind] = std::max(caller.used[kind], par(kind));
   }
-  KeyQueue& key_queue =
-      key_queues_.try_emplace(IdOf(job), KeyQueue{job.key.get(), job.urgent, job.engine})
-          .first->second;
+  const auto [place, is_new_key] =
+      key_queues_.try_emplace(IdOf(job), KeyQueue{job.key.get(), job.urgent, job.engine});
+  urgent_key_queues_ += size_t{is_new_key && job.urgent};
+  KeyQueue& key_queue = place->second;
   const CallerQueue::Id id = IdIn(key_queue, job);
   const auto [entry, is_new] = caller.queues.try_emplace(id, CallerQueue{&caller, id});
   CallerQueue& queue = entry->second;
@@ -150,7 +151,9 @@ void WorkQueue::EraseIfEmpty(CallerQueue& queue) {
   for (const ProcessorKind kind : kProcessorKinds) key_queue.callers[kind].erase(queue.place[kind]);
   caller.queues.erase(id);
   if (caller.queues.empty()) --waiting_callers_;
-  if (key_queue.rows == 0) key_queues_.erase({key_queue.key, key_queue.urgent, key_queue.engine});
+  if (key_queue.rows > 0) return;
+  urgent_key_queues_ -= size_t{key_queue.urgent};
+  key_queues_.erase({key_queue.key, key_queue.urgent, key_queue.engine});
 }
 
 // A caller with no rows waiting is remembered while it is beyond par, so that sending one call at a

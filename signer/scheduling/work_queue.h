@@ -90,6 +90,7 @@ class WorkQueue {
  public:
   // None is empty.
   auto key_queues() const { return std::views::values(key_queues_); }
+  bool has_urgent_rows() const { return urgent_key_queues_ > 0; }
   Seconds par(ProcessorKind kind) const { return shares_[kind].par(); }
 
   // A piece that comes back to be redone regains its place among its caller's.
@@ -115,6 +116,7 @@ class WorkQueue {
 
   std::map<KeyQueueId, KeyQueue> key_queues_;
   std::unordered_map<uint64_t, CallerAccount> callers_;
+  size_t urgent_key_queues_ = 0;
   size_t waiting_callers_ = 0;
   size_t next_cleaning_ = 0;  // A number of callers.
   PerProcessorKind<TimeShares> shares_;

@@ -1,6 +1,8 @@
 // The scheduler's choices, with no threads and no real time.
 #include "signer/scheduling/dispatcher.h"
 
+#include <catch2/generators/catch_generators.hpp>
+
 #include <set>
 
 #include "core/test_keys.h"
@@ -41,9 +43,11 @@ struct Machine {
   }
 
   std::shared_ptr<Job> Push(size_t rows, bool urgent = false,
-                            const std::shared_ptr<SigningKey>& under = nullptr) {
+                            const std::shared_ptr<SigningKey>& under = nullptr,
+                            uint64_t caller = 0) {
     auto job = std::make_shared<Job>(under ? under : key, rows);
     job->urgent = urgent;
+    job->caller = caller;
     job->ticket = ++tickets;
     dispatcher.queue().Push({job, 0, rows});
     return job;
@@ -64,7 +68,29 @@ struct Machine {
         Processor(ProcessorKind::kGpu, 3, {&instances[3], Add("gpu-blocks", 200, 1ms, 20)});
   }
 
-  void FinishLast() { dispatcher.processors()[last->processor].Vacate(last->slot); }
+  // In place of all else, a CPU with one thread, a fast engine and a very slow one.
+  void UseOneThread() {
+    dispatcher.processors() = {
+        Processor(ProcessorKind::kCpu, 1, {&instances[1], Add("long", 1, 100ms)})};
+  }
+
+  std::shared_ptr<SigningKey> NewSlowKey() {
+    auto slow = NewKey();
+    slow->SetAside(instances[1].index());
+    return slow;
+  }
+
+  // How many urgent turns start, one after the other, before one has to wait.
+  size_t CountInterruptions() {
+    size_t count = 0;
+    for (; Next() != "wait"; ++count) {
+      REQUIRE(last->interrupts);
+      FinishLast();
+    }
+    return count;
+  }
+
+  void FinishLast() { dispatcher.Finish(*last); }
 
   std::shared_ptr<FakeClock> clock = std::make_shared<FakeClock>();
   std::deque<EngineInstance> instances;
@@ -170,6 +196,64 @@ TEST_CASE_METHOD(Machine, "Urgent work goes first, and bulk work still advances"
     FinishLast();
   }
   CHECK(turns == "uuuuuuubuuuuuuub");
+}
+
+TEST_CASE_METHOD(Machine, "An urgent turn interrupts a bulk one, and keeps its slot to the end",
+                 "[signer]") {
+  UseOneThread();
+  Push(10, false, NewSlowKey());
+  REQUIRE(Next() == "long:1");
+  const Assignment bulk = *last;
+  CHECK(Next() == "wait");
+  Push(1, /*urgent=*/true);
+  REQUIRE(Next() == "fast:1");
+  const Assignment urgent = *last;
+  CHECK((urgent.interrupts && urgent.slot == bulk.slot));
+  Push(1, /*urgent=*/true);
+  CHECK(Next() == "wait");
+  dispatcher.Finish(bulk);
+  CHECK(Next() == "wait");
+  dispatcher.Finish(urgent);
+  REQUIRE(Next() == "fast:1");
+  CHECK_FALSE(last->interrupts);
+}
+
+TEST_CASE_METHOD(Machine, "An urgent turn takes a free thread before it interrupts", "[signer]") {
+  dispatcher.processors().pop_back();
+  Push(1);
+  Next();
+  for (const bool interrupts : {false, true}) {
+    Push(1, /*urgent=*/true);
+    REQUIRE(Next() == "fast:1");
+    CHECK(last->interrupts == interrupts);
+  }
+}
+
+TEST_CASE_METHOD(Machine, "A flood of urgent work stops a bulk turn only so long", "[signer]") {
+  UseOneThread();
+  const bool is_long = GENERATE(false, true);
+  Push(1, false, is_long ? NewSlowKey() : key);
+  Next();
+  Push(1000, /*urgent=*/true);
+  // Urgent turns take 2 ms. They get 100 ms beside a turn of that length, and 3.5 ms beside one of
+  // 0.5 ms.
+  const size_t count = CountInterruptions();
+  CAPTURE(count);
+  CHECK((is_long ? count == 50 || count == 51 : count == 2));
+}
+
+TEST_CASE_METHOD(Machine, "A caller beyond its share does not interrupt", "[signer]") {
+  UseOneThread();
+  Push(1000, false, key, /*caller=*/1);
+  Push(1, /*urgent=*/true, NewSlowKey(), /*caller=*/2);
+  Push(1, /*urgent=*/true, NewSlowKey(), /*caller=*/2);
+  Push(1000, false, key, /*caller=*/3);
+  REQUIRE(Next() == "long:1");
+  FinishLast();
+  REQUIRE(Next() == "fast:4");
+  CHECK(Next() == "wait");
+  Push(1, /*urgent=*/true, key, /*caller=*/4);
+  CHECK(Next() == "fast:1");
 }
 
 TEST_CASE_METHOD(Machine, "A small urgent call waits one turn for many large ones", "[signer]") {

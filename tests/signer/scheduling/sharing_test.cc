@@ -113,7 +113,7 @@ class SharedMachine {
   }
 
   void Finish(const Assignment& turn) {
-    dispatcher_.processors()[turn.processor].Vacate(turn.slot);
+    dispatcher_.Finish(turn);
     const size_t rows = RowsOf(turn);
     for (const auto& [job, first, count] : turn.pieces) {
       time_[turn.processor][job->caller] += turn.expected * count / rows;
