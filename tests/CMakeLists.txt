@@ -15,7 +15,7 @@ set(signer_tests
   signer/scheduling/admission_test.cc signer/scheduling/dispatcher_test.cc
   signer/scheduling/sharing_test.cc support/captured_log.cc)
 set(server_thread_tests proto/tls_test.cc server/grpc/threads_test.cc server/policy/metrics_test.cc
-  server/policy/threads_test.cc server/transport/connections_test.cc)
+  server/policy/threads_test.cc server/transport/connections_test.cc server/transport/read_rests_test.cc)
 
 if(NOT CMAKE_CROSSCOMPILING)
   target_sources(rnsign-tests PRIVATE

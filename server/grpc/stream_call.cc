@@ -44,6 +44,8 @@ void StreamCall::Submit(uint64_t number, grpc::ByteBuffer& bytes) {
   SigningRequest signing = ToSigningRequest(request);
   signing.method = "SignStream";
   if (!request.error.ok()) signing.error = request.error;
+  if (signing.options.priority == Priority::kLatency)
+    connection_->read_rests().NoteUrgentCall(Clock().Now());
   const Signer::Ticket ticket = state_.gate.Submit(
       connection_->peer(), signing, deadline_,
       [this, number, id = request.message.id()](const absl::StatusOr<SignedBatch>& batch) {

@@ -50,6 +50,8 @@ void UnaryCall::OnDone() {
 void UnaryCall::Submit(ParsedCall parsed) {
   parsed.signing.method = call_.method;
   if (!entry_.ok()) parsed.signing.error = entry_;
+  if (parsed.signing.options.priority == Priority::kLatency)
+    call_.connection->read_rests().NoteUrgentCall(Clock().Now());
   // gRPC calls `OnDone` only after `OnReadDone` has returned.
   const Signer::Ticket ticket = call_.state.gate.Submit(
       call_.connection->peer(), parsed.signing, DeadlineOf(call_.context),
@@ -71,6 +73,12 @@ void UnaryCall::AnswerLookUp(const grpc::ByteBuffer& reply) {
 void UnaryCall::Answer(const grpc::ByteBuffer& reply) {
   reply_ = ChargeReply(call_.connection, reply);
   StartWriteAndFinish(&reply_, {}, grpc::Status::OK);
+}
+
+void UnaryCall::Fail(const absl::Status& status) {
+  if (const auto hint = RetryHint(status))
+    call_.connection->read_rests().NoteRefusal(Clock().Now(), *hint);
+  Finish(ToGrpc(status, call_.context));
 }
 
 void UnaryCall::Refuse(const absl::Status& refusal, std::string_view key) {

@@ -60,7 +60,7 @@ class UnaryCall final : public Reactor, private ReadSlots::Reader {
   void AnswerLookUp(const grpc::ByteBuffer& reply);
   void Answer(const grpc::ByteBuffer& reply);
   void Refuse(const absl::Status& refusal, std::string_view key = {});
-  void Fail(const absl::Status& status) { Finish(ToGrpc(status, call_.context)); }
+  void Fail(const absl::Status& status);
 
   const NewCall call_;
   const Handle& handle_;

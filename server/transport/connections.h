@@ -14,6 +14,7 @@
 #include "core/mutex.h"
 #include "server/policy/access.h"
 #include "server/policy/limited_log.h"
+#include "server/transport/read_rests.h"
 #include "server/transport/read_slots.h"
 
 namespace rnsign::server {
@@ -44,6 +45,7 @@ class Connection {
   // The same for all connections of one origin.
   size_t origin_number() const { return origin_number_; }
   ReadSlots& read_slots() { return read_slots_; }
+  ReadRests& read_rests() { return read_rests_; }
 
   // Past a limit this closes connections, possibly this one.
   void Charge(Resource resource, size_t amount);
@@ -61,6 +63,7 @@ class Connection {
   const int descriptor_;
   Peer peer_;
   ReadSlots read_slots_;
+  ReadRests read_rests_;
   std::atomic<bool> is_closed_ = false;
   std::atomic<size_t> origin_number_ = 0;
 

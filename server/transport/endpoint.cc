@@ -17,9 +17,15 @@ using Done = absl::AnyInvocable<void(absl::Status)>;
 // A connection hands gRPC this much, and then the others have their turns.
 constexpr size_t kTurnBytes = size_t{256} << 10;
 constexpr size_t kTurnCalls = 64;
+// After a read of this size, flow control may be keeping more at the client.
+constexpr size_t kBulkyReadBytes = kTurnBytes / 4;
 // gRPC keeps a record of each frame of a request, however short.
 constexpr size_t kBytesPerFrame = 64;
 constexpr size_t kMaxPiecesOfWrite = 256;
+// While a connection rests, a short write waits this long. gRPC meanwhile gathers the refusals that
+// follow it into one write.
+constexpr size_t kShortWriteBytes = 256;
+constexpr auto kGatherTime = std::chrono::milliseconds(3);
 
 absl::Status Closed() { return absl::UnavailableError("the connection is closed"); }
 
@@ -30,7 +36,9 @@ class Traffic : public std::enable_shared_from_this<Traffic> {
       : connection_(socket->connection()),
         turns_(turns),
         socket_(std::move(socket)),
-        waiter_(turns.loop(), socket_->descriptor()) {}
+        waiter_(turns.loop(), socket_->descriptor()),
+        read_timer_(turns.loop().context()),
+        write_timer_(turns.loop().context()) {}
 
   // It always waits for its turn, or a fast sender would keep the thread to itself.
   void Read(SliceBuffer& buffer, Done done) {
@@ -43,7 +51,13 @@ class Traffic : public std::enable_shared_from_this<Traffic> {
     const MutexLock lock(mutex_);
     for (size_t i = 0; i < data.Count(); ++i) calls_.NoteSent({data[i].begin(), data[i].size()});
     is_writing_ = true;
-    return WriteOrAwait(data, done);
+    if (data.Length() > kShortWriteBytes || !IsResting()) return WriteOrAwait(data, done);
+    write_timer_.expires_after(kGatherTime);
+    write_timer_.async_wait([self = shared_from_this(), &data,
+                             done = std::move(done)](boost::system::error_code /*error*/) mutable {
+      self->WriteMore(data, std::move(done));
+    });
+    return false;
   }
 
   void Close() { connection_->Close(); }
@@ -65,10 +79,16 @@ class Traffic : public std::enable_shared_from_this<Traffic> {
   void TakeTurn(SliceBuffer& buffer, Done done) {
     static thread_local std::vector<uint8_t> turn(kTurnBytes);
     MutexLock lock(mutex_);
+    // Input that has gathered already is read first, or refusals would fall ever further behind.
+    if (has_caught_up_ && kept_.size() == 0 && IsResting()) {
+      Rest(buffer, std::move(done));
+      return;
+    }
     if (kept_.size() > 0 && !connection_->is_closed()) {
       const size_t passed = Pass({kept_.begin(), kept_.size()}, buffer);
       kept_ = passed < kept_.size() ? kept_.sub(passed, kept_.size()) : grpc::Slice();
     } else if (const auto [count, next] = socket_->Read(turn); count > 0) {
+      has_caught_up_ = next == Next::kReadable && count < kBulkyReadBytes;
       const ByteView bytes = ByteView(turn).first(count);
       if (const ByteView rest = bytes.subspan(Pass(bytes, buffer)); !rest.empty())
         kept_ = {ChargeReceived(connection_, rest, 0), grpc::Slice::STEAL_REF};
@@ -80,6 +100,26 @@ class Traffic : public std::enable_shared_from_this<Traffic> {
     }
     lock.Unlock();
     done(connection_->is_closed() ? Closed() : absl::OkStatus());
+  }
+
+  bool IsResting() const {
+    return !connection_->is_closed() && Clock().Now() < connection_->read_rests().end();
+  }
+
+  void Rest(SliceBuffer& buffer, Done done) RNSIGN_REQUIRES(mutex_) {
+    socket_->SetWakingBytes(kBulkyReadBytes);
+    read_timer_.expires_at(connection_->read_rests().end());
+    read_timer_.async_wait([self = shared_from_this(), &buffer,
+                            done = std::move(done)](boost::system::error_code /*error*/) mutable {
+      self->EndRest(buffer, std::move(done));
+    });
+  }
+
+  void EndRest(SliceBuffer& buffer, Done done) {
+    const MutexLock lock(mutex_);
+    socket_->SetWakingBytes(1);
+    has_caught_up_ = false;
+    AwaitInput(Next::kReadable, buffer, std::move(done));
   }
 
   // Gives how many of the bytes fit in one turn. They go in pieces, or a frame of a call that has
@@ -148,10 +188,13 @@ class Traffic : public std::enable_shared_from_this<Traffic> {
   Mutex mutex_;
   const std::unique_ptr<Socket> socket_ RNSIGN_GUARDED_BY(mutex_);
   SocketWaiter waiter_ RNSIGN_GUARDED_BY(mutex_);
+  Timer read_timer_ RNSIGN_GUARDED_BY(mutex_);
+  Timer write_timer_ RNSIGN_GUARDED_BY(mutex_);
   grpc::Slice kept_ RNSIGN_GUARDED_BY(mutex_);  // Read, and waiting for the next turn.
   CallCounter calls_ RNSIGN_GUARDED_BY(mutex_);
   size_t charged_calls_ RNSIGN_GUARDED_BY(mutex_) = 0;
   size_t charged_bytes_ RNSIGN_GUARDED_BY(mutex_) = 0;
+  bool has_caught_up_ RNSIGN_GUARDED_BY(mutex_) = false;
   bool is_writing_ RNSIGN_GUARDED_BY(mutex_) = false;
   bool can_write_ RNSIGN_GUARDED_BY(mutex_) = true;
 };

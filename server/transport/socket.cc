@@ -78,8 +78,12 @@ bool Socket::Identify() {
 
 Progress Socket::Read(MutableByteView buffer) {
   if (connection_->is_closed()) return {.next = Next::kClosed};
-  if (!tls_)
-    return AfterSystemCall(recv(descriptor_, buffer.data(), buffer.size(), 0), Next::kReadable);
+  if (!tls_) {
+    const Progress progress =
+        AfterSystemCall(recv(descriptor_, buffer.data(), buffer.size(), 0), Next::kReadable);
+    const bool is_drained = progress.bytes > 0 && progress.bytes < buffer.size();
+    return is_drained ? Progress{progress.bytes, Next::kReadable} : progress;
+  }
   ERR_clear_error();
   Progress progress;
   // With room for a whole record, none of it stays behind in OpenSSL.
@@ -92,6 +96,10 @@ Progress Socket::Read(MutableByteView buffer) {
     buffer = buffer.subspan(count);
   }
   return progress;
+}
+
+void Socket::SetWakingBytes(int count) const {
+  setsockopt(descriptor_, SOL_SOCKET, SO_RCVLOWAT, &count, sizeof count);
 }
 
 Progress Socket::Write(std::span<const iovec> pieces) {

@@ -41,7 +41,10 @@ class Socket {
   bool Identify();
 
   // It keeps nothing back, so there is no more to read until the descriptor is readable.
+  // Bytes come with `kReadable` if they are all that had arrived.
   Progress Read(MutableByteView buffer);
+  // A TCP socket wakes no thread until this many bytes have arrived. It begins with 1.
+  void SetWakingBytes(int count) const;
   // The next try must begin with the first byte that was not written.
   Progress Write(std::span<const iovec> pieces);
 
