@@ -58,8 +58,8 @@ class Client {
 
   const ClientOptions& options() const { return options_; }
 
-  // A lone call leaves at once. Calls from many threads under one key, version, algorithm and
-  // priority share requests, and each keeps its own timeout and error.
+  // A lone call leaves at once. On the way to a server, calls from many threads under one key,
+  // version, algorithm and priority share requests, and each keeps its own timeout and error.
   absl::StatusOr<std::string> Sign(const SignOptions& options, std::string_view message);
   // Any number of messages, all under one key and version. To stream them, see `Pipeline`.
   absl::StatusOr<std::vector<std::string>> SignMany(const SignOptions& options,

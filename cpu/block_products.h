@@ -1,4 +1,4 @@
-// Two ways to make the product of two numbers, x and y, one block column at a time. Each class has:
+// Ways to make the product of two numbers, x and y, one block column at a time. Each class has:
 //
 //   Take(i)                          comes once for each i, in order, when x[i] and y[i] are known
 //   AddColumn(columns, k, first)     adds the tiles x[i] y[k - i], from i = first to k - first
@@ -8,12 +8,11 @@
 
 namespace rnsign::cpu {
 
-// Every tile is made, except that a square makes half of those off its diagonal, and doubles them.
-template <class Lanes, bool kSquare>
+// Every tile is made. It never carries, so it needs split products.
+template <class Lanes>
 class SchoolbookProduct {
   using Columns = TileColumns<Lanes>;
   using Block = typename Columns::Block;
-  static_assert(Lanes::kSplitsProducts, "it never carries");
 
  public:
   static constexpr size_t kWorkNumbers = 0;
@@ -25,25 +24,73 @@ class SchoolbookProduct {
   void Take(size_t /*i*/) {}
 
   [[gnu::always_inline]] void AddColumn(Columns& columns, size_t k, size_t first) const {
-    if constexpr (kSquare) {
-      Columns half;
-      RNSIGN_ROLLED
-      for (size_t i = first; i < (k + 1) / 2; ++i) half.AddTile(x_[i], x_[k - i]);
-      k % 2 == 0 ? half.DoubleAndAddSquare(x_[k / 2]) : half.Double();
-      typename Columns::Tile whole;
-      half.Store(whole);
-      columns.Add(whole);
-    } else {
-      const size_t end = k - first < x_blocks_ ? k - first + 1 : x_blocks_;
-      RNSIGN_ROLLED
-      for (size_t i = first; i < end; ++i) columns.AddTile(x_[i], y_[k - i]);
-    }
+    const size_t end = k - first < x_blocks_ ? k - first + 1 : x_blocks_;
+    RNSIGN_ROLLED
+    for (size_t i = first; i < end; ++i) columns.AddTile(x_[i], y_[k - i]);
   }
 
  private:
   const Block* x_;
   const Block* y_;
   size_t x_blocks_;
+};
+
+// The same where y is x. Each digit is multiplied by itself, and by twice the number that the
+// digits above it make. That has the digits of 2x, except that the first takes in no bit from
+// below. Needs: x < R / 2.
+template <class Lanes>
+class SchoolbookSquare {
+  using Vector = typename Lanes::Vector;
+  using Columns = TileColumns<Lanes>;
+  using Block = typename Columns::Block;
+  static constexpr size_t kTile = Lanes::kTile;
+
+ public:
+  static constexpr size_t kWorkNumbers = 2;
+
+  SchoolbookSquare(const Block* x, const Block* /*y*/, size_t blocks, uint64_t* work)
+      : x_(x), shifted_(reinterpret_cast<Block*>(work)), doubled_(shifted_ + blocks) {}
+
+  [[gnu::always_inline]] void Take(size_t i) {
+    Vector below = i > 0 ? x_[i - 1][kTile - 1] : Vector{};
+    RNSIGN_UNROLLED
+    for (size_t d = 0; d < kTile; ++d) {
+      const Vector digit = x_[i][d];
+      shifted_[i][d] = digit + digit;
+      doubled_[i][d] = Lanes::AddHigh(digit + digit, below, Vector{} + 2);
+      below = digit;
+    }
+  }
+
+  [[gnu::always_inline]] void AddColumn(Columns& columns, size_t k, size_t first) const {
+    const size_t middle = k / 2;
+    RNSIGN_ROLLED
+    for (size_t i = first; i < middle; ++i) columns.AddTile(x_[i], doubled_[k - i]);
+    k % 2 == 0 ? AddDiagonal(columns, middle) : AddBesideDiagonal(columns, middle);
+  }
+
+ private:
+  [[gnu::always_inline]] void AddDiagonal(Columns& columns, size_t i) const {
+    RNSIGN_UNROLLED
+    for (size_t row = 0; row < kTile; ++row) {
+      const Vector digit = x_[i][row];
+      columns.AddProduct(2 * row, digit, digit);
+      if (row + 1 < kTile) columns.AddProduct(2 * row + 1, digit, shifted_[i][row + 1]);
+      columns.AddRow(row, digit, doubled_[i], row + 2);
+    }
+  }
+
+  [[gnu::always_inline]] void AddBesideDiagonal(Columns& columns, size_t i) const {
+    constexpr size_t kLast = kTile - 1;
+    RNSIGN_UNROLLED
+    for (size_t row = 0; row < kLast; ++row) columns.AddRow(row, x_[i][row], doubled_[i + 1]);
+    columns.AddProduct(kLast, x_[i][kLast], shifted_[i + 1][0]);
+    columns.AddRow(kLast, x_[i][kLast], doubled_[i + 1], 1);
+  }
+
+  const Block* x_;
+  Block* shifted_;  // Each digit of x, doubled by itself.
+  Block* doubled_;  // The digits of 2x.
 };
 
 // Karatsuba's identity on each pair of tiles in a column, as in Weimerskirch and Paar:

@@ -18,7 +18,7 @@ class LaneArithmetic {
     return {{.lanes = kLanes,
              .digit_bits = Lanes::kDigitBits,
              .digit_multiple = kTile,
-             .work_numbers = 1 + 2 * Product<false>::kWorkNumbers,
+             .work_numbers = 1 + Product<true>::kWorkNumbers + Product<false>::kWorkNumbers,
              .padded_words = [](size_t digits) { return digits * kLanes; },
              .window_bits = WindowBits,
              .multiply = Multiply<false>,
@@ -33,8 +33,10 @@ class LaneArithmetic {
   using Columns = TileColumns<Lanes>;
   using Block = typename Columns::Block;
   template <bool kSquare, bool kShortColumns = false>
-  using Product = std::conditional_t<Lanes::kSplitsProducts, SchoolbookProduct<Lanes, kSquare>,
-                                     KaratsubaProduct<Lanes, kSquare, kShortColumns>>;
+  using Product = std::conditional_t<
+      Lanes::kSplitsProducts,
+      std::conditional_t<kSquare, SchoolbookSquare<Lanes>, SchoolbookProduct<Lanes>>,
+      KaratsubaProduct<Lanes, kSquare, kShortColumns>>;
   static constexpr size_t kLanes = sizeof(Vector) / sizeof(uint64_t);
   static constexpr size_t kTile = Lanes::kTile;
   using Table = LaneTable<Lanes, kLanes>;
@@ -44,6 +46,13 @@ class LaneArithmetic {
 
   static const Block* Blocks(const uint64_t* words) {
     return reinterpret_cast<const Block*>(words);
+  }
+
+  // Carries in the middle of a block column, if it has that many tiles and they would not fit.
+  [[gnu::always_inline]] static void MakeRoom(Columns& columns, size_t tiles) {
+    if constexpr (!Lanes::kSplitsProducts) {
+      if (tiles > Columns::kRoom) columns.Carry();
+    }
   }
 
   // The lower n block columns yield the blocks q. Each is folded in from the next column on, except
@@ -72,7 +81,7 @@ class LaneArithmetic {
       columns.Emit(q[k - 1]);
       product.Take(k);
       product.AddColumn(columns, k, 0);
-      if constexpr (!Lanes::kSplitsProducts) columns.Carry();
+      MakeRoom(columns, 2 * k + 2);
       folds.Take(k - 1);
       folds.AddColumn(columns, k - 1, 0);
     }
@@ -81,7 +90,7 @@ class LaneArithmetic {
     RNSIGN_ROLLED
     for (size_t k = n; k < 2 * n - 1; ++k) {
       product.AddColumn(columns, k, k - n + 1);
-      if constexpr (!Lanes::kSplitsProducts) columns.Carry();
+      MakeRoom(columns, 2 * (2 * n - k));
       folds.AddColumn(columns, k - 1, k - n);
       columns.AddTile(quotient, modulus[k - n + 1]);
       columns.Emit(r[k - n]);

@@ -10,7 +10,8 @@ namespace rnsign::cpu {
 
 // A number has digits of `digit_bits` bits in 64-bit words, least significant first. Digit i of
 // lane l is word i * lanes + l. Every array is aligned to 64 bytes, and padded with zeros to
-// `LaneMultiplier::padded_words`.
+// `LaneMultiplier::padded_words`. A multiplier may leave bits above a digit in its results, which
+// count for nothing, if it ignores them in its operands.
 //
 // Each lane has its own odd modulus m, and R = 2^(digit_bits * digits).
 //
@@ -48,7 +49,7 @@ struct LaneMultiplier {
   void (*multiply)(uint64_t* r, const uint64_t* a, const uint64_t* b, const LaneModuli& m);
   void (*square)(uint64_t* r, const uint64_t* a, const LaneModuli& m);
 
-  // A table has a multiple of 8 entries, and `digits_per_word` of them take the room of a number.
+  // A table has 16 or 32 entries, and `digits_per_word` of them take the room of a number.
   size_t digits_per_word;
   void (*store)(uint64_t* table, uint32_t entry, const uint64_t* a, size_t words);
   // Each lane of r gets the entry that its index names, after all entries are read in full.

@@ -25,7 +25,7 @@ void LaneRing::AddBits(Number x, size_t lane, std::span<const Limb> value, size_
   for (size_t i = 0; i < digits_; ++i, sum >>= multiplier_.digit_bits) {
     const size_t taken = std::min(bits, multiplier_.digit_bits);
     uint64_t& digit = x[i * multiplier_.lanes + lane];
-    sum += digit + (BitsAt(value, first_bit) & ((Limb{1} << taken) - 1));
+    sum += (digit & digit_mask_) + (BitsAt(value, first_bit) & ((Limb{1} << taken) - 1));
     digit = sum & digit_mask_;
     first_bit += taken;
     bits -= taken;
@@ -36,7 +36,8 @@ Limbs LaneRing::Get(const uint64_t* x, size_t lane) const {
   Limbs value{};
   for (size_t i = 0; i < digits_; ++i) {
     const size_t bit = i * multiplier_.digit_bits;
-    const DoubleLimb pair = DoubleLimb{x[i * multiplier_.lanes + lane]} << bit % kLimbBits;
+    const DoubleLimb pair = DoubleLimb{x[i * multiplier_.lanes + lane] & digit_mask_}
+                            << bit % kLimbBits;
     value[bit / kLimbBits] |= Low(pair);
     value[bit / kLimbBits + 1] |= High(pair);
   }

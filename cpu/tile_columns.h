@@ -6,7 +6,8 @@
 //   kSplitsProducts       whether a product comes as two digits, and not as one word
 //   AddLow(sum, a, b)     sum + ab, or sum + the low digit of ab
 //
-// If products are split, a factor's bits above its digit are ignored, and there is also:
+// If products are split, a factor's bits above its digit are ignored, so nothing clears them. There
+// is also:
 //
 //   AddHigh(sum, a, b)    sum + the high digit of ab
 //
@@ -40,9 +41,9 @@ class TileColumns {
   static constexpr uint64_t kMask = (uint64_t{1} << kBits) - 1;
 
  public:
-  static constexpr size_t kTileWidth = Lanes::kSplitsProducts ? 2 * kTile : 2 * kTile - 1;
+  static constexpr size_t kTileWidth = 2 * kTile - 1;
   using Block = Vector[kTile];
-  struct [[gnu::may_alias]] Tile {
+  struct [[gnu::may_alias]] Tile {  // Of whole products.
     Vector columns[kTileWidth];
   };
 
@@ -53,12 +54,20 @@ class TileColumns {
   static constexpr size_t kRoom =
       ((uint64_t{1} << (64 - (Lanes::kSplitsProducts ? kBits + 1 : 2 * kBits))) - 1) / kTile;
 
-  // Moves the top bits of each word up a column.
+  // Moves the top bits of each word up a column. Needs: whole products.
   [[gnu::always_inline]] void Carry() {
     RNSIGN_UNROLLED
     for (size_t i = 2 * kTile - 1; i > 0; --i) {
       sums_[i] += sums_[i - 1] >> kBits;
       sums_[i - 1] &= kMask;
+    }
+  }
+
+  [[gnu::always_inline]] void AddProduct(size_t column, Vector a, const Vector& b) {
+    sums_[column] = Lanes::AddLow(sums_[column], a, b);
+    if constexpr (Lanes::kSplitsProducts) {
+      Vector& sum = IsCrowded(column + 1) ? highs_[column + 1] : sums_[column + 1];
+      sum = Lanes::AddHigh(sum, a, b);
     }
   }
 
@@ -71,20 +80,6 @@ class TileColumns {
   [[gnu::always_inline]] void AddTile(const Block& a, const Block& b) {
     RNSIGN_UNROLLED
     for (size_t row = 0; row < kTile; ++row) AddRow(row, a[row], b);
-  }
-
-  // Doubles the columns, and then adds the tile aa.
-  [[gnu::always_inline]] void DoubleAndAddSquare(const Block& a) {
-    RNSIGN_UNROLLED
-    for (size_t row = 0; row < kTile; ++row) AddRow(row, a[row], a, row + 1);
-    Double();
-    RNSIGN_UNROLLED
-    for (size_t i = 0; i < kTile; ++i) AddProduct(2 * i, a[i], a[i]);
-  }
-
-  [[gnu::always_inline]] void Double() {
-    RNSIGN_UNROLLED
-    for (size_t i = 0; i < kTileWidth; ++i) sums_[i] += sums_[i];
   }
 
   // Adds or subtracts the tile aa. Needs: whole products.
@@ -119,7 +114,7 @@ class TileColumns {
   [[gnu::always_inline]] void Cancel(Block& q, const Block& m, const Vector& negated_inverse) {
     RNSIGN_UNROLLED
     for (size_t i = 0; i < kTile; ++i) {
-      const Vector digit = Lanes::AddLow(Vector{}, sums_[i], negated_inverse) & kMask;
+      const Vector digit = Digit(Lanes::AddLow(Vector{}, Gather(i), negated_inverse));
       q[i] = digit;
       AddRow(i, digit, m);
       sums_[i + 1] += sums_[i] >> kBits;
@@ -131,28 +126,39 @@ class TileColumns {
   [[gnu::always_inline]] void Emit(Block& r) {
     RNSIGN_UNROLLED
     for (size_t i = 0; i < kTile; ++i) {
-      r[i] = sums_[i] & kMask;
+      r[i] = Digit(Gather(i));
       sums_[i + 1] += sums_[i] >> kBits;
     }
     MoveOn();
   }
 
  private:
-  [[gnu::always_inline]] void AddProduct(size_t column, Vector a, const Vector& b) {
-    sums_[column] = Lanes::AddLow(sums_[column], a, b);
-    if constexpr (Lanes::kSplitsProducts)
-      sums_[column + 1] = Lanes::AddHigh(sums_[column + 1], a, b);
+  // Each addition to a sum waits for the one before. A tile has so many for its middle columns that
+  // two multipliers would stand idle, so those gather their high digits apart.
+  static constexpr bool IsCrowded(size_t column) {
+    return Lanes::kSplitsProducts && column + 2 >= kTile && column < kTile + 2;
+  }
+
+  [[gnu::always_inline]] Vector& Gather(size_t column) {
+    if (IsCrowded(column)) sums_[column] += highs_[column];
+    highs_[column] = Vector{};
+    return sums_[column];
+  }
+
+  [[gnu::always_inline]] static Vector Digit(Vector word) {
+    return Lanes::kSplitsProducts ? word : word & kMask;
   }
 
   [[gnu::always_inline]] void MoveOn() {
     RNSIGN_UNROLLED
     for (size_t i = 0; i < kTile; ++i) {
-      sums_[i] = sums_[kTile + i];
+      sums_[i] = Gather(kTile + i);
       sums_[kTile + i] = Vector{};
     }
   }
 
   Vector sums_[2 * kTile] = {};
+  Vector highs_[2 * kTile] = {};
 };
 
 }  // namespace rnsign::cpu

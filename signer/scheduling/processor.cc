@@ -11,8 +11,8 @@ constexpr Seconds kCpuTurn(0.002);
 // Room for two waves of RSA-2048 on an H100. With one, the check on tensor cores fills half of it.
 constexpr Seconds kGpuTurn(0.014);
 
-// Urgent turns may interrupt a bulk turn for this long in all, or for as long as it takes itself if
-// that is more. A short turn still keeps an eighth of its slot's time.
+// Urgent turns may begin to interrupt a bulk turn until they have taken this long in all, or as
+// long as it takes itself if that is more. A short turn has less patience.
 constexpr Seconds kPatience(0.05);
 constexpr int kMaxPatienceInTurns = 7;
 

@@ -322,6 +322,17 @@ def test_a_burst_leaves_a_few_small_batches_at_a_time():
     assert merger.advance(calls[256], 0).calls == calls[256:288]
 
 
+def test_a_slow_answer_lets_one_more_batch_of_a_burst_leave():
+    merger = _merger.Merger(timeout=10)
+    calls = [enter(merger, 0) for _ in range(1000)]
+    requests = [merger.advance(call, 0) for call in calls[: 8 * 32 : 32]]
+    assert merger.advance(calls[256], 0.06).calls == calls[256:288]
+    merger.finish(requests[0], None)
+    assert merger.advance(calls[288], 0.07) == pytest.approx(0.04)
+    merger.finish(requests[1], None)
+    assert merger.advance(calls[288], 0.07).calls == calls[288:320]
+
+
 def test_a_forked_child_does_not_wait_for_its_parents_calls():
     program = """
 import os

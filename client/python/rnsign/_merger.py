@@ -70,7 +70,7 @@ class _Lane:
     def __init__(self, route: Route) -> None:
         self.most_items = _MOST_URGENT_ITEMS if route.urgent else _MOST_BULK_ITEMS
         self.waiting: OrderedDict[Call, None] = OrderedDict()
-        self.in_flight: set[Request] = set()
+        self.in_flight: OrderedDict[Request, None] = OrderedDict()
         self.holds_until = 0.0
 
     def wake_oldest(self) -> None:
@@ -118,16 +118,18 @@ class Merger:
             if next(iter(lane.waiting)) is not call:
                 return wait
             is_full = len(lane.waiting) >= lane.most_items
-            if now >= lane.holds_until:
+            if now >= lane.holds_until and not is_full:
                 lane.in_flight.clear()
             elif len(lane.in_flight) >= (_WINDOW_WHEN_FULL if is_full else _WINDOW):
-                return min(wait, lane.holds_until - now)
+                if now < lane.holds_until:
+                    return min(wait, lane.holds_until - now)
+                lane.in_flight.popitem(last=False)  # Only one, as the server may just be slow.
 
             request = Request(list(islice(lane.waiting, lane.most_items)))
             for each in request.calls:
                 each.request = request
                 del lane.waiting[each]
-            lane.in_flight.add(request)
+            lane.in_flight[request] = None
             lane.holds_until = now + self._hold
             lane.wake_oldest()
             return request
@@ -175,7 +177,7 @@ class Merger:
     def _forget(self, request: Request) -> None:
         request.is_finished = True
         if (lane := self._lanes.get(request.route)) is not None:
-            lane.in_flight.discard(request)
+            lane.in_flight.pop(request, None)
             for call in request.calls:  # An interrupt may have stopped `advance` half way.
                 lane.waiting.pop(call, None)
             self._move_on(request.route, lane)
