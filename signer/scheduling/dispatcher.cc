@@ -113,12 +113,12 @@ std::optional<Assignment> Dispatcher::NextOf(std::span<const Class> classes, Tim
 }
 
 // Only a caller within its share interrupts. Turns are charged as they begin, so one whose own bulk
-// turn is running may seem to be ahead by that much.
+// turn is running may seem to be ahead by that much. Beside a turn that is longer than the usual
+// lead, the slot's patience leaves bulk work its half.
 bool Dispatcher::CanStart(const Processor& processor, bool urgent, Rank rank) const {
   if (processor.HasRoom(urgent)) return true;
-  return urgent && processor.CanInterrupt() &&
-         rank.used <=
-             queue_.par(processor.kind()) + TimeShares::kUrgentLead + processor.LongestBulkTurn();
+  const Seconds lead = std::max(TimeShares::kUrgentLead, processor.LongestBulkTurn());
+  return urgent && processor.CanInterrupt() && rank.used <= queue_.par(processor.kind()) + lead;
 }
 
 // Urgency moves a caller's work forward, and does not enlarge its share.
