@@ -1,4 +1,4 @@
-// Lets a connection's input gather while its bulk calls are being refused. Calls that are read and
+// Lets a connection's input gather while its calls are being refused. Calls that are read and
 // refused many at a time cost far less each, which leaves the cores to the threads that sign.
 #pragma once
 
@@ -22,8 +22,7 @@ class ReadRests {
     end_ = {};
   }
 
-  // The client was told to try again after `retry_hint`, so a rest that is no longer delays no call
-  // that the server could have taken.
+  // The client was told to try again after `retry_hint`, so a rest is never longer than that.
   void NoteRefusal(Time now, Seconds retry_hint) {
     const MutexLock lock(mutex_);
     if (now < exempt_until_ || now < end_) return;

@@ -171,8 +171,6 @@ TEST_CASE_METHOD(Cli, "Wrong usage exits with 2, and a failure with 1", "[cli]")
   const Output absent = Run("rnsign sign --server unix:absent --key k --lines");
   CHECK(absent.status == 1);
   CHECK(Mentions(absent.err, "server 'unix:absent'"));
-  CHECK(Mentions(Run("rnsign sign --key $KEYS/three-primes.pem --lines").err,
-                 "goes to cpu-portable"));
 }
 
 TEST_CASE_METHOD(Cli, "The benchmarks run, and report as JSON", "[bench]") {

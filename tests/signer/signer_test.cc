@@ -273,6 +273,15 @@ TEST_CASE_METHOD(Rig, "An engine can be named for one class of calls", "[signer]
   CHECK(ReportOf(*signer, "spare").signatures == (latency ? 1 : kSmallBatchItems));
 }
 
+TEST_CASE("Only a key that fits no fast engine is warned of", "[signer]") {
+  const CapturedLog log;
+  const auto signer = Must(Signer::Create({.threads = 1}));
+  REQUIRE_OK(signer->AddKey("three", 1, DataKey("three-primes.pem")));
+  CHECK(!absl::StrContains(log.text(), "fits no fast engine"));
+  REQUIRE_OK(signer->AddKey("six", 1, TestKey(KeySize::kIrregular)));
+  CHECK(Mentions(log.text(), "'six' version 1 fits no fast engine, and goes to cpu-portable"));
+}
+
 TEST_CASE("A named engine that cannot run, or cannot take a key, is an error", "[signer]") {
   CHECK(Mentions(Signer::Create({.engine = "cpu-magic"}).status(), "no engine 'cpu-magic'"));
   CHECK(Mentions(

@@ -29,17 +29,16 @@ struct Work {
     return engine.Sign({&task, 1}, partner);
   }
 
-  // What passed is what GMP computes with no CRT, and what did not is blank.
+  // What passed is the one root below n, as GMP finds with the public key. What did not is blank.
   void RequireRightOrBlank() const {
     const PublicKey& public_key = key.public_key();
-    BigInt order = 1;
-    for (size_t i = 0; i < key.prime_count(); ++i) order *= key.Factor(i).prime - 1;
-    const BigInt d = Inverse(public_key.exponent(), order);
     for (size_t i = 0; i < verdicts.size(); ++i) {
       CAPTURE(i, public_key.bits(), ToHex(input(i)));
       const bool released = verdicts[i] == Verdict::kPassed;
-      REQUIRE(FromBigEndian(signature(i)) ==
-              (released ? PowMod(FromBigEndian(input(i)), d, public_key.modulus()) : 0));
+      const BigInt s = FromBigEndian(signature(i));
+      REQUIRE(s < public_key.modulus());
+      REQUIRE(PowMod(s, public_key.exponent(), public_key.modulus()) ==
+              (released ? FromBigEndian(input(i)) : 0));
     }
   }
 

@@ -48,6 +48,19 @@ def test_the_excess_is_refused_with_a_hint_while_urgent_calls_pass():
     until(lambda: daemon.metric("rnsign_queue_depth") + daemon.metric("rnsign_open_calls") == 0)
 
 
+@pytest.mark.parametrize("address", ["127.0.0.1:0", "unix:socket"])
+def test_a_connection_that_rests_after_refusals_is_read_again_and_can_be_stopped(address):
+    daemon = serve("max_queue = 4000\ngrace_seconds = 0", *SLOW, keys=KEYS, listen=address)
+    client, _futures = flood(daemon, 2, 2000)
+    for _ in range(5):
+        assert refusal(client.SignBatch, batch(2000, "large")).code() == Code.UNAVAILABLE
+        assert len(client.ListKeys(pb.ListKeysRequest(), timeout=60).keys) == 2
+    refused = [client.SignBatch.future(batch(2000, "large")) for _ in range(20)]
+    refused[0].exception()
+    daemon.stop()
+    assert {call.exception(60).code() for call in refused} == {Code.UNAVAILABLE}
+
+
 def test_a_flood_does_not_starve_another_caller():
     daemon = serve("max_queue = 8000", *SLOW, keys=KEYS)
     _, futures = flood(daemon, 8, 1000)
