@@ -2,15 +2,13 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_format.h>
-#include <openssl/core_names.h>
-#include <openssl/param_build.h>
 #include <unistd.h>
 
 #include <cstdio>
-#include <map>
 
 #include "core/padding.h"
 #include "core/test_keys.h"
+#include "pki/x509/der.h"
 
 namespace rnsign::bench {
 namespace {
@@ -49,42 +47,35 @@ SignBatch OneByOne(std::function<void(ByteView digest, MutableByteView signature
   };
 }
 
-// The numbers of RFC 8017, under OpenSSL's names.
-std::map<std::string, BigInt> NumbersOf(const PrivateKey& key) {
-  const BigInt e = key.public_key().exponent();
-  std::map<std::string, BigInt> numbers = {{OSSL_PKEY_PARAM_RSA_N, key.public_key().modulus()},
-                                           {OSSL_PKEY_PARAM_RSA_E, e}};
-  BigInt order = 1, earlier_primes = 1;
-  for (size_t i = 0; i < key.prime_count(); ++i) {
-    const auto [prime, exponent, idempotent] = key.Factor(i);
-    numbers[absl::StrCat(OSSL_PKEY_PARAM_RSA_FACTOR, i + 1)] = prime;
-    numbers[absl::StrCat(OSSL_PKEY_PARAM_RSA_EXPONENT, i + 1)] = exponent;
-    if (i > 0) {
-      numbers[absl::StrCat(OSSL_PKEY_PARAM_RSA_COEFFICIENT, i)] =
-          i == 1 ? Inverse(prime, earlier_primes) : Inverse(earlier_primes, prime);
-    }
-    order = lcm(order, prime - 1);
-    earlier_primes *= prime;
-  }
-  numbers[OSSL_PKEY_PARAM_RSA_D] = Inverse(e, order);
-  return numbers;
+std::string DerInteger(const BigInt& value) {
+  std::vector<uint8_t> bytes(BitLength(value) / 8 + 1);
+  ToBigEndian(value, bytes);
+  return der::Write(der::kInteger, AsText(bytes));
 }
 
+// By way of RFC 8017's RSAPrivateKey. Given four primes as parameters instead, OpenSSL 3.6 signs as
+// slowly as with no CRT.
 EvpKey ToOpenSsl(const PrivateKey& key) {
-  const std::map<std::string, BigInt> numbers = NumbersOf(key);
-  const Owned<OSSL_PARAM_BLD, OSSL_PARAM_BLD_free> builder(OSSL_PARAM_BLD_new());
-  std::vector<Owned<BIGNUM, BN_free>> owned;
-  for (const auto& [name, value] : numbers) {
-    BIGNUM* number = nullptr;
-    BN_hex2bn(&number, value.get_str(16).c_str());
-    OSSL_PARAM_BLD_push_BN(builder.get(), name.c_str(), owned.emplace_back(number).get());
+  const BigInt e = key.public_key().exponent();
+  const PrimeFactor p = key.Factor(0), q = key.Factor(1);
+  BigInt order = lcm(p.prime - 1, q.prime - 1), earlier_primes = p.prime * q.prime;
+  std::string others;
+  for (size_t i = 2; i < key.prime_count(); ++i) {
+    const PrimeFactor r = key.Factor(i);
+    others += der::Sequence(DerInteger(r.prime), DerInteger(r.exponent),
+                            DerInteger(Inverse(earlier_primes, r.prime)));
+    order = lcm(order, r.prime - 1);
+    earlier_primes *= r.prime;
   }
-  const Owned<OSSL_PARAM, OSSL_PARAM_free> parameters(OSSL_PARAM_BLD_to_param(builder.get()));
-  const EvpKeyContext context(EVP_PKEY_CTX_new_from_name(nullptr, "RSA", nullptr));
-  EVP_PKEY* result = nullptr;
-  RNSIGN_CHECK(EVP_PKEY_fromdata_init(context.get()) == 1);
-  RNSIGN_CHECK(EVP_PKEY_fromdata(context.get(), &result, EVP_PKEY_KEYPAIR, parameters.get()) == 1);
-  return EvpKey(result);
+  std::string fields;
+  for (const BigInt& number : {BigInt(others.empty() ? 0 : 1), earlier_primes, e, Inverse(e, order),
+                               p.prime, q.prime, p.exponent, q.exponent, Inverse(q.prime, p.prime)})
+    fields += DerInteger(number);
+  const std::string encoded = der::Sequence(fields, others.empty() ? "" : der::Sequence(others));
+  const uint8_t* next = AsBytes(encoded).data();
+  EvpKey result(d2i_PrivateKey(EVP_PKEY_RSA, nullptr, &next, std::ssize(encoded)));
+  RNSIGN_CHECK(result != nullptr);
+  return result;
 }
 
 }  // namespace

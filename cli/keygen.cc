@@ -46,7 +46,7 @@ Action DefineKeygen(CLI::App& command) {
   AddOption(command, "--bits", "N", flags->bits, "The length of the modulus")
       ->capture_default_str();
   AddNumber(command, "--primes", flags->primes, 2, kMaxPrimes,
-            "More sign faster: at most 3, or 4 from 4096 bits, or 5 at 8192")
+            "More are faster, with less margin: up to 3, or 4 from 4096 bits, or 5 at 8192")
       ->capture_default_str();
   AddKeyFileFlags(command, flags->key_file);
   return [=] { return GenerateKey(*flags); };

@@ -10,7 +10,7 @@ namespace {
 
 struct Ifma {
   using Vector [[gnu::vector_size(64), gnu::may_alias]] = uint64_t;
-  // Every size is then a whole number of blocks, 10 digits for each 512 bits.
+  // Each 512 bits then fill two blocks.
   static constexpr size_t kDigitBits = 52;
   static constexpr size_t kTile = 5;
   static constexpr size_t kNarrowWindowDigits = 40;

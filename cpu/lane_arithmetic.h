@@ -1,6 +1,6 @@
 // The `LaneMultiplier` of cpu-avx2 and cpu-ifma: a number in each lane, written once over the lane
-// type of tile_columns.h. It scans block columns, with product and reduction together, so that no
-// partial sum goes to memory.
+// type of tile_columns.h. It scans block columns, with product and reduction together, so that a
+// column's sum stays in registers until it is complete.
 #pragma once
 
 #include <type_traits>
@@ -48,10 +48,11 @@ class LaneArithmetic {
     return reinterpret_cast<const Block*>(words);
   }
 
-  // Carries in the middle of a block column, if it has that many tiles and they would not fit.
-  [[gnu::always_inline]] static void MakeRoom(Columns& columns, size_t tiles) {
+  // The reduction gives a block column as many tiles as the product does, and Montgomery's step one
+  // more at most. If they would not all fit, this carries between the two.
+  [[gnu::always_inline]] static void MakeRoom(Columns& columns, size_t product_tiles) {
     if constexpr (!Lanes::kSplitsProducts) {
-      if (tiles > Columns::kRoom) columns.Carry();
+      if (2 * product_tiles + 1 > Columns::kRoom) columns.Carry();
     }
   }
 
@@ -61,7 +62,7 @@ class LaneArithmetic {
   template <bool kSquare, size_t kBlocks>
   [[gnu::flatten, gnu::noinline]] static void Scan(uint64_t* result, const uint64_t* a,
                                                    const uint64_t* b, const LaneModuli& m) {
-    constexpr bool kShort = kBlocks != 0 && kBlocks <= Columns::kRoom;
+    constexpr bool kShort = kBlocks != 0 && kBlocks < Columns::kRoom;
     const size_t n = kBlocks != 0 ? kBlocks : m.digits / kTile;
     const Block* modulus = Blocks(m.words);
     auto* r = reinterpret_cast<Block*>(result);
@@ -81,7 +82,7 @@ class LaneArithmetic {
       columns.Emit(q[k - 1]);
       product.Take(k);
       product.AddColumn(columns, k, 0);
-      MakeRoom(columns, 2 * k + 2);
+      MakeRoom(columns, k + 1);
       folds.Take(k - 1);
       folds.AddColumn(columns, k - 1, 0);
     }
@@ -90,7 +91,7 @@ class LaneArithmetic {
     RNSIGN_ROLLED
     for (size_t k = n; k < 2 * n - 1; ++k) {
       product.AddColumn(columns, k, k - n + 1);
-      MakeRoom(columns, 2 * (2 * n - k));
+      MakeRoom(columns, 2 * n - 1 - k);
       folds.AddColumn(columns, k - 1, k - n);
       columns.AddTile(quotient, modulus[k - n + 1]);
       columns.Emit(r[k - n]);

@@ -33,6 +33,7 @@ constexpr size_t DigitsFor(size_t modulus_bits, size_t digit_bits, size_t digit_
 
 // Nothing is subtracted at the end: a result is below ab / R + 2m. So with R >= 16m, numbers below
 // 4m give one below 3m. A result may replace an operand.
+// Needs: ab / R + 2m <= R, and a < R / 2 to square it.
 // Secret: all numbers, moduli and indices. Only the lengths affect branches or addresses.
 struct LaneMultiplier {
   size_t Digits(size_t modulus_bits) const {

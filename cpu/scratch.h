@@ -1,4 +1,4 @@
-// Working memory for secrets that costs no lock: each thread has its own, used as a stack.
+// Working memory for secrets. Each thread has its own, used as a stack, so it seldom needs a lock.
 #pragma once
 
 #include <vector>

@@ -47,10 +47,10 @@ class TileColumns {
     Vector columns[kTileWidth];
   };
 
-  // The tiles that may be added between one `Carry`, `Cancel` or `Emit` and the next. Two block
-  // columns in a row reach each column, and a tile of each gives it kTile products in all, so a
-  // word then holds their products and a carry besides. Of split products it holds more than any
-  // number has.
+  // The tiles that may be added between one `Carry`, `Cancel` or `Emit` and the next. A column gets
+  // j products from each tile of one block column, and kTile - j from each tile of the next, so its
+  // word then holds them all and a carry besides. Of split products it holds more than any number
+  // has.
   static constexpr size_t kRoom =
       ((uint64_t{1} << (64 - (Lanes::kSplitsProducts ? kBits + 1 : 2 * kBits))) - 1) / kTile;
 

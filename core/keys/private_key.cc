@@ -10,6 +10,15 @@ namespace {
 
 // Smaller factors can be found, and could collide with the moduli of an RNS base.
 constexpr size_t kMinPrimeBits = 256;
+// Generators do not make their primes exactly equal in length.
+constexpr size_t kSpareBits = 32;
+
+size_t ShortestPrimeBits(const PrivateKey& key) {
+  size_t shortest = kMaxModulusBits;
+  for (size_t i = 0; i < key.prime_count(); ++i)
+    shortest = std::min(shortest, BitLength(key.Factor(i).prime));
+  return shortest;
+}
 
 absl::Status Inconsistent(std::string_view why) {
   return Invalid("the key is inconsistent: ", why);
@@ -152,6 +161,10 @@ std::vector<std::string> PrivateKey::Warnings() const {
     warnings.push_back(absl::StrCat("it has ", prime_count(), " primes; more than ",
                                     MostPrimesFor(public_key_.bits()),
                                     " make a modulus of its length easier to factor"));
+  } else if (const size_t shortest = ShortestPrimeBits(*this);
+             shortest + kSpareBits < public_key_.bits() / MostPrimesFor(public_key_.bits())) {
+    warnings.push_back(absl::StrCat("one of its primes has only ", shortest,
+                                    " bits, which makes its modulus easier to factor"));
   }
   if (public_key_.exponent() < 65537) {
     warnings.push_back(absl::StrCat("its public exponent is ", public_key_.exponent(),

@@ -88,11 +88,16 @@ int CheckTaint(const std::string& subject, bool every_size) {
   const bool is_emulated = subject.starts_with("gpu") || subject.starts_with("cpu-ifma");
   std::vector sizes = {KeySize::k1024};
   if (subject.starts_with("cpu")) sizes.push_back(KeySize::k2048x3);
-  if (!is_emulated || every_size) {
+  // All GPU engines share the fold kernel.
+  if (subject == "gpu-jeljeli") sizes.push_back(KeySize::k3072x3);
+  if (!is_emulated) {
     sizes.insert(sizes.end(), {KeySize::k2048, KeySize::k3072, KeySize::k4096, KeySize::k8192x5,
                                KeySize::kIrregular});
   }
-  if (every_size) sizes.insert(sizes.end(), {KeySize::k3072x3, KeySize::k4096x4, KeySize::k8192});
+  if (every_size) {
+    sizes.assign(kRegularKeySizes.begin(), kRegularKeySizes.end());
+    sizes.push_back(KeySize::kIrregular);
+  }
   for (const KeySize size : sizes) {
     if ((*engine)->CapacityFor(size).ok() && !SignTainted(**engine, TestKey(size), subject)) {
       std::cout << subject << " did not sign with the marked secrets\n";

@@ -148,8 +148,7 @@ TEST_CASE("The primes of a three-prime key are recovered from d", "[core]") {
   RequireSameKey(Must(PrivateKey::Create(key.public_key(), {.d = Inverse(65537, order)})), key);
 }
 
-TEST_CASE("A key has the first size with room for it, and too many primes get a warning",
-          "[core]") {
+TEST_CASE("A key has the first size with room for it, and short primes get a warning", "[core]") {
   const auto key_of = [](std::initializer_list<size_t> lengths) {
     std::vector<BigInt> primes;
     for (const size_t bits : lengths)
@@ -164,6 +163,9 @@ TEST_CASE("A key has the first size with room for it, and too many primes get a 
   const PrivateKey crowded = key_of({512, 512, 512, 512});
   CHECK(crowded.size() == KeySize::k4096x4);
   CHECK(crowded.Warnings().at(0).starts_with("it has 4 primes; more than 3"));
+  CHECK(key_of({896, 896, 256}).Warnings().at(0).starts_with("one of its primes has only 256"));
+  CHECK(key_of({1448, 600}).Warnings().at(0).starts_with("one of its primes has only 600"));
+  CHECK(key_of({1100, 948}).Warnings().empty());
   CHECK(TestKey(KeySize::kIrregular).size() == KeySize::kIrregular);
 }
 
