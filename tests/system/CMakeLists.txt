@@ -23,6 +23,5 @@ foreach(suite ${suites})
 endforeach()
 # These mostly wait, or run other people's programs, which a sanitized build would only repeat.
 set_tests_properties("system: deploy" "system: examples" "system: keepalive" "system: kubernetes"
-  "system: layers" "system: manual" "system: masked_loads" "system: packaging"
-  "system: python_client" "system: replicas"
-  "system: released" "system: sass" PROPERTIES LABELS unsanitized)
+  "system: layers" "system: manual" "system: masked_loads" "system: packaging" "system: python_client"
+  "system: replicas" "system: released" "system: sass" PROPERTIES LABELS unsanitized)
