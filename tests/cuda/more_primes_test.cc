@@ -61,7 +61,8 @@ void SignUnderExtremeKeys(Engine& engine, KeySize size, size_t count, size_t reg
   Work first(engine, largest, ExtremeInputs(largest, count));
   Work damaged(engine, TestKey(size), {Random().Below(TestKey(size).public_key().modulus())});
   Work last(engine, unequal, ExtremeInputs(unequal, count));
-  for (std::byte& byte : damaged.tables->SecretRegions().at(region)) byte ^= std::byte{1};
+  const std::span<std::byte> table = damaged.tables->SecretRegions().at(region);
+  for (std::byte& byte : table) byte ^= std::byte{1};
   REQUIRE_OK(engine.Sign(std::array{first.AsTask(), damaged.AsTask(), last.AsTask()}, nullptr));
   first.RequireAllRight();
   last.RequireAllRight();

@@ -2,9 +2,9 @@
 // without IFMA can test the calls.
 #include "core/big_int.h"
 
-using rnsign::BigInt;
-
 namespace {
+
+using rnsign::BigInt;
 
 constexpr size_t kLanes = 8;
 
