@@ -1,6 +1,7 @@
 """Concurrent calls of `sign` share requests, and each still ends as it would have alone."""
 
 import asyncio
+import itertools
 import queue
 import signal
 import sys
@@ -15,6 +16,7 @@ from callers import numbers
 from programs import run, until
 from rnsign import _merger
 from rnsign._protocol import Route
+from rnsign._retry import Retry
 from service import FIRST, MUTUAL_TLS, Authority, Code, digest_of, json_lines, serve, verify_numbers
 from signer_pb2_grpc import SignerServicer, add_SignerServicer_to_server
 
@@ -206,7 +208,53 @@ def test_closing_ends_calls_that_wait_and_calls_that_have_left(rig):
     rig.gather()
     rig.gather()
     rig.close_client()
-    assert [rig.error(call).code for call in range(2, 7)] == [Code.CANCELLED] * 5
+    assert [rig.error(call).code for call in range(1, 7)] == [Code.CANCELLED] * 6
+
+
+def test_closing_ends_a_call_that_waits_to_try_again(rig, monkeypatch):
+    paused, closed = threading.Event(), threading.Event()
+
+    def pause_after(*_):
+        paused.set()
+        assert closed.wait(PATIENCE)
+        return 0
+
+    monkeypatch.setattr(Retry, "pause_after", pause_after)
+    rig.send().refuse(Code.CANCELLED)
+    assert paused.wait(PATIENCE)
+    rig.close_client()
+    closed.set()
+    assert rig.error(0).code == Code.CANCELLED
+    assert isinstance(rig.start().exception(PATIENCE), ValueError | grpc.aio.UsageError)
+
+
+@only_asyncio
+def test_a_task_that_is_cancelled_as_its_client_closes_stays_cancelled(rig):
+    async def cancel_and_close():
+        task = asyncio.create_task(rig.client.sign("k", b""))
+        await asyncio.to_thread(rig.server.next)
+        task.cancel()
+        await rig.client.close()
+        await asyncio.wait([task])
+        return task.cancelled()
+
+    assert rig.on_loop(cancel_and_close()).result(PATIENCE)
+
+
+def test_closing_ends_a_job():
+    daemon, endless = serve(), itertools.repeat(b"")
+
+    async def close_in_the_midst():
+        client = rnsign.AsyncClient(daemon.address)
+        async for _ in client.sign_many("k", endless):
+            await client.close()
+
+    with pytest.raises(rnsign.Error, match="CANCELLED"):
+        asyncio.run(close_in_the_midst())
+    client = rnsign.Client(daemon.address)
+    with pytest.raises(rnsign.Error, match="CANCELLED"):
+        for _ in client.sign_many("k", endless):
+            client.close()
 
 
 def test_stuck_requests_keep_no_call_from_its_chance_or_its_timeout(rig, monkeypatch):
@@ -282,8 +330,8 @@ def test_an_interrupt_of_the_sender_spares_the_others(rig, has_left):
     assert len(held.digests) == 2 + has_left and rig.are_signed(3, 4)
 
 
-def enter(merger, now):
-    call = _merger.Call(Route("k", 0, 1, True), b"", lambda: None)
+def enter(merger, now, key="k"):
+    call = _merger.Call(Route(key, 0, 1, True), b"", lambda: None)
     merger.enter(call, now)
     return call
 
@@ -320,6 +368,14 @@ def test_a_burst_leaves_a_few_small_batches_at_a_time():
     assert merger.advance(calls[256], 0) == 0.05
     merger.finish(requests[0], None)
     assert merger.advance(calls[256], 0).calls == calls[256:288]
+
+
+def test_a_burst_under_many_keys_shares_the_window():
+    merger = _merger.Merger(timeout=10)
+    calls = [enter(merger, 0, key) for key in "abcdefgh" for _ in range(320)]
+    steps = [merger.advance(call, 0) for call in calls[::32]]
+    sent = [step.route.key for step in steps if isinstance(step, _merger.Request)]
+    assert "".join(sent) == "aabbccddeeffgghh"
 
 
 def test_a_slow_answer_lets_one_more_batch_of_a_burst_leave():

@@ -10,10 +10,10 @@ from typing import Any
 import grpc
 
 from . import _protocol as protocol
-from ._connection import BaseClient, Connection
-from ._merger import Call, Request, closed_error
+from ._connection import CLOSED_CHANNEL_ERRORS, BaseClient, Connection
+from ._merger import Call, Request
 from ._pipeline import Pipeline
-from ._protocol import Algorithm, Error, Key, Method, PublicKey, Route
+from ._protocol import Algorithm, Error, Key, Method, PublicKey, Route, closed_error
 from ._retry import Retry
 
 Messages = Iterable[bytes] | AsyncIterable[bytes]
@@ -113,13 +113,17 @@ class AsyncClient(BaseClient):
         return await self._retry(self._send, method, fields)
 
     async def _retry(self, attempt: Callable[..., Awaitable[Any]], *arguments: object) -> Any:
-        retry = None
+        retry, was_open = None, not self._connection.is_closed
         while True:
             await _close_spent(self._connection)
             try:
                 return await attempt(*arguments)
             except Error as failure:
                 error = failure
+            except CLOSED_CHANNEL_ERRORS:
+                if was_open:
+                    self._connection.raise_if_closed()
+                raise
             retry = retry or Retry(self._connection)
             await asyncio.sleep(await asyncio.to_thread(retry.pause_after, error))
 
@@ -128,7 +132,7 @@ class AsyncClient(BaseClient):
     ) -> Any:
         channel = self._connection.hold()
         try:
-            reply = await channel.methods[method](fields, deadline)
+            reply = await _reply_to(channel.methods[method](fields, deadline), self._connection)
             self._connection.was_answered = True
             return reply
         except grpc.RpcError as failure:
@@ -172,6 +176,18 @@ class AsyncClient(BaseClient):
         request.cancel = sent.cancel
 
 
+async def _reply_to(call: Any, connection: Connection) -> Any:
+    """A bare `await call` raises CancelledError for a closed channel, as for a cancelled task."""
+    try:
+        code = await call.code()
+    except asyncio.CancelledError:
+        call.cancel()
+        raise
+    if code == grpc.StatusCode.CANCELLED:
+        connection.raise_if_closed()
+    return await call
+
+
 async def _wait(event: asyncio.Event, seconds: float) -> None:
     event.clear()
     timer = asyncio.get_running_loop().call_later(seconds, event.set)
@@ -205,7 +221,7 @@ async def _oldest_reply(pipeline: Pipeline) -> Any:
     await _close_spent(pipeline.connection)
     while True:
         try:
-            return await pipeline.in_flight[0].call
+            return await _reply_to(pipeline.in_flight[0].call, pipeline.connection)
         except grpc.RpcError as failure:
             error = protocol.error_of(failure)
             await asyncio.sleep(await asyncio.to_thread(pipeline.pause_after, error))

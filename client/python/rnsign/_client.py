@@ -12,10 +12,10 @@ from typing import Any
 import grpc
 
 from . import _protocol as protocol
-from ._connection import BaseClient, Connection
-from ._merger import Call, Request, closed_error
+from ._connection import CLOSED_CHANNEL_ERRORS, BaseClient, Connection
+from ._merger import Call, Request
 from ._pipeline import Pipeline
-from ._protocol import Algorithm, Error, Key, Method, PublicKey, Route
+from ._protocol import Algorithm, Error, Key, Method, PublicKey, Route, closed_error
 from ._remote_key import RemoteKey
 from ._retry import Retry
 
@@ -131,13 +131,17 @@ class Client(BaseClient):
         return self._retry(self._send, method, fields)
 
     def _retry(self, attempt: Callable[..., Any], *arguments: object) -> Any:
-        retry = None
+        retry, was_open = None, not self._connection.is_closed
         while True:
             _close_spent(self._connection)
             try:
                 return attempt(*arguments)
             except Error as failure:
                 error = failure
+            except CLOSED_CHANNEL_ERRORS:
+                if was_open:
+                    self._connection.raise_if_closed()
+                raise
             retry = retry or Retry(self._connection)
             time.sleep(retry.pause_after(error))
 

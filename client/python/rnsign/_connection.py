@@ -5,12 +5,17 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import grpc
+
 from ._addresses import Target
 from ._channel import Channel
 from ._merger import Merger
-from ._protocol import Error
+from ._protocol import Error, closed_error
 from ._survey import Survey, survey_servers
 from ._tls import Tls, TlsInUse
+
+# What a blocking and an asyncio channel raise when they are used after `close`.
+CLOSED_CHANNEL_ERRORS = (ValueError, grpc.aio.UsageError)
 
 
 class Diagnosis(NamedTuple):
@@ -72,6 +77,11 @@ class Connection:
         with self._lock:
             self.is_closed = True
             return list(self._channels)
+
+    def raise_if_closed(self) -> None:
+        """Gives a call that was under way the same error, wherever `close` has found it."""
+        if self.is_closed:
+            raise closed_error() from None
 
     @property
     def time_to_recover(self) -> float:

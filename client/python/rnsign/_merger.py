@@ -15,14 +15,15 @@ from typing import Any
 
 import grpc
 
-from ._protocol import Error, Route, Signed, is_server_lost, signed_items
+from ._protocol import Error, Route, Signed, closed_error, is_server_lost, signed_items
 
 # The server keeps queue room for urgent requests of up to 32 items.
 _MOST_URGENT_ITEMS, _MOST_BULK_ITEMS = 32, 256
 # Calls gather while this many requests are in flight: one being signed, and one on its way.
 _WINDOW = 2
 # A full batch has nothing to gather. It waits only so that a burst of thousands of tasks, which
-# single requests were too slow to deliver at once, does not overflow the server's queue.
+# single requests were too slow to deliver at once, does not overflow the server's queue. All
+# routes share that queue, and so they share this window.
 _WINDOW_WHEN_FULL = 8
 # Requests that are unanswered for this long may be stuck, and no longer hold any call back.
 _LONGEST_HOLD = 0.05
@@ -118,9 +119,10 @@ class Merger:
             if next(iter(lane.waiting)) is not call:
                 return wait
             is_full = len(lane.waiting) >= lane.most_items
+            window = max(_WINDOW, _WINDOW_WHEN_FULL // len(self._lanes)) if is_full else _WINDOW
             if now >= lane.holds_until and not is_full:
                 lane.in_flight.clear()
-            elif len(lane.in_flight) >= (_WINDOW_WHEN_FULL if is_full else _WINDOW):
+            elif len(lane.in_flight) >= window:
                 if now < lane.holds_until:
                     return min(wait, lane.holds_until - now)
                 lane.in_flight.popitem(last=False)  # Only one, as the server may just be slow.
@@ -188,10 +190,6 @@ class Merger:
             lane.wake_oldest()
         else:
             del self._lanes[route]
-
-
-def closed_error() -> Error:
-    return Error(grpc.StatusCode.CANCELLED, "Channel closed!")
 
 
 def _settle(call: Call, outcome: Signed | Error | None) -> None:

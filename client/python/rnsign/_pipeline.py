@@ -8,7 +8,7 @@ from typing import Any
 
 import grpc
 
-from ._connection import Connection
+from ._connection import CLOSED_CHANNEL_ERRORS, Connection
 from ._protocol import (
     Error,
     Method,
@@ -72,9 +72,13 @@ class Pipeline:
     def send(self, batch: Batch) -> None:
         batch.sent = time.monotonic()
         channel = self.connection.hold()
-        batch.call = self._start(
-            channel.methods["SignBatch"], self._fields | {"digests": batch.digests}
-        )
+        try:
+            batch.call = self._start(
+                channel.methods["SignBatch"], self._fields | {"digests": batch.digests}
+            )
+        except CLOSED_CHANNEL_ERRORS:
+            self.connection.raise_if_closed()
+            raise
         batch.call.add_done_callback(lambda _: channel.release())
 
     def pause_after(self, error: Error) -> float:

@@ -127,6 +127,10 @@ def error_of(failure: Any) -> Error:
     return Error(failure.code(), failure.details(), int(hints[0]) / 1000 if hints else None)
 
 
+def closed_error() -> Error:
+    return Error(grpc.StatusCode.CANCELLED, "Channel closed!")
+
+
 def is_server_lost(error: Error) -> bool:
     """A server that stops, or a proxy that loses it, may reset a call and give no status."""
     was_cut_off = error.code == grpc.StatusCode.CANCELLED or "RST_STREAM" in error.message
