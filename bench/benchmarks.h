@@ -1,6 +1,8 @@
 // The benchmarks of rnsign-bench. Each verifies what it times, and fails if a signature is wrong.
 #pragma once
 
+#include <absl/strings/str_join.h>
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,10 +18,12 @@ namespace rnsign::bench {
 // The size whose modulus is as long, and has that many primes.
 inline absl::StatusOr<KeySize> WithPrimes(KeySize length, size_t primes) {
   const size_t bits = ModulusBits(length);
+  std::vector<size_t> choices;
   for (const KeySize size : kRegularKeySizes) {
-    if (ModulusBits(size) == bits && PrimeCount(size) == primes) return size;
+    if (ModulusBits(size) == bits && choices.emplace_back(PrimeCount(size)) == primes) return size;
   }
-  return Invalid("there is no test key of ", bits, " bits with ", primes, " primes");
+  return Invalid("there is no test key of ", bits, " bits with ", primes,
+                 " primes; at that --bits, choose --primes from ", absl::StrJoin(choices, ", "));
 }
 
 struct EngineBenchmark {

@@ -27,7 +27,8 @@ absl::StatusOr<Entrants> FindEntrants(const EngineBenchmark& benchmark) {
   const auto intel = IntelLibrary::Load(named ? benchmark.intel_library : IntelLibrary::kUsualName);
   if (intel.ok()) return Entrants{AllEngines(), *intel};
   if (named) return Annotate(intel.status(), "--intel-library");
-  if (!absl::IsNotFound(intel.status())) Log(Severity::kWarning, intel.status().message());
+  if (cpu::HostFeatures().ifma || !absl::IsNotFound(intel.status()))
+    Log(Severity::kWarning, "Intel's library is not measured: ", intel.status().message());
   return Entrants{AllEngines()};
 }
 

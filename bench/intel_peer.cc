@@ -37,8 +37,10 @@ struct LaneRows {
 
 absl::StatusOr<IntelLibrary> IntelLibrary::Load(const std::string& path) {
   void* handle = dlopen(path.c_str(), RTLD_NOW);
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): the C library keeps this message for each thread.
-  if (handle == nullptr) return absl::NotFoundError(dlerror());
+  if (handle == nullptr) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): the C library keeps this message for each thread.
+    return absl::NotFoundError(absl::StrCat(dlerror(), "; put its folder in LD_LIBRARY_PATH"));
+  }
   IntelLibrary library;
   library.private_crt_ =
       reinterpret_cast<decltype(private_crt_)>(dlsym(handle, "mbx_rsa_private_crt_mb8"));

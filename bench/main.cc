@@ -7,6 +7,7 @@
 #include "bench/contenders.h"
 #include "bench/summary/page.h"
 #include "core/file.h"
+#include "core/log.h"
 #include "core/openssl_paths.h"
 #include "program/completions.h"
 #include "program/logging.h"
@@ -73,7 +74,8 @@ void AddTargetFlags(CLI::App& command, ServiceBenchmark& benchmark) {
   AddOption(command, "--server", "ADDR", benchmark.server,
             "Default: one in this process, with a test key");
   AddOption(command, "--key", "NAME", benchmark.key, "The key's name on that server")
-      ->needs("--server");
+      ->needs("--server")
+      ->capture_default_str();
   AddOption(command, "--bits", "N", benchmark.size, "Of the test key (default: 2048)")
       ->transform(KeyBits())
       ->excludes("--server");
@@ -128,6 +130,19 @@ void AddFlags(CLI::App& command, CertificateBenchmark& benchmark) {
       ->capture_default_str();
   command.add_flag("--no-openssl", benchmark.without_peer, "Leave out openssl ca");
   AddEngineFlags(command, benchmark.signer);
+}
+
+void WarnOfFlagsForAnotherServer(const CLI::App& command) {
+  const auto is_given = [&](const char* flag) {
+    const CLI::Option* option = command.get_option_no_throw(flag);
+    return option != nullptr && !option->empty();
+  };
+  if (!is_given("--server")) return;
+  for (const char* flag : {"--engine", "--latency-engine", "--small-batch-engine", "--gpus",
+                           "--tensor-shapes", "--threads"}) {
+    if (is_given(flag))
+      Log(Severity::kWarning, flag, " has no effect with --server; give it to that rnsignd");
+  }
 }
 
 // What `OpenSslWithoutIfmaContender` runs.
@@ -189,6 +204,7 @@ int Main(int argc, char** argv) {
     status = page.ok() ? File::StandardOutput().Write(AsBytes(page->text)) : page.status();
     if (status.ok() && !page->passed) return kExitFailure;
   } else {
+    WarnOfFlagsForAnotherServer(*app.get_subcommands().front());
     const auto rows = runs.at(app.get_subcommands().front())();
     status = rows.ok() ? PrintReport(app.get_subcommands().front()->get_name(), *rows, json)
                        : rows.status();

@@ -13,8 +13,10 @@ namespace {
 void LogChanges(const KeyRing& before, const KeyRing& after) {
   for (const auto& [name, family] : after.families()) {
     for (const auto& [version, key] : family.versions) {
-      if (before.Get(name, version) != key)
-        Log(Severity::kInfo, "loaded ", key->Label(), ", ", key->public_key().bits(), " bits");
+      if (before.Get(name, version) == key) continue;
+      const size_t primes = key->private_key().prime_count();
+      Log(Severity::kInfo, "loaded ", key->Label(), ", ", key->public_key().bits(), " bits",
+          primes > 2 ? absl::StrCat(", ", primes, " primes") : "");
     }
   }
   for (const auto& [name, family] : before.families()) {

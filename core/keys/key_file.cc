@@ -155,7 +155,8 @@ absl::StatusOr<SecretBytes> GenerateKeyFile(size_t bits, const KeyFileOptions& o
                                             size_t primes) {
   constexpr int kPbkdf2Rounds = 600'000;
   if (bits < 1024 || bits > kMaxModulusBits || bits % 8 != 0)
-    return Invalid("the key size must be a multiple of 8 from 2048 to ", kMaxModulusBits, " bits");
+    return Invalid("the key size must be a multiple of 8 from ",
+                   options.allow_weak_keys ? 1024 : 2048, " to ", kMaxModulusBits, " bits");
   RNSIGN_TRY(CheckStrength(bits, options));
   if (primes < 2 || primes > MostPrimesFor(bits)) {
     return Invalid("a key of ", bits, " bits may have from 2 to ", MostPrimesFor(bits),

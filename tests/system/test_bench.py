@@ -56,9 +56,13 @@ def test_engines_sets_three_primes_beside_two() -> None:
 
 def test_engines_refuses_what_it_cannot_time() -> None:
     done = run("rnsign-bench", "engines", "--bits", "2048", "--primes", "4", status=1)
-    assert "no test key of 2048 bits with 4 primes" in done.err
+    assert "no test key of 2048 bits with 4 primes" in done.err and "from 2, 3\n" in done.err
+    absent = ("--server", "unix:absent.sock", "--threads", "1")
+    assert "--threads has no effect" in run("rnsign-bench", "service", *absent, status=1).err
     done = run("rnsign-bench", "engines", "--intel-library", "./absent.so", status=1)
-    assert "--intel-library" in done.err and "absent.so" in done.err
+    assert (
+        "--intel-library" in done.err and "absent.so" in done.err and "LD_LIBRARY_PATH" in done.err
+    )
 
 
 def test_engines_sets_a_library_like_intels_beside_openssl() -> None:

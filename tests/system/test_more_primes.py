@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from programs import put, run
+from programs import Daemon, put, run
 
 
 def openssl_signature(key: str) -> bytes:
@@ -26,6 +26,17 @@ def test_keygen_makes_a_key_that_every_fast_engine_signs_with(bits, primes):
         assert run("rnsign", "sign", "--key", "k.pem", "--engine", engine, "message").err == ""
         assert Path("message.sig").read_bytes() == openssl_signature("k.pem")
         Path("message.sig").unlink()
+
+
+def test_the_server_logs_how_many_primes_a_key_has():
+    Path("keys").mkdir()
+    run("rnsign", "keygen", "--primes", "3", "keys/k.pem")
+    Daemon("--keys", "keys").expect("loaded key 'k' version 1, 2048 bits, 3 primes")
+
+
+def test_keygen_names_the_sizes_that_it_makes():
+    done = run("rnsign", "keygen", "--bits", "1023", "--allow-weak-keys", "k.pem", status=1)
+    assert "a multiple of 8 from 1024 to 8192" in done.err
 
 
 def test_keygen_makes_two_primes_unless_asked():
