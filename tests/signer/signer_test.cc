@@ -277,7 +277,7 @@ TEST_CASE("Only a key that fits no fast engine is warned of", "[signer]") {
   const CapturedLog log;
   const auto signer = Must(Signer::Create({.threads = 1}));
   REQUIRE_OK(signer->AddKey("three", 1, DataKey("three-primes.pem")));
-  CHECK(!absl::StrContains(log.text(), "fits no fast engine"));
+  CHECK_FALSE(Mentions(log.text(), "fits no fast engine"));
   REQUIRE_OK(signer->AddKey("six", 1, TestKey(KeySize::kIrregular)));
   CHECK(Mentions(log.text(), "'six' version 1 fits no fast engine, and goes to cpu-portable"));
 }
