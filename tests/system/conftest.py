@@ -29,6 +29,8 @@ def install_clients():
     os.environ["PYTHONPATH"] = str(folder)
 
 
+for setting in ("SERVER", "TLS", "TLS_CA", "TLS_CERT", "TLS_KEY", "TLS_SERVER_NAME"):
+    os.environ.pop(f"RNSIGN_{setting}", None)
 os.environ.update(no_grpc_proxy="localhost,127.0.0.1", GRPC_ENABLE_FORK_SUPPORT="0")
 install_clients()
 

@@ -2,27 +2,45 @@
 
 import asyncio
 import math
+import threading
 import time
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from itertools import islice
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Mapping,
+    Sequence,
+)
 from typing import Any
 
 import grpc
 
 from . import _protocol as protocol
 from ._connection import CLOSED_CHANNEL_ERRORS, BaseClient, Connection
+from ._job import Source, signature_job
+from ._jwt import Claims
 from ._merger import Call, Request
 from ._pipeline import Pipeline
 from ._protocol import Algorithm, Error, Key, Method, PublicKey, Route, closed_error
 from ._retry import Retry
+from ._tokens import Issuer
 
 Messages = Iterable[bytes] | AsyncIterable[bytes]
 
+_changing_loops = threading.Lock()
+
 
 class AsyncClient(BaseClient):
-    """As `Client`, for asyncio. Make it in the event loop that will use it."""
+    """As `Client`, for asyncio.
+
+    It may be made anywhere, and connects in the event loop of its first call. It serves that loop
+    alone until the loop is closed, and then connects anew in the loop of its next call.
+    """
 
     _api = grpc.aio
+    _loop: asyncio.AbstractEventLoop | None = None
 
     async def __aenter__(self) -> "AsyncClient":
         return self
@@ -31,6 +49,7 @@ class AsyncClient(BaseClient):
         await self.close()
 
     async def close(self) -> None:
+        self._leave_closed_loop()
         channels = self._connection.end()
         self._merger.close()
         for channel in channels:
@@ -48,12 +67,10 @@ class AsyncClient(BaseClient):
         fingerprint: str = "",
     ) -> bytes:
         route = Route(key, version, protocol.algorithm_number(algorithm), bool(urgent))
-        (digest,) = protocol.digests_of([message], algorithm, prehashed)
+        digest = protocol.digester(algorithm, prehashed)(message)
         # What is not a digest may be of any size, and could get a whole batch refused.
-        if self._merges_calls and (not prehashed or protocol.is_whole_digest(digest, algorithm)):
-            reply = await self._retry(self._sign_with_others, route, digest)
-        else:
-            reply = await self._retry(self._send, "Sign", route.fields(digest=digest))
+        may_merge = not prehashed or protocol.is_whole_digest(digest, algorithm)
+        reply = await self._sign(route, digest, may_merge)
         protocol.check_same_key(reply, key, fingerprint)
         return bytes(reply.signature)
 
@@ -68,27 +85,46 @@ class AsyncClient(BaseClient):
         fingerprint: str = "",
     ) -> AsyncIterator[bytes]:
         """Use it with `async for`. `messages` may be an asynchronous iterable too."""
-        public = await self.public_key(key, version=version)
-        pipeline = Pipeline(
-            self._connection,
-            Method.__call__,
-            key,
-            algorithm,
-            public.version,
-            fingerprint or public.fingerprint,
-            prehashed,
-        )
+        job = await signature_job(self._io(), key, algorithm, version, prehashed, fingerprint)
+        source = _source_of(messages)
         try:
-            async for batch in _batches(messages, pipeline):
-                pipeline.add(batch)
-                while pipeline.is_full:
-                    for signature in pipeline.deliver(await _oldest_reply(pipeline)):
-                        yield signature
-            while pipeline.in_flight:
-                for signature in pipeline.deliver(await _oldest_reply(pipeline)):
+            while signatures := await job.next_results(source):
+                for signature in signatures:
                     yield signature
         finally:
-            pipeline.cancel()
+            job.cancel()
+
+    async def jwt(
+        self,
+        key: str,
+        claims: Claims,
+        algorithm: Algorithm | None = None,
+        *,
+        headers: Mapping[str, Any] | None = None,
+        x5c: bool = False,
+        urgent: bool = True,
+    ) -> str:
+        issuer = Issuer(self._io(), self, key, algorithm, headers, x5c, urgent)
+        return await issuer.token(claims)
+
+    async def jwt_many(
+        self,
+        key: str,
+        claims: Iterable[Claims] | AsyncIterable[Claims],
+        algorithm: Algorithm | None = None,
+        *,
+        headers: Mapping[str, Any] | None = None,
+        x5c: bool = False,
+    ) -> AsyncIterator[str]:
+        """Use it with `async for`. `claims` may be an asynchronous iterable too."""
+        issuer = Issuer(self._io(), self, key, algorithm, headers, x5c, urgent=False)
+        job, source = await issuer.job(), _source_of(claims)
+        try:
+            while tokens := await job.next_results(source):
+                for token in tokens:
+                    yield token
+        finally:
+            job.cancel()
 
     async def blind_sign(
         self,
@@ -107,12 +143,44 @@ class AsyncClient(BaseClient):
         return protocol.public_key_of(await self._ask("GetPublicKey", key=key, key_version=version))
 
     async def keys(self) -> list[Key]:
-        return protocol.keys_of(await self._ask("ListKeys"))
+        return protocol.keys_of(await self._ask("ListKeys", describe_versions=True))
+
+    def _io(self) -> "_AsyncIo":
+        self._enter_loop()
+        return _AsyncIo(self)
+
+    def _enter_loop(self) -> None:
+        loop = asyncio.get_running_loop()
+        if loop is self._loop:
+            return
+        self._leave_closed_loop()
+        with _changing_loops:
+            self._loop = self._loop or loop
+            if loop is not self._loop:
+                raise RuntimeError(
+                    "this AsyncClient serves another event loop, which is still open; make a "
+                    "client for each loop, or share one blocking Client"
+                )
+
+    def _leave_closed_loop(self) -> None:
+        """The loop's channel is of no more use, and its calls will never go on."""
+        with _changing_loops:
+            if self._loop and self._loop.is_closed():
+                self._loop = None
+                self._connection.leave_channel()
+                self._merger.reset()
+                self._versions.forget_lookups()
+
+    async def _sign(self, route: Route, digest: bytes, may_merge: bool = True) -> Any:
+        if self._merges_calls and may_merge:
+            return await self._retry(self._sign_with_others, route, digest)
+        return await self._retry(self._send, "Sign", route.fields(digest=digest))
 
     async def _ask(self, method: str, **fields: object) -> Any:
         return await self._retry(self._send, method, fields)
 
     async def _retry(self, attempt: Callable[..., Awaitable[Any]], *arguments: object) -> Any:
+        self._enter_loop()
         retry, was_open = None, not self._connection.is_closed
         while True:
             await _close_spent(self._connection)
@@ -176,6 +244,41 @@ class AsyncClient(BaseClient):
         request.cancel = sent.cancel
 
 
+class _AsyncIo:
+    """The `Io` of asyncio."""
+
+    def __init__(self, client: AsyncClient) -> None:
+        self._client = client
+
+    async def public_key(self, key: str, version: int) -> PublicKey:
+        return await self._client.public_key(key, version=version)
+
+    async def sign(self, route: Route, digest: bytes) -> Any:
+        return await self._client._sign(route, digest)
+
+    def new_pipeline(self) -> Pipeline:
+        return Pipeline(self._client._connection, Method.__call__)
+
+    async def oldest_reply(self, pipeline: Pipeline) -> Any:
+        await _close_spent(pipeline.connection)
+        while True:
+            try:
+                return await _reply_to(pipeline.in_flight[0].call, pipeline.connection)
+            except grpc.RpcError as failure:
+                error = protocol.error_of(failure)
+                await asyncio.sleep(await asyncio.to_thread(pipeline.pause_after, error))
+                pipeline.send(pipeline.in_flight[0])
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    def new_event(self) -> asyncio.Event:
+        return asyncio.Event()
+
+    async def wait(self, event: asyncio.Event, seconds: float) -> None:
+        await _wait(event, seconds)
+
+
 async def _reply_to(call: Any, connection: Connection) -> Any:
     """A bare `await call` raises CancelledError for a closed channel, as for a cancelled task."""
     try:
@@ -202,27 +305,5 @@ async def _close_spent(connection: Connection) -> None:
         await channel.close()
 
 
-async def _batches(messages: Messages, pipeline: Pipeline) -> AsyncIterator[list[bytes]]:
-    if not isinstance(messages, AsyncIterable):
-        rest = iter(messages)
-        while batch := pipeline.hash(islice(rest, pipeline.batch_size)):
-            yield batch
-        return
-    batch = []
-    async for message in messages:
-        batch += pipeline.hash([message])
-        if len(batch) >= pipeline.batch_size:
-            yield batch
-            batch = []
-    yield batch
-
-
-async def _oldest_reply(pipeline: Pipeline) -> Any:
-    await _close_spent(pipeline.connection)
-    while True:
-        try:
-            return await _reply_to(pipeline.in_flight[0].call, pipeline.connection)
-        except grpc.RpcError as failure:
-            error = protocol.error_of(failure)
-            await asyncio.sleep(await asyncio.to_thread(pipeline.pause_after, error))
-            pipeline.send(pipeline.in_flight[0])
+def _source_of(items: Iterable[Any] | AsyncIterable[Any]) -> Source:
+    return aiter(items) if isinstance(items, AsyncIterable) else iter(items)

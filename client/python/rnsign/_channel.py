@@ -20,6 +20,8 @@ _RETRIES = {
 _OPTIONS = {
     "grpc.use_local_subchannel_pool": 1,
     "grpc.enable_http_proxy": 0,
+    # All keys are listed in one reply, and all of a key's certificates come in one JWK Set.
+    "grpc.max_receive_message_length": 256 << 20,
     "grpc.initial_reconnect_backoff_ms": 100,
     "grpc.max_reconnect_backoff_ms": 2000,
     # A name is looked up again when a connection is lost or fails, and by default no sooner than

@@ -3,8 +3,9 @@
 import contextlib
 import math
 import queue
+import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -13,11 +14,15 @@ import grpc
 
 from . import _protocol as protocol
 from ._connection import CLOSED_CHANNEL_ERRORS, BaseClient, Connection
+from ._io import complete
+from ._job import Job, Result, signature_job
+from ._jwt import Claims
 from ._merger import Call, Request
 from ._pipeline import Pipeline
 from ._protocol import Algorithm, Error, Key, Method, PublicKey, Route, closed_error
-from ._remote_key import RemoteKey
+from ._remote_key import RemoteKey, with_remedy
 from ._retry import Retry
+from ._tokens import Issuer
 
 
 class Client(BaseClient):
@@ -28,6 +33,9 @@ class Client(BaseClient):
     Failures raise `Error`. Version 0 of a key means the active one. A method that is given a
     `fingerprint` returns no signature of any other key. Concurrent calls of `sign` share requests,
     unless `merge_calls` is false.
+
+    With no `address`, RNSIGN_SERVER gives it, and with no `tls`, the RNSIGN_TLS* variables do.
+    Neither is read if `use_environment` is false.
     """
 
     _api = grpc
@@ -57,12 +65,10 @@ class Client(BaseClient):
     ) -> bytes:
         """Signs one message or, with `prehashed`, one digest."""
         route = Route(key, version, protocol.algorithm_number(algorithm), bool(urgent))
-        (digest,) = protocol.digests_of([message], algorithm, prehashed)
+        digest = protocol.digester(algorithm, prehashed)(message)
         # What is not a digest may be of any size, and could get a whole batch refused.
-        if self._merges_calls and (not prehashed or protocol.is_whole_digest(digest, algorithm)):
-            reply = self._retry(self._sign_with_others, route, digest)
-        else:
-            reply = self._retry(self._send, "Sign", route.fields(digest=digest))
+        may_merge = not prehashed or protocol.is_whole_digest(digest, algorithm)
+        reply = self._sign(route, digest, may_merge)
         protocol.check_same_key(reply, key, fingerprint)
         return bytes(reply.signature)
 
@@ -80,17 +86,42 @@ class Client(BaseClient):
 
         It reads at most 16,384 messages ahead, so `messages` may be endless.
         """
-        public = self.public_key(key, version=version)
-        pipeline = Pipeline(
-            self._connection,
-            Method.future,
-            key,
-            algorithm,
-            public.version,
-            fingerprint or public.fingerprint,
-            prehashed,
-        )
-        return _run(pipeline, iter(messages))
+        job = signature_job(_BlockingIo(self), key, algorithm, version, prehashed, fingerprint)
+        return _run(complete(job), iter(messages))
+
+    def jwt(
+        self,
+        key: str,
+        claims: Claims,
+        algorithm: Algorithm | None = None,
+        *,
+        headers: Mapping[str, Any] | None = None,
+        x5c: bool = False,
+        urgent: bool = True,
+    ) -> str:
+        """A JSON Web Token, signed by the version that is active now, and with its `kid`.
+
+        By default the algorithm is the key's only one, or else RS256. `exp`, `nbf` and `iat` may
+        be datetimes. `headers` go in the header, and with `x5c` so do the version's certificates.
+        """
+        issuer = Issuer(_BlockingIo(self), self, key, algorithm, headers, x5c, urgent)
+        return complete(issuer.token(claims))
+
+    def jwt_many(
+        self,
+        key: str,
+        claims: Iterable[Claims],
+        algorithm: Algorithm | None = None,
+        *,
+        headers: Mapping[str, Any] | None = None,
+        x5c: bool = False,
+    ) -> Iterator[str]:
+        """Yields a token for each mapping of claims, in order, and follows the key's rotation.
+
+        It reads at most 16,384 mappings ahead, so `claims` may be endless.
+        """
+        issuer = Issuer(_BlockingIo(self), self, key, algorithm, headers, x5c, urgent=False)
+        return _run(complete(issuer.job()), iter(claims))
 
     def blind_sign(
         self,
@@ -110,22 +141,27 @@ class Client(BaseClient):
         return protocol.public_key_of(self._ask("GetPublicKey", key=key, key_version=version))
 
     def private_key(self, key: str, *, version: int = 0) -> RemoteKey:
-        """An `RSAPrivateKey` for `cryptography` and PyJWT. It stays on one key and version."""
+        """An `RSAPrivateKey` for `cryptography`. It stays on one key and version."""
         public = self.public_key(key, version=version)
-        return RemoteKey(
-            public,
-            lambda digest, algorithm: self.sign(
-                key,
-                digest,
-                algorithm,
-                version=public.version,
-                prehashed=True,
-                fingerprint=public.fingerprint,
-            ),
-        )
+
+        def sign_digest(digest: bytes, algorithm: Algorithm) -> bytes:
+            route = Route(key, public.version, protocol.algorithm_number(algorithm), urgent=True)
+            try:
+                reply = self._sign(route, digest, protocol.is_whole_digest(digest, algorithm))
+            except Error as error:
+                raise with_remedy(error, public.version) from None
+            protocol.check_same_key(reply, key, public.fingerprint)
+            return bytes(reply.signature)
+
+        return RemoteKey(public, sign_digest)
 
     def keys(self) -> list[Key]:
-        return protocol.keys_of(self._ask("ListKeys"))
+        return protocol.keys_of(self._ask("ListKeys", describe_versions=True))
+
+    def _sign(self, route: Route, digest: bytes, may_merge: bool = True) -> Any:
+        if self._merges_calls and may_merge:
+            return self._retry(self._sign_with_others, route, digest)
+        return self._retry(self._send, "Sign", route.fields(digest=digest))
 
     def _ask(self, method: str, **fields: object) -> Any:
         return self._retry(self._send, method, fields)
@@ -202,28 +238,49 @@ class Client(BaseClient):
         request.cancel = sent.cancel
 
 
+class _BlockingIo:
+    """The `Io` that never suspends."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    async def public_key(self, key: str, version: int) -> PublicKey:
+        return self._client.public_key(key, version=version)
+
+    async def sign(self, route: Route, digest: bytes) -> Any:
+        return self._client._sign(route, digest)
+
+    def new_pipeline(self) -> Pipeline:
+        return Pipeline(self._client._connection, Method.future)
+
+    async def oldest_reply(self, pipeline: Pipeline) -> Any:
+        _close_spent(pipeline.connection)
+        while True:
+            try:
+                return pipeline.in_flight[0].call.result()
+            except grpc.RpcError as failure:
+                time.sleep(pipeline.pause_after(protocol.error_of(failure)))
+                pipeline.send(pipeline.in_flight[0])
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def new_event(self) -> threading.Event:
+        return threading.Event()
+
+    async def wait(self, event: threading.Event, seconds: float) -> None:
+        event.wait(seconds)
+
+
 def _close_spent(connection: Connection) -> None:
     for channel in connection.take_spent():
         channel.close()
 
 
-def _run(pipeline: Pipeline, messages: Iterator[bytes]) -> Iterator[bytes]:
+def _run(job: Job[Result], items: Iterator[Any]) -> Iterator[Result]:
+    source = islice(items, None)  # Only an iterator, even if `items` is an asynchronous one too.
     try:
-        while batch := pipeline.hash(islice(messages, pipeline.batch_size)):
-            pipeline.add(batch)
-            while pipeline.is_full:
-                yield from pipeline.deliver(_oldest_reply(pipeline))
-        while pipeline.in_flight:
-            yield from pipeline.deliver(_oldest_reply(pipeline))
+        while results := complete(job.next_results(source)):
+            yield from results
     finally:
-        pipeline.cancel()
-
-
-def _oldest_reply(pipeline: Pipeline) -> Any:
-    _close_spent(pipeline.connection)
-    while True:
-        try:
-            return pipeline.in_flight[0].call.result()
-        except grpc.RpcError as failure:
-            time.sleep(pipeline.pause_after(protocol.error_of(failure)))
-            pipeline.send(pipeline.in_flight[0])
+        job.cancel()

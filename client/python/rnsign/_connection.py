@@ -9,10 +9,12 @@ import grpc
 
 from ._addresses import Target
 from ._channel import Channel
+from ._environment import Settings
 from ._merger import Merger
 from ._protocol import Error, closed_error
 from ._survey import Survey, survey_servers
 from ._tls import Tls, TlsInUse
+from ._versions import VersionCache
 
 # What a blocking and an asyncio channel raise when they are used after `close`.
 CLOSED_CHANNEL_ERRORS = (ValueError, grpc.aio.UsageError)
@@ -29,25 +31,24 @@ class Connection:
     """Safe to use from many threads. `api` is `grpc` or `grpc.aio`.
 
     grpcio cannot change a channel's certificates, so new files get a new channel. The old one is
-    closed once its calls have ended.
+    closed once its calls have ended. An asyncio channel belongs to the event loop that it is opened
+    in, so it is opened by its first call.
     """
 
     def __init__(
-        self,
-        api: Any,
-        address: str | Sequence[str],
-        tls: Tls | None,
-        timeout: float | None,
-        retry_for: float,
+        self, api: Any, settings: Settings, timeout: float | None, retry_for: float
     ) -> None:
         self.timeout, self.retry_for = timeout, retry_for
         self.was_answered = self.is_closed = False
-        self._api = api
-        self._target = Target.parse(address, tls.server_name if tls else None)
-        self._tls = TlsInUse(tls) if tls else None
+        self._api, self._origin, tls = api, settings.origin, settings.tls
+        with settings.naming_the_address():
+            self._target = Target.parse(settings.address, tls.server_name if tls else None)
+        with settings.naming_the_files():
+            self._tls = TlsInUse(tls) if tls else None
 
         self._lock = threading.Lock()
-        self._channels = [self._open()]  # The last is in use.
+        self._needs_channel = api is grpc.aio
+        self._channels = [] if self._needs_channel else [self._open()]  # The last is in use.
         self._next_look = time.monotonic() + 1
 
         self._survey_lock = threading.Lock()
@@ -59,13 +60,22 @@ class Connection:
         with self._lock:
             if self._tls and not self.is_closed and time.monotonic() >= self._next_look:
                 self._next_look = time.monotonic() + 1
-                if self._tls.renew():
-                    self._channels.append(self._open())
+                self._needs_channel |= self._tls.renew()
+            if self._needs_channel:
+                if self.is_closed:
+                    raise grpc.aio.UsageError("Channel is closed.")
+                self._channels.append(self._open())
+                self._needs_channel = False
             return self._channels[-1].hold()
+
+    def leave_channel(self) -> None:
+        """Has the next call open a new one."""
+        with self._lock:
+            self._needs_channel = True
 
     def take_spent(self) -> list[Channel]:
         """The old channels that no call holds, for the caller to close."""
-        if len(self._channels) == 1:
+        if len(self._channels) <= 1:
             return []
         with self._lock:
             spent = [each for each in self._channels[:-1] if not each.is_held]
@@ -101,6 +111,8 @@ class Connection:
         if survey.cause:
             others = "" if survey.every_handshake_fails else f"{error.message}; "
             error = Error(error.code, others + survey.cause)
+        if self._origin:
+            error = Error(error.code, error.message + self._origin)
         is_wrong_address = not (survey.is_any_listening or self.was_answered)
         return Diagnosis(error, survey.every_handshake_fails or is_wrong_address)
 
@@ -114,12 +126,15 @@ class BaseClient:
 
     def __init__(
         self,
-        address: str | Sequence[str],
+        address: str | Sequence[str] | None = None,
         *,
         tls: Tls | None = None,
         timeout: float = 300,
         retry_for: float = 30,
         merge_calls: bool = True,
+        use_environment: bool = True,
     ) -> None:
-        self._connection = Connection(self._api, address, tls, timeout, retry_for)
+        settings = Settings(address, tls, use_environment)
+        self._connection = Connection(self._api, settings, timeout, retry_for)
         self._merger, self._merges_calls = Merger(timeout), merge_calls
+        self._versions = VersionCache()

@@ -4,8 +4,8 @@ import hashlib
 import json
 import math
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any, Literal, NamedTuple
 
@@ -13,8 +13,11 @@ import grpc
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 Algorithm = Literal["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"]
+VersionState = Literal["pending", "active", "superseded", "retired"]
 
 SERVICE = "rnsign.v1.Signer"
+# What a server says of a version that it lacks, and of one that is retired.
+VERSION_CANNOT_SIGN = (grpc.StatusCode.NOT_FOUND, grpc.StatusCode.FAILED_PRECONDITION)
 _HASHES = {"256": hashlib.sha256, "384": hashlib.sha384, "512": hashlib.sha512}
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
@@ -25,6 +28,11 @@ _pool.Add(descriptor_pb2.FileDescriptorSet.FromString(_compiled).file[0])
 _ALGORITHMS: dict[str, int] = {
     value.name.removeprefix("ALGORITHM_"): value.number
     for value in _pool.FindEnumTypeByName("rnsign.v1.Algorithm").values
+    if value.number != 0
+}
+_STATES: dict[int, VersionState] = {
+    value.number: value.name.removeprefix("VERSION_STATE_").lower()
+    for value in _pool.FindEnumTypeByName("rnsign.v1.VersionState").values
     if value.number != 0
 }
 
@@ -48,20 +56,40 @@ class PublicKey:
 
     `fingerprint` is the RFC 7638 thumbprint, whatever the JWK's `kid` is. A blind key has a
     `token_key`, the DER of RFC 9578, section 6.5, whose SHA-256 hash is the `token_key_id`.
+    `certificate_pem` is the version's certificate and then its issuers, or is empty. `state` is
+    None from an older server.
     """
 
     pem: str
     version: int
     bits: int
-    jwk: dict[str, str]
-    jwks: dict[str, list[dict[str, str]]]
+    jwk: dict[str, Any]
+    jwks: dict[str, list[dict[str, Any]]]
     fingerprint: str = ""
     token_key: bytes = b""
+    certificate_pem: str = field(default="", compare=False)
+    state: VersionState | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class VersionDetails:
+    """Where one version stands in a rotation. A time is in seconds since 1970, or is None."""
+
+    version: int
+    state: VersionState | None
+    bits: int
+    kid: str
+    created: int | None
+    active_from: int | None
+    retired: int | None
 
 
 @dataclass(frozen=True)
 class Key:
-    """`bits` and `algorithms` are those of the active version."""
+    """`bits` and `algorithms` are those of the active version.
+
+    `version_details` has an entry for each of `versions`, but none from an older server.
+    """
 
     name: str
     versions: list[int]
@@ -69,6 +97,7 @@ class Key:
     bits: int
     algorithms: list[str]
     purpose: Literal["sign", "blind"]
+    version_details: list[VersionDetails] = field(default_factory=list, compare=False)
 
 
 class Route(NamedTuple):
@@ -151,11 +180,12 @@ def algorithm_number(algorithm: str) -> int:
     return _ALGORITHMS[algorithm]
 
 
-def digests_of(messages: Iterable[bytes], algorithm: str, prehashed: bool) -> list[bytes]:
+def digester(algorithm: str, prehashed: bool) -> Callable[[bytes], bytes]:
+    """Gives a function from a caller's message, or digest, to the digest that is sent."""
     if prehashed:
-        return [bytes(memoryview(digest)) for digest in messages]
+        return lambda digest: bytes(memoryview(digest))
     new_hash = _HASHES[algorithm[2:]]
-    return [new_hash(message).digest() for message in messages]
+    return lambda message: new_hash(message).digest()
 
 
 def is_whole_digest(digest: bytes, algorithm: str) -> bool:
@@ -205,8 +235,21 @@ def public_key_of(reply: Any) -> PublicKey:
     # A server that sends no fingerprint always has it as the `kid`.
     fingerprint = reply.key_fingerprint or jwk["kid"]
     return PublicKey(
-        reply.pem, reply.key_version, reply.bits, jwk, jwks, fingerprint, reply.token_key
+        reply.pem,
+        reply.key_version,
+        reply.bits,
+        jwk,
+        jwks,
+        fingerprint,
+        reply.token_key,
+        reply.certificate_pem,
+        _STATES.get(reply.state),
     )
+
+
+def _details_of(entry: Any) -> VersionDetails:
+    times = (entry.created or None, entry.active_from or None, entry.retired or None)
+    return VersionDetails(entry.version, _STATES.get(entry.state), entry.bits, entry.kid, *times)
 
 
 def keys_of(reply: Any) -> list[Key]:
@@ -220,6 +263,7 @@ def keys_of(reply: Any) -> list[Key]:
             key.bits,
             [names[number] for number in key.algorithms if number in names],
             "blind" if key.purpose == blind else "sign",
+            [_details_of(entry) for entry in key.version_details],
         )
         for key in reply.keys
     ]

@@ -10,7 +10,18 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.asymmetric.padding import PSS, AsymmetricPadding, PKCS1v15
 from cryptography.hazmat.primitives.asymmetric.utils import Prehashed
 
-from ._protocol import Algorithm, PublicKey
+from ._protocol import VERSION_CANNOT_SIGN, Algorithm, Error, PublicKey
+
+
+def with_remedy(error: Error, version: int) -> Error:
+    """Says what to do, if a remote key's call has failed because of a rotation."""
+    if error.code not in VERSION_CANNOT_SIGN:
+        return error
+    return Error(
+        error.code,
+        f"{error.message}; this key object holds to version {version}: call `private_key` again "
+        "for the active version, or make tokens with `jwt`, which follows a rotation",
+    )
 
 
 def _algorithm_of(padding: AsymmetricPadding, digest: hashes.HashAlgorithm) -> Algorithm:
