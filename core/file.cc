@@ -77,6 +77,11 @@ absl::StatusOr<File> File::Create(const std::filesystem::path& path, mode_t mode
   return Open(path, O_WRONLY | O_CREAT | O_EXCL, mode);
 }
 
+absl::StatusOr<File> File::CreateFolder(const std::filesystem::path& path) {
+  if (mkdir(path.c_str(), 0700) != 0) return SystemError("create", Quote(path.native()));
+  return Open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
+}
+
 absl::StatusOr<File> File::OpenToAppend(const std::filesystem::path& path, mode_t mode) {
   return Open(path, O_RDWR | O_CREAT | O_APPEND, mode);
 }
@@ -136,6 +141,14 @@ absl::Status File::Write(ByteView bytes) {
   return absl::OkStatus();
 }
 
+absl::Status File::SetOwner(uid_t user, gid_t group) {
+  return fchown(descriptor_, user, group) == 0 ? absl::OkStatus() : Error("set the owner of");
+}
+
+absl::Status File::SetMode(mode_t mode) {
+  return fchmod(descriptor_, mode) == 0 ? absl::OkStatus() : Error("set the mode of");
+}
+
 absl::Status File::Sync() { return fsync(descriptor_) == 0 ? absl::OkStatus() : Error("write"); }
 
 absl::Status File::SyncFileSystem() {
@@ -192,14 +205,15 @@ absl::Status CreateSecretFile(const std::filesystem::path& path, ByteView conten
   return status;
 }
 
+bool MoveUnlessTaken(const std::filesystem::path& from, const std::filesystem::path& to) {
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
+  // NFS lacks that flag.
+  return errno == EINVAL && link(from.c_str(), to.c_str()) == 0 && unlink(from.c_str()) == 0;
+}
+
 absl::Status PublishFile(const std::filesystem::path& path, const std::filesystem::path& draft,
                          ByteView contents) {
-  return WriteThroughDraft(path, draft, contents, [&] {
-    if (renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) == 0)
-      return true;
-    // NFS lacks that flag.
-    return errno == EINVAL && link(draft.c_str(), path.c_str()) == 0 && unlink(draft.c_str()) == 0;
-  });
+  return WriteThroughDraft(path, draft, contents, [&] { return MoveUnlessTaken(draft, path); });
 }
 
 absl::Status ReplaceFile(const std::filesystem::path& path, ByteView contents) {

@@ -18,6 +18,8 @@ class File {
   static absl::StatusOr<File> OpenToRead(const std::filesystem::path& path);
   // Fails if anything is already at `path`.
   static absl::StatusOr<File> Create(const std::filesystem::path& path, mode_t mode);
+  // The same for a folder, with mode 0700.
+  static absl::StatusOr<File> CreateFolder(const std::filesystem::path& path);
   // To read, and to write at its end. It is made with `mode` if it is missing.
   static absl::StatusOr<File> OpenToAppend(const std::filesystem::path& path, mode_t mode = 0666);
   // The same for a new file in `folder`, which has no name and goes when it is closed.
@@ -41,6 +43,8 @@ class File {
   bool Readable(int milliseconds) const;
   absl::Status Write(ByteView bytes);
   absl::Status Truncate(size_t bytes);
+  absl::Status SetOwner(uid_t user, gid_t group);
+  absl::Status SetMode(mode_t mode);
   absl::Status Sync();
   // Writes all of the file system that holds it through to the disk.
   absl::Status SyncFileSystem();
@@ -68,6 +72,9 @@ absl::StatusOr<SecretBytes> ReadSmallFile(const std::filesystem::path& path);
 // Writes a file with mode 0600 through to the disk. Never overwrites, and leaves nothing on
 // failure.
 absl::Status CreateSecretFile(const std::filesystem::path& path, ByteView contents);
+
+// Renames a file unless something is at `to`. Gives false, and sets `errno`, if it could not.
+bool MoveUnlessTaken(const std::filesystem::path& from, const std::filesystem::path& to);
 
 // Writes `draft`, and moves it to `path` unless something is there. Readers never see a part.
 absl::Status PublishFile(const std::filesystem::path& path, const std::filesystem::path& draft,

@@ -12,6 +12,7 @@
 
 #include "core/algorithm.h"
 #include "core/bytes.h"
+#include "signer/key_info.h"
 
 namespace rnsign {
 
@@ -19,14 +20,6 @@ namespace rnsign {
 constexpr size_t MaxBatchItems(size_t modulus_bits) { return modulus_bits <= 4096 ? 4096 : 2048; }
 
 enum class Priority : uint8_t { kBulk, kLatency };
-
-// A key makes padded signatures, or blind ones (RFC 9474). A blind signature is the raw private
-// operation, with which a caller could forge any other kind, so no key does both.
-enum class Purpose : uint8_t { kSign, kBlind };
-
-constexpr std::string_view NameOf(Purpose purpose) {
-  return purpose == Purpose::kBlind ? "blind" : "sign";
-}
 
 struct SignOptions {
   std::string key;
@@ -78,28 +71,6 @@ struct SignedBatch {
   std::vector<ItemError> errors;       // By ascending index.
   std::string key_fingerprint;         // As in `PublicKeyInfo`.
   std::vector<EngineCount> signed_by;  // Empty in a batch that came from a server.
-};
-
-// A named key. All but `versions` describes the active version.
-struct KeyInfo {
-  std::string name;
-  std::vector<uint32_t> versions;
-  uint32_t active_version = 0;
-  size_t bits = 0;
-  std::vector<Algorithm> algorithms;
-  Purpose purpose = Purpose::kSign;
-};
-
-struct PublicKeyInfo {
-  std::string pem;
-  uint32_t key_version = 0;
-  size_t bits = 0;
-  std::string jwk;   // Of that version.
-  std::string jwks;  // A JWK Set of every version, the active one first.
-  // The RFC 7638 thumbprint, whatever the JWK's `kid`. Empty from a server that does not send it.
-  std::string key_fingerprint;
-  // Of a blind key only: the DER of RFC 9578, section 6.5. Its SHA-256 is the `token_key_id`.
-  std::string token_key;
 };
 
 }  // namespace rnsign

@@ -2,108 +2,15 @@
 
 #include <algorithm>
 #include <ranges>
-#include <set>
-
-#include "core/keys/public_jwk.h"
-#include "core/keys/token_key.h"
-#include "core/log.h"
 
 namespace rnsign {
 
-absl::StatusOr<std::shared_ptr<SigningKey>> KeyFamily::Find(uint32_t version) const {
-  if (version == 0) return Active();
-  if (const auto found = versions.find(version); found != versions.end()) return found->second;
-  return absl::NotFoundError(
-      absl::StrCat("key ", Quote(Active()->name()), " has no version ", version));
-}
-
-const std::shared_ptr<SigningKey>& KeyFamily::Active() const {
-  return policy.active_version == 0 ? versions.rbegin()->second
-                                    : versions.at(policy.active_version);
-}
-
-std::vector<Algorithm> KeyFamily::AlgorithmsOf(const SigningKey& key) const {
-  if (policy.purpose == Purpose::kBlind) return {};
-  if (policy.algorithms.empty()) return key.public_key().algorithms();
-  std::vector<Algorithm> algorithms = policy.algorithms;
-  std::erase_if(algorithms, [&](Algorithm each) { return !key.public_key().Allows(each).ok(); });
-  return algorithms;
-}
-
-absl::Status KeyFamily::Allows(const SigningKey& key, Purpose purpose, Algorithm algorithm) const {
-  const auto denied = [&](const auto&... why) {
-    return absl::PermissionDeniedError(absl::StrCat("key ", Quote(key.name()), why...));
-  };
-  if (purpose != policy.purpose) {
-    return denied(purpose == Purpose::kBlind ? " does not have the purpose blind"
-                                             : " makes only blind signatures");
-  }
-  if (purpose == Purpose::kBlind) return absl::OkStatus();
-  if (!AlgorithmFromNumber(static_cast<int>(algorithm))) return Invalid("unknown algorithm");
-  if (!policy.algorithms.empty() && std::ranges::count(policy.algorithms, algorithm) == 0)
-    return denied(" is limited to ", JoinNames(policy.algorithms, " and "));
-  const absl::Status fits = key.public_key().Allows(algorithm);
-  return fits.ok() ? fits : Annotate(fits, key.Label());
-}
-
-void KeyFamily::WarnOfLabels(const SigningKey& key, Algorithm algorithm) const {
-  if (policy.purpose == Purpose::kBlind) algorithm = kTokenAlgorithm;
-  VersionLabels& version = *labels.at(key.version());
-  const unsigned bit = 1U << static_cast<unsigned>(algorithm);
-  // Reading first keeps the threads that sign from writing to one cache line.
-  if ((version.algorithms_seen & bit) != 0 || (version.algorithms_seen.fetch_or(bit) & bit) != 0)
-    return;
-  for (const std::string& objection : version.jwk.Objections(KeyOperation::kSign, {{algorithm}}))
-    Log(Severity::kWarning, key.Label(), " is asked to sign, but ", objection);
-}
-
-const std::string& KeyFamily::KidOf(const SigningKey& key) const {
-  const std::string& own = LabelsOf(key).kid;
-  return policy.keep_kid.value_or(false) && !own.empty() ? own : key.fingerprint();
-}
-
-KeyInfo KeyFamily::Describe() const {
-  const SigningKey& active = *Active();
-  const auto numbers = std::views::keys(versions);
-  return {.name = active.name(),
-          .versions = {numbers.begin(), numbers.end()},
-          .active_version = active.version(),
-          .bits = active.public_key().bits(),
-          .algorithms = AlgorithmsOf(active),
-          .purpose = policy.purpose};
-}
-
-absl::StatusOr<PublicKeyInfo> KeyFamily::Publish(uint32_t version) const {
-  RNSIGN_ASSIGN(const auto key, Find(version));
-  const auto jwk_of = [&](const SigningKey& each) {
-    return PublicJwk(each.public_key(), KidOf(each), AlgorithmsOf(each));
-  };
-  std::vector<std::string> jwks = {jwk_of(*Active())};
-  std::set<std::string_view> kids = {KidOf(*Active())};
-  for (const auto& other : std::views::values(versions)) {
-    // Two versions may hold one key, and verifiers refuse a `kid` that comes twice.
-    if (kids.insert(KidOf(*other)).second) jwks.push_back(jwk_of(*other));
-  }
-  const bool is_blind = policy.purpose == Purpose::kBlind;
-  return PublicKeyInfo{.pem = key->public_key().Pem(),
-                       .key_version = key->version(),
-                       .bits = key->public_key().bits(),
-                       .jwk = jwk_of(*key),
-                       .jwks = JwkSet(jwks),
-                       .key_fingerprint = key->fingerprint(),
-                       .token_key = is_blind ? TokenKey(key->public_key()).value_or("") : ""};
-}
-
-absl::StatusOr<KeyRing> KeyRing::Create(std::vector<NamedKey> keys, const KeyPolicies& policies,
+absl::StatusOr<KeyRing> KeyRing::Create(KeySet keys, const KeyPolicies& policies,
                                         const KeyRing& previous) {
   KeyRing ring;
-  for (NamedKey& named : keys) {
-    JwkLabels labels = named.key.public_key().labels();
-    std::shared_ptr<SigningKey> key = previous.Get(named.name, named.version);
-    if (!key || key->public_key() != named.key.public_key())
-      key = std::make_shared<SigningKey>(std::move(named));
-    RNSIGN_TRY(ring.Add(std::move(key), std::move(labels)));
-  }
+  for (NamedKey& named : keys.signing) RNSIGN_TRY(ring.Add(std::move(named), previous));
+  for (PublishedKey& retired : keys.retired) RNSIGN_TRY(ring.Add(std::move(retired), nullptr));
+  RNSIGN_TRY(ring.CheckEachCanSign());
   for (const auto& [name, policy] : policies) RNSIGN_TRY(ring.Apply(name, policy));
   RNSIGN_TRY(ring.CheckKids());
   RNSIGN_TRY(ring.CheckPurposes(previous));
@@ -112,25 +19,44 @@ absl::StatusOr<KeyRing> KeyRing::Create(std::vector<NamedKey> keys, const KeyPol
 
 absl::StatusOr<KeyRing> KeyRing::With(NamedKey key) const {
   KeyRing ring = *this;
-  JwkLabels labels = key.key.public_key().labels();
-  RNSIGN_TRY(ring.Add(std::make_shared<SigningKey>(std::move(key)), std::move(labels)));
+  RNSIGN_TRY(ring.Add(std::move(key), {}));
   RNSIGN_TRY(ring.CheckKids());
   RNSIGN_TRY(ring.CheckPurposes({}));
   return ring;
 }
 
-absl::Status KeyRing::Add(std::shared_ptr<SigningKey> key, JwkLabels labels) {
+absl::Status KeyRing::Add(NamedKey named, const KeyRing& previous) {
+  PublishedKey published{.name = named.name,
+                         .version = named.version,
+                         .key = named.key.public_key(),
+                         .dates = {DateOf(named.created), named.active_from},
+                         .certificates = std::move(named.certificates)};
+  std::shared_ptr<SigningKey> key = previous.Get(named.name, named.version);
+  if (!key || key->public_key() != published.key)
+    key = std::make_shared<SigningKey>(std::move(named));
+  return Add(std::move(published), std::move(key));
+}
+
+absl::Status KeyRing::Add(PublishedKey published, std::shared_ptr<SigningKey> signing_key) {
   constexpr size_t kMaxNameBytes = 255;
-  if (key->name().empty() || key->name().size() > kMaxNameBytes || !IsPrintable(key->name())) {
-    return Invalid("the key name ", Quote(key->name()), " is not 1 to ", kMaxNameBytes,
+  auto& [name, number, key, dates, certificates] = published;
+  if (name.empty() || name.size() > kMaxNameBytes || !IsPrintable(name)) {
+    return Invalid("the key name ", Quote(name), " is not 1 to ", kMaxNameBytes,
                    " bytes of printable UTF-8");
   }
-  if (key->version() == 0) return Invalid("versions of key ", Quote(key->name()), " start at 1");
-  KeyFamily& family = families_[key->name()];
-  auto& slot = family.versions[key->version()];
-  if (slot) return absl::AlreadyExistsError(absl::StrCat(key->Label(), " is loaded already"));
-  family.labels[key->version()] = std::make_shared<VersionLabels>(std::move(labels));
-  slot = std::move(key);
+  if (number == 0) return Invalid("versions of key ", Quote(name), " start at 1");
+  auto& slot = families_[name].versions[number];
+  if (slot) return absl::AlreadyExistsError(absl::StrCat(slot->Label(), " is loaded already"));
+  slot = std::make_shared<KeyVersion>(name, number, key, Thumbprint(key), dates,
+                                      std::move(certificates), std::move(signing_key));
+  return absl::OkStatus();
+}
+
+absl::Status KeyRing::CheckEachCanSign() const {
+  for (const auto& [name, family] : families_) {
+    if (std::ranges::all_of(std::views::values(family.versions), &KeyVersion::is_retired))
+      return Invalid("every version of key ", Quote(name), " is retired; add one that can sign");
+  }
   return absl::OkStatus();
 }
 
@@ -140,21 +66,29 @@ absl::Status KeyRing::Apply(const std::string& name, const KeyPolicy& policy) {
   if (found == families_.end())
     return Invalid("key ", Quote(name), " is configured, but has no file");
   KeyFamily& family = found->second;
-  RNSIGN_TRY(Annotate(family.Find(policy.active_version).status(), "active_version"));
+  const absl::StatusOr<const KeyVersion*> active = family.Find(policy.active_version);
+  RNSIGN_TRY(Annotate(active.status(), "active_version"));
+  if ((*active)->is_retired())
+    return Invalid("active_version: ", (*active)->Label(), " is retired; remove the setting");
   family.policy = policy;
-  if (policy.purpose == Purpose::kSign && family.AlgorithmsOf(*family.Active()).empty())
-    return family.Allows(*family.Active(), policy.purpose, policy.algorithms.front());
+  if (policy.purpose == Purpose::kBlind) return absl::OkStatus();
+  // A version that will become active by itself is checked now, while someone is looking.
+  for (std::optional<Date> date = DateNow(); date; date = family.NextActivation(*date)) {
+    const KeyVersion& then = family.Active(*date);
+    if (family.AlgorithmsOf(then).empty() && !policy.algorithms.empty())
+      return family.Allows(then, policy.purpose, policy.algorithms.front());
+  }
   return absl::OkStatus();
 }
 
 absl::Status KeyRing::CheckKids() const {
   for (const KeyFamily& family : std::views::values(families_)) {
-    std::map<std::string_view, const SigningKey*> owners;
-    for (const auto& key : std::views::values(family.versions)) {
-      const std::string& kid = family.KidOf(*key);
-      const SigningKey& owner = *owners.try_emplace(kid, key.get()).first->second;
-      if (owner.fingerprint() == key->fingerprint()) continue;
-      return Invalid(owner.Label(), " and version ", key->version(),
+    std::map<std::string_view, const KeyVersion*> owners;
+    for (const auto& version : std::views::values(family.versions)) {
+      const std::string& kid = family.KidOf(*version);
+      const KeyVersion& owner = *owners.try_emplace(kid, version.get()).first->second;
+      if (owner.fingerprint == version->fingerprint) continue;
+      return Invalid(owner.Label(), " and version ", version->number,
                      " are different keys with the same \"kid\" ", Quote(kid),
                      ", so verifiers cannot tell them apart; change it in the newer one's JWK");
     }
@@ -162,17 +96,18 @@ absl::Status KeyRing::CheckKids() const {
   return absl::OkStatus();
 }
 
+// Retired versions count, as verifiers still trust what a blind signer could forge under them.
 absl::Status KeyRing::CheckPurposes(const KeyRing& previous) const {
-  std::map<BigInt, std::pair<const SigningKey*, Purpose>> uses;
+  std::map<BigInt, std::pair<const KeyVersion*, Purpose>> uses;
   for (const KeyRing* ring : {this, &previous}) {
     for (const KeyFamily& family : std::views::values(ring->families_)) {
-      for (const auto& key : std::views::values(family.versions)) {
+      for (const auto& version : std::views::values(family.versions)) {
         const Purpose purpose = family.policy.purpose;
         const auto [other, other_purpose] =
-            uses.try_emplace(key->public_key().modulus(), key.get(), purpose).first->second;
+            uses.try_emplace(version->public_key.modulus(), version.get(), purpose).first->second;
         if (other_purpose == purpose) continue;
         return Invalid(other->Label(), " has the purpose ", NameOf(other_purpose), ", and ",
-                       key->Label(), ring == this ? " has" : " is serving with",
+                       version->Label(), ring == this ? " has" : " is serving with",
                        " the same modulus and the purpose ", NameOf(purpose),
                        "; a blind key must be a key of its own");
       }
@@ -187,10 +122,15 @@ absl::StatusOr<const KeyFamily*> KeyRing::Find(std::string_view name) const {
   return absl::NotFoundError(absl::StrCat("there is no key ", Quote(name)));
 }
 
-std::shared_ptr<SigningKey> KeyRing::Get(std::string_view name, uint32_t version) const {
+const KeyVersion* KeyRing::FindVersion(std::string_view name, uint32_t version) const {
   const auto found = families_.find(name);
   const bool exists = found != families_.end() && found->second.versions.contains(version);
-  return exists ? found->second.versions.at(version) : nullptr;
+  return exists ? found->second.versions.at(version).get() : nullptr;
+}
+
+std::shared_ptr<SigningKey> KeyRing::Get(std::string_view name, uint32_t version) const {
+  const KeyVersion* found = FindVersion(name, version);
+  return found != nullptr ? found->signing_key : nullptr;
 }
 
 std::vector<KeyInfo> KeyRing::List() const {

@@ -14,15 +14,15 @@ namespace {
 absl::StatusOr<std::shared_ptr<SigningKey>> KeyFor(const KeyRing& keys, const SignOptions& options,
                                                    const Items& items) {
   RNSIGN_ASSIGN(const KeyFamily* family, keys.Find(options.key));
-  RNSIGN_ASSIGN(auto key, family->Find(options.key_version));
-  RNSIGN_TRY(family->Allows(*key,
+  RNSIGN_ASSIGN(const KeyVersion* version, family->Find(options.key_version));
+  RNSIGN_TRY(family->Allows(*version,
                             items.kind == ItemKind::kBlinded ? Purpose::kBlind : Purpose::kSign,
                             options.algorithm));
-  const size_t limit = MaxBatchItems(key->public_key().bits());
+  const size_t limit = MaxBatchItems(version->public_key.bits());
   if (items.count > limit)
     return Invalid("the batch has ", items.count, " items; the limit is ", limit);
-  family->WarnOfLabels(*key, options.algorithm);
-  return key;
+  family->WarnOfLabels(*version, options.algorithm);
+  return version->signing_key;
 }
 
 }  // namespace
@@ -64,6 +64,10 @@ absl::Status Signer::AddKey(std::string name, uint32_t version, PrivateKey key) 
 }
 
 absl::Status Signer::SetKeys(std::vector<NamedKey> keys, const KeyPolicies& policies) {
+  return SetKeySet({.signing = std::move(keys)}, policies);
+}
+
+absl::Status Signer::SetKeySet(KeySet keys, const KeyPolicies& policies) {
   const MutexLock lock(change_mutex_);
   RNSIGN_ASSIGN(KeyRing ring, KeyRing::Create(std::move(keys), policies, *this->keys()));
   return Install(std::move(ring));
@@ -73,12 +77,14 @@ absl::Status Signer::Install(KeyRing ring) {
   const std::shared_ptr<const KeyRing> previous = keys();
   std::vector<std::shared_ptr<SigningKey>> added;
   for (const auto& [name, family] : ring.families()) {
-    for (const auto& [version, key] : family.versions) {
-      const auto replaced = previous->Get(name, version);
-      if (key == replaced) continue;
+    for (const auto& [number, version] : family.versions) {
+      const KeyVersion* replaced = previous->FindVersion(name, number);
+      if (replaced != nullptr && replaced->public_key != version->public_key)
+        Log(Severity::kWarning, version->Label(),
+            " is now another key; rotate by adding a version");
+      const std::shared_ptr<SigningKey>& key = version->signing_key;
+      if (!key || key == previous->Get(name, number)) continue;
       added.push_back(key);
-      if (replaced)
-        Log(Severity::kWarning, key->Label(), " is now another key; rotate by adding a version");
       for (const std::string& warning : key->private_key().Warnings())
         Log(Severity::kWarning, key->Label(), ": ", warning);
     }

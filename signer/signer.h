@@ -53,6 +53,8 @@ class Signer {
   // Replaces all keys at once or, after an error, none. Accepted calls finish under the keys that
   // they began with, and then a key that has been dropped is wiped.
   absl::Status SetKeys(std::vector<NamedKey> keys, const KeyPolicies& policies = {});
+  // The same with retired versions, which are published and never sign.
+  absl::Status SetKeySet(KeySet keys, const KeyPolicies& policies = {});
 
   // Hashes and pads on the calling thread, and queues the work. `done` is called exactly once, on
   // any thread and possibly before this returns; it must not block. A bad item fails alone, and a

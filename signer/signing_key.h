@@ -16,6 +16,10 @@ namespace rnsign {
 
 inline constexpr size_t kMaxInstances = 64;
 
+inline std::string VersionLabel(std::string_view name, uint32_t version) {
+  return absl::StrCat("key ", Quote(name), " version ", version);
+}
+
 // Safe to use from many threads. `instance` is an `EngineInstance::index()`.
 class SigningKey {
  public:
@@ -24,13 +28,12 @@ class SigningKey {
 
   const std::string& name() const { return named_.name; }
   uint32_t version() const { return named_.version; }
-  std::chrono::system_clock::time_point created() const { return named_.created; }
   const PrivateKey& private_key() const { return named_.key; }
   const PublicKey& public_key() const { return named_.key.public_key(); }
   const std::string& fingerprint() const { return fingerprint_; }
   KeySize size() const { return named_.key.size(); }
 
-  std::string Label() const { return absl::StrCat("key ", Quote(name()), " version ", version()); }
+  std::string Label() const { return VersionLabel(name(), version()); }
 
   // Null unless the key has passed its test on that engine. A copy pins them while they are used.
   std::shared_ptr<const KeyTables> Tables(size_t instance) const {

@@ -114,11 +114,7 @@ EVP_PKEY* GenerateKey(size_t bits, size_t primes) {
   return key;
 }
 
-}  // namespace
-
-absl::StatusOr<PrivateKey> ParsePrivateKey(ByteView file, const KeyFileOptions& options) {
-  const absl::Cleanup wipe = WipeStack;
-  RNSIGN_ASSIGN(KeyMaterial key, ChooseKey(file, options));
+absl::StatusOr<PrivateKey> ValidatePrivateKey(KeyMaterial key, const KeyFileOptions& options) {
   if (!key.private_numbers) {
     return Invalid("it holds ", key.from_certificate ? "a certificate" : "a public key",
                    ", and signing needs the private key");
@@ -127,6 +123,25 @@ absl::StatusOr<PrivateKey> ParsePrivateKey(ByteView file, const KeyFileOptions& 
   auto created = PrivateKey::Create(std::move(key.public_key), *std::move(key.private_numbers));
   if (created.ok()) WarnIfKeyIsUnlocked();
   return created;
+}
+
+}  // namespace
+
+absl::StatusOr<PrivateKey> ParsePrivateKey(ByteView file, const KeyFileOptions& options) {
+  const absl::Cleanup wipe = WipeStack;
+  RNSIGN_ASSIGN(KeyMaterial key, ChooseKey(file, options));
+  return ValidatePrivateKey(std::move(key), options);
+}
+
+absl::StatusOr<KeyPair> ParseKeyPair(ByteView file, const KeyFileOptions& options) {
+  const absl::Cleanup wipe = WipeStack;
+  RNSIGN_ASSIGN(KeyMaterial key, ChooseKey(file, options));
+  KeyPair pair{.public_key = key.public_key};
+  if (key.private_numbers || key.from_certificate) {
+    RNSIGN_ASSIGN(pair.private_key, ValidatePrivateKey(std::move(key), options));
+  }
+  RNSIGN_TRY(CheckStrength(pair.public_key.bits(), options));
+  return pair;
 }
 
 absl::StatusOr<PublicKey> ParsePublicKey(ByteView file, const KeyFileOptions& options) {

@@ -21,6 +21,14 @@ absl::StatusOr<PrivateKey> ParsePrivateKey(ByteView file, const KeyFileOptions& 
 absl::StatusOr<PrivateKey> LoadPrivateKey(const std::filesystem::path& path,
                                           const KeyFileOptions& options = {});
 
+struct KeyPair {
+  PublicKey public_key;
+  std::optional<PrivateKey> private_key;
+};
+
+// Takes a private key, or a public key alone, but no certificate in place of either.
+absl::StatusOr<KeyPair> ParseKeyPair(ByteView file, const KeyFileOptions& options = {});
+
 // Takes a private key, a public key or a certificate. Of a chain, it takes the first.
 absl::StatusOr<PublicKey> ParsePublicKey(ByteView file, const KeyFileOptions& options = {});
 absl::StatusOr<PublicKey> LoadPublicKey(const std::filesystem::path& path,

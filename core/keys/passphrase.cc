@@ -39,6 +39,10 @@ std::string_view CauseOfDifference(std::string_view file, std::string_view text,
 
 absl::StatusOr<PassphraseFile> PassphraseFile::Load(const std::filesystem::path& path) {
   RNSIGN_ASSIGN(const SecretBytes file, ReadSmallFile(path));
+  return Parse(file);
+}
+
+PassphraseFile PassphraseFile::Parse(ByteView file) {
   const SecretBytes text = DecodeText(file);
   const std::string_view ours = UpTo(AsText(text), {'\r', '\n'});
   const std::string_view on_unix = UpTo(AsText(file).substr(0, kMaxOpenSslBytes), {'\n', '\0'});

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/bytes.h"
 #include "core/secret.h"
 #include "core/status.h"
 
@@ -19,6 +20,7 @@ struct OpenSslReading {
 
 struct PassphraseFile {
   static absl::StatusOr<PassphraseFile> Load(const std::filesystem::path& path);
+  static PassphraseFile Parse(ByteView file);
 
   SecretBytes passphrase;  // Secret. The first line of the text, without its line end.
   OpenSslReading openssl;

@@ -21,6 +21,16 @@ std::string RequiredMembers(const PublicKey& key) {
                       JwkNumber(key.modulus()), R"(")");
 }
 
+// Each with a comma before it. Unlike the rest of a JWK, `x5c` is in standard base64.
+std::string CertificateMembers(const CertificateChain& chain) {
+  if (chain.empty()) return "";
+  const auto append = [](std::string* out, const std::string& der) {
+    absl::StrAppend(out, "\"", absl::Base64Escape(der), "\"");
+  };
+  return absl::StrCat(R"(,"x5c":[)", absl::StrJoin(chain, ",", append), R"(],"x5t#S256":")",
+                      absl::WebSafeBase64Escape(HashOf(Hash::kSha256, chain.front())), R"(")");
+}
+
 }  // namespace
 
 std::string Thumbprint(const PublicKey& key) {
@@ -28,10 +38,21 @@ std::string Thumbprint(const PublicKey& key) {
 }
 
 std::string PublicJwk(const PublicKey& key, std::string_view kid,
-                      std::span<const Algorithm> algorithms) {
+                      std::span<const Algorithm> algorithms, const CertificateChain& certificates) {
   std::string jwk = absl::StrCat(R"({"kid":)", ToJsonText(nlohmann::json(kid)), R"(,"use":"sig",)");
   if (algorithms.size() == 1)
     absl::StrAppend(&jwk, R"("alg":")", Describe(algorithms[0]).name, R"(",)");
+  return absl::StrCat(jwk, RequiredMembers(key), CertificateMembers(certificates), "}");
+}
+
+std::string LabelledJwk(const PublicKey& key) {
+  const JwkLabels& labels = key.labels();
+  std::string jwk = "{";
+  for (const auto& [name, value] :
+       {std::pair("kid", labels.kid), {"alg", labels.alg}, {"use", labels.use}}) {
+    if (!value.empty())
+      absl::StrAppend(&jwk, "\"", name, "\":", ToJsonText(nlohmann::json(value)), ",");
+  }
   return absl::StrCat(jwk, RequiredMembers(key), "}");
 }
 

@@ -25,8 +25,8 @@ absl::Status CheckCanIssue(const Certificate& ca, absl::Time now) {
   if (!ca.claims.is_ca) return Invalid("it is not a CA: its basic constraints lack CA:TRUE");
   if ((ca.claims.key_usage.value_or(0xff) & x509::kKeyCertSign) == 0)
     return Invalid("it is not a CA that signs certificates: its key usage lacks keyCertSign");
-  if (ca.not_after <= now) return Invalid("it expired at ", x509::TimeText(ca.not_after));
-  if (ca.not_before > now) return Invalid("it is not valid until ", x509::TimeText(ca.not_before));
+  if (ca.not_after <= now) return Invalid("it expired at ", TimeText(ca.not_after));
+  if (ca.not_before > now) return Invalid("it is not valid until ", TimeText(ca.not_before));
   return absl::OkStatus();
 }
 

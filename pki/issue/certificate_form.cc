@@ -45,7 +45,7 @@ std::string ProfileExtensions(const Profile& profile) {
 std::shared_ptr<const Validity> Between(absl::Time not_before, absl::Time not_after) {
   return std::make_shared<Validity>(
       Validity{Sequence(der::WriteTime(not_before), der::WriteTime(not_after)),
-               x509::TimeText(not_before), x509::TimeText(not_after)});
+               TimeText(not_before), TimeText(not_after)});
 }
 
 // The longest that RFC 5280 allows. The top bits are 01, so it is positive and has no zero to drop.

@@ -146,7 +146,7 @@ absl::Status DraftForRenewal(const Terms& terms, std::string_view der, Draft& dr
   const OldIssuer* issuer = terms.old_ca.IssuerOf(*old);
   if (issuer == nullptr)
     return Invalid("it was not issued by the old CA: its issuer or its signature does not match");
-  if (old->not_after < terms.now) findings.Warn("it expired at ", x509::TimeText(old->not_after));
+  if (old->not_after < terms.now) findings.Warn("it expired at ", TimeText(old->not_after));
   RNSIGN_ASSIGN(draft.key, ReadKey(old->claims, terms.profile, findings));
 
   const absl::StatusOr<x509::Usage> had = UsageOf(*old, *issuer);

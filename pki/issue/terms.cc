@@ -48,7 +48,7 @@ void SetValidity(Terms& terms, const Findings& findings) {
   const absl::Time end = terms.not_before + absl::Hours(24 * terms.profile.days) - absl::Seconds(1);
   terms.not_after = std::min(end, terms.authority.not_after);
   if (terms.not_after == end) return;
-  findings.Warn("the CA's chain expires at ", x509::TimeText(terms.not_after),
+  findings.Warn("the CA's chain expires at ", TimeText(terms.not_after),
                 ", so the certificates' validity is clamped to end then too");
 }
 

@@ -115,10 +115,6 @@ absl::StatusOr<Certificate> Certificate::Read(std::string_view der) {
   return certificate;
 }
 
-std::string TimeText(absl::Time time) {
-  return absl::FormatTime("%E4Y-%m-%dT%H:%M:%SZ", time, absl::UTCTimeZone());
-}
-
 std::string Pem(std::string_view label, std::string_view der) {
   constexpr size_t kLineBytes = 48;
   std::string pem = absl::StrCat("-----BEGIN ", label, "-----\n");

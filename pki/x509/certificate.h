@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "core/date.h"
 #include "pki/x509/alt_name.h"
 #include "pki/x509/signature.h"
 #include "pki/x509/usage.h"
@@ -52,9 +53,6 @@ struct Certificate {
   absl::Time not_before, not_after;
   Claims claims;
 };
-
-// As in 2030-01-31T23:59:59Z.
-std::string TimeText(absl::Time time);
 
 inline constexpr std::string_view kPemBegin = "-----BEGIN CERTIFICATE-----\n";
 

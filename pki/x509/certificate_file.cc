@@ -2,7 +2,6 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <openssl/err.h>
-#include <openssl/pkcs7.h>
 #include <openssl/x509v3.h>
 
 #include "core/file.h"
@@ -13,14 +12,6 @@ namespace rnsign::x509 {
 namespace {
 
 constexpr size_t kMaxCaCertificates = 256;
-
-template <class T, auto kFree, class Decoder>
-Owned<T, kFree> DecodeWith(Decoder decode, std::string_view der) {
-  const uint8_t* cursor = AsBytes(der).data();
-  Owned<T, kFree> object(decode(nullptr, &cursor, std::ssize(der)));
-  ERR_clear_error();
-  return object;
-}
 
 absl::Status AddCertificate(std::string der, CaCertificates& list) {
   const auto certificate = std::make_shared<CaCertificate>(std::move(der));
@@ -33,16 +24,8 @@ absl::Status AddCertificate(std::string der, CaCertificates& list) {
 
 absl::Status AddObject(const ArmoredObject& object, CaCertificates& list) {
   RNSIGN_TRY(object.der.status());
-  const auto bundle = DecodeWith<PKCS7, PKCS7_free>(d2i_PKCS7, AsText(*object.der));
-  if (!bundle || !PKCS7_type_is_signed(bundle.get()) || bundle->d.sign == nullptr)
-    return AddCertificate(std::string(AsText(*object.der)), list);
-  const STACK_OF(X509)* certificates = bundle->d.sign->cert;
-  for (int i = 0; i < sk_X509_num(certificates); ++i) {
-    RNSIGN_TRY(AddCertificate(WrittenBy<std::string>([&](BIO* out) {
-                                i2d_X509_bio(out, sk_X509_value(certificates, i));
-                              }),
-                              list));
-  }
+  for (std::string& der : Unbundle(AsText(*object.der)))
+    RNSIGN_TRY(AddCertificate(std::move(der), list));
   return absl::OkStatus();
 }
 
@@ -60,10 +43,6 @@ bool OpenSslVerifies(const Signed& object, const CaCertificate& issuer) {
 }
 
 }  // namespace
-
-OpenSslCertificate ToOpenSsl(std::string_view certificate_der) {
-  return DecodeWith<X509, X509_free>(d2i_X509, certificate_der);
-}
 
 bool CaCertificate::IsNamed(std::string_view name) const {
   if (name == fields.claims.subject) return true;

@@ -1,20 +1,13 @@
 // The certificates of a CA, from a file of PEM, DER or PKCS#7.
 #pragma once
 
-#include <openssl/x509.h>
-
 #include <filesystem>
 #include <memory>
 
-#include "core/openssl.h"
+#include "core/keys/certificate_chain.h"
 #include "pki/x509/certificate.h"
 
 namespace rnsign::x509 {
-
-using OpenSslCertificate = Owned<X509, X509_free>;
-
-// Null if OpenSSL cannot read it.
-OpenSslCertificate ToOpenSsl(std::string_view certificate_der);
 
 // One certificate, as we read it and as OpenSSL does.
 struct CaCertificate {

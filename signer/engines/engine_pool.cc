@@ -305,8 +305,9 @@ bool EnginePool::HasEngineFor(const SigningKey& key, std::string_view choice) {
 
 bool EnginePool::CanSign(const KeyRing& keys) {
   return std::ranges::all_of(std::views::values(keys.families()), [&](const KeyFamily& family) {
-    return std::ranges::all_of(
-        Choices(), [&](std::string_view choice) { return HasEngineFor(*family.Active(), choice); });
+    return std::ranges::all_of(Choices(), [&](std::string_view choice) {
+      return HasEngineFor(*family.Active().signing_key, choice);
+    });
   });
 }
 
