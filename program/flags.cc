@@ -3,6 +3,25 @@
 #include "core/log.h"
 
 namespace rnsign {
+namespace {
+
+// Splits at spaces that are not in quotes, and expands nothing.
+std::vector<std::string> WordsOf(const std::string& command) {
+  const auto wrong = [](const std::string& why) {
+    return CLI::ValidationError("--passphrase-command", why);
+  };
+  std::vector<std::string> words = CLI::detail::split_up(command);
+  if (words.empty()) throw wrong("name a program");
+  for (std::string& word : words) {
+    if (std::ranges::count(std::array<std::string_view, 6>{"|", "<", ">", ";", "&&", "||"}, word) >
+        0)
+      throw wrong("no shell runs it, so for " + word + " write sh -c '...' or a script");
+    CLI::detail::remove_quotes(word);
+  }
+  return words;
+}
+
+}  // namespace
 
 CLI::Validator OneOf(const std::vector<std::string>& choices) {
   return CLI::IsMember(choices).description("");
@@ -48,8 +67,22 @@ void AddAlgorithmFlag(CLI::App& app, Algorithm& target) {
 }
 
 void AddKeyFileFlags(CLI::App& app, KeyFileSettings& settings) {
-  AddOption(app, "--passphrase-file", "FILE", settings.passphrase_file,
-            "Its first line is the key's passphrase");
+  // Each takes the place of the other in a configuration file.
+  PassphraseCommand& command = settings.passphrase_command;
+  auto* file = AddOption(app, "--passphrase-file", "FILE", settings.passphrase_file,
+                         "Its first line is the key's passphrase")
+                   ->each([&](const std::string&) { command.words.clear(); });
+  const auto set_command = [&](const std::string& text) {
+    command.words = WordsOf(text);
+    command.folder.clear();
+    settings.passphrase_file.clear();
+  };
+  app.add_option_function<std::string>("--passphrase-command", set_command,
+                                       "A program and its arguments, which prints the passphrase")
+      ->type_name("COMMAND")
+      ->excludes(file);
+  AddNumber(app, "--passphrase-timeout-seconds", command.timeout_seconds, 1,
+            PassphraseCommand::kMaxSeconds, "How long that program may take (default: 10)");
   app.add_flag("--allow-weak-keys", settings.allow_weak_keys, "Accept keys of 1023 to 2046 bits");
 }
 

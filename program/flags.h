@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "program/key_settings.h"
 #include "program/signer_settings.h"
 
 namespace rnsign {

@@ -1,9 +1,11 @@
 #include "program/settings.h"
 
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <toml++/toml.h>
 
+#include <algorithm>
 #include <set>
 
 #include "core/file.h"
@@ -89,6 +91,8 @@ absl::StatusOr<Settings> Settings::Load(const std::filesystem::path& path) {
   return Settings(std::make_shared<Table>(Table{document, document->root}));
 }
 
+std::filesystem::path Settings::folder() const { return table_->document->path.parent_path(); }
+
 bool Settings::Has(std::string_view key) const { return table_->entries.contains(key); }
 
 void Settings::Read(std::string_view key, bool& target) {
@@ -114,9 +118,19 @@ void Settings::Read(std::string_view key, size_t& target, size_t least, size_t m
   target = value;
 }
 
+void Settings::ReadChoice(std::string_view key, const std::vector<std::string>& choices,
+                          std::string& target) {
+  ReadWith(key, [&](std::string_view text) {
+    target = text;
+    return std::ranges::count(choices, text) > 0
+               ? absl::OkStatus()
+               : Invalid("write one of ", absl::StrJoin(choices, ", "));
+  });
+}
+
 void Settings::ReadPath(std::string_view key, std::string& target) {
   ReadWith(key, [&](std::string_view text) {
-    target = table_->document->path.parent_path() / text;
+    target = folder() / text;
     return text.empty() ? Invalid("the path is empty") : absl::OkStatus();
   });
 }
@@ -174,6 +188,15 @@ absl::Status Settings::Finish() const {
   RNSIGN_TRY(document.wrong_value);
   // A misspelt setting also makes the right one missing, and is the better thing to report.
   RNSIGN_TRY(document.FindUnknown(document.root));
+  return document.missing_value;
+}
+
+absl::Status Settings::FinishPart() const {
+  const Document& document = *table_->document;
+  RNSIGN_TRY(document.wrong_value);
+  for (const auto& [key, value] : document.root) {
+    if (document.read.contains(&value)) RNSIGN_TRY(document.FindUnknown(value));
+  }
   return document.missing_value;
 }
 

@@ -21,10 +21,14 @@ class Settings {
 
   static absl::StatusOr<Settings> Load(const std::filesystem::path& path);
 
+  // The one that the file is in.
+  std::filesystem::path folder() const;
   bool Has(std::string_view key) const;
   void Read(std::string_view key, bool& target);
   void Read(std::string_view key, std::string& target);
   void Read(std::string_view key, size_t& target, size_t least, size_t most);
+  void ReadChoice(std::string_view key, const std::vector<std::string>& choices,
+                  std::string& target);
   // A relative path starts at the file's folder.
   void ReadPath(std::string_view key, std::string& target);
   void ReadWith(std::string_view key, Parser parse);
@@ -41,6 +45,9 @@ class Settings {
 
   // For the whole file, once all has been read.
   absl::Status Finish() const;
+  // The same for a reader of only a part: it passes over the top level's unread settings and
+  // tables.
+  absl::Status FinishPart() const;
 
  private:
   struct Document;

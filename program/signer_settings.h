@@ -1,9 +1,9 @@
-// What flags and the configuration file alike can say about a signer and its keys.
+// What flags and the configuration file alike can say about a signer.
 #pragma once
 
 #include <absl/strings/str_split.h>
 
-#include "core/keys/key_file.h"
+#include "core/status.h"
 #include "signer/options.h"
 #include "signer/platform.h"
 
@@ -34,20 +34,5 @@ inline absl::Status AddTensorShapes(std::string_view text, std::vector<std::stri
   for (const std::string_view name : absl::StrSplit(text, ',')) shapes.emplace_back(name);
   return CheckTensorShapes(shapes);
 }
-
-struct KeyFileSettings {
-  absl::StatusOr<KeyFileOptions> Load() const {
-    KeyFileOptions options{.allow_weak_keys = allow_weak_keys};
-    if (!passphrase_file.empty()) {
-      RNSIGN_ASSIGN(PassphraseFile file, PassphraseFile::Load(passphrase_file));
-      options.passphrase = std::move(file.passphrase);
-      options.openssl_reading = std::move(file.openssl);
-    }
-    return options;
-  }
-
-  std::string passphrase_file;
-  bool allow_weak_keys = false;
-};
 
 }  // namespace rnsign

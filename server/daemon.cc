@@ -29,6 +29,8 @@ void Announce(const Config& config, const Server& server) {
     Log(Severity::kWarning, "there are no grants: whoever can connect can sign with any key");
   if (!server.metrics_address().empty())
     Log(Severity::kInfo, "metrics at http://", server.metrics_address(), "/metrics");
+  if (!server.jwks_address().empty())
+    Log(Severity::kInfo, "JWK Sets at http://", server.jwks_address(), "/keys/NAME/jwks.json");
   if (!server.health_address().empty()) Log(Severity::kInfo, "health at ", server.health_address());
   Log(Severity::kInfo, "listening on ", server.address());
 }
@@ -82,11 +84,6 @@ class Watchdog {
   std::jthread thread_;
 };
 
-absl::Status LoadKeys(const Config& config, Signer& signer) {
-  RNSIGN_ASSIGN(auto keys, ReadKeys(config));
-  return InstallKeys(std::move(keys), config, signer);
-}
-
 absl::Status CheckWritable(const std::filesystem::path& file) {
   std::error_code ignored;
   const std::filesystem::path needed =
@@ -113,23 +110,30 @@ absl::Status StartUp(const Config& config, const Reloader::Reread& reread,
   options.observer = running.metrics;
   RNSIGN_ASSIGN(running.signer,
                 platform ? Signer::Create(options, *std::move(platform)) : Signer::Create(options));
-  RNSIGN_TRY(LoadKeys(config, *running.signer));
+  // Keys are served even so, as their folder may be from a release that passed over certificates.
+  RNSIGN_ASSIGN(FoundKeys keys, ReadKeys(config));
+  for (const std::string& error : keys.certificate_errors)
+    Log(Severity::kError, error, "; the version is served without a certificate");
+  RNSIGN_TRY(InstallKeys(std::move(keys.set), config, *running.signer));
   running.gpus.emplace(*running.signer);
   RNSIGN_ASSIGN(running.server,
                 Server::Start(*running.signer, config.server, config.grants, running.metrics));
-  running.reloader.emplace(config, std::move(stamp), reread, *running.signer, *running.server,
-                           *running.metrics);
+  running.reloader.emplace(config, std::move(stamp), std::move(keys.certificate_errors), reread,
+                           *running.signer, *running.server, *running.metrics);
   Announce(config, *running.server);
   return absl::OkStatus();
 }
 
 // Gives an error if the process should make way for a new one.
 absl::Status RunUntilStopped(const Config& config, Running& running) {
+  Date last_look = DateNow();
   while (config.server.on_gpu_loss != kExit || !running.gpus->LostSinceStart()) {
     const int number = AwaitSignal({SIGHUP, SIGINT, SIGTERM}, 200ms);
     if (number == SIGINT || number == SIGTERM) return absl::OkStatus();
     if (number == SIGHUP) running.reloader->Request();
     running.reloader->Poll(std::chrono::steady_clock::now());
+    if (const Date now = DateNow(); now != last_look)
+      LogActivations(*running.signer->keys(), std::exchange(last_look, now), now);
   }
   return absl::UnavailableError(
       "stopped because a GPU needs a new process, and on_gpu_loss is exit");
@@ -161,7 +165,9 @@ absl::Status Check(const Config& config) {
   SignerOptions options = config.signer;
   options.measure_at_load = false;
   RNSIGN_ASSIGN(const auto signer, Signer::Create(options));
-  return LoadKeys(config, *signer);
+  RNSIGN_ASSIGN(FoundKeys keys, ReadKeys(config));
+  RNSIGN_TRY(keys.CheckCertificates({}));
+  return InstallKeys(std::move(keys.set), config, *signer);
 }
 
 absl::Status Serve(const Config& config, const std::function<absl::StatusOr<Config>()>& reread,

@@ -1,5 +1,9 @@
 #include "server/http_endpoint.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
+#include <absl/time/clock.h>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
@@ -9,11 +13,13 @@
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
+#include <boost/url/parse.hpp>
 
 #include <algorithm>
 #include <deque>
 #include <thread>
 
+#include "core/hash.h"
 #include "core/text.h"
 
 namespace rnsign::server {
@@ -37,17 +43,53 @@ Reply ReplyWith(http::status status, Page page) {
   return reply;
 }
 
+// A cache that kept a 404 would hide a key that has been published since.
 Reply Refusal(http::status status, std::string_view why) {
-  return ReplyWith(status, {"text/plain; charset=utf-8", absl::StrCat(why, "\n")});
+  Reply reply = ReplyWith(status, {"text/plain; charset=utf-8", absl::StrCat(why, "\n")});
+  reply.set(http::field::cache_control, "no-store");
+  return reply;
+}
+
+// A proxy that compresses a page marks its tag as weak.
+bool HasAlready(const http::request_header<>& request, std::string_view tag) {
+  const auto [first, last] = request.equal_range(http::field::if_none_match);
+  return std::any_of(first, last, [&](const auto& field) {
+    const std::vector<std::string_view> tags = absl::StrSplit(std::string_view(field.value()), ',');
+    return std::ranges::any_of(tags, [&](std::string_view each) {
+      each = absl::StripPrefix(absl::StripAsciiWhitespace(each), "W/");
+      return each == tag || each == "*";
+    });
+  });
+}
+
+// The tag depends on the body alone, so replicas agree on it.
+Reply Success(const http::request_header<>& request, Page page) {
+  const std::optional<std::chrono::seconds> max_age = page.max_age;
+  Reply reply = ReplyWith(http::status::ok, std::move(page));
+  if (!max_age) return reply;
+  const std::string tag = absl::StrCat("\"", Sha256Hex(reply.body()), "\"");
+  reply.set(http::field::etag, tag);
+  reply.set(http::field::cache_control, absl::StrCat("public, max-age=", max_age->count()));
+  reply.set(http::field::date,
+            absl::FormatTime("%a, %d %b %Y %H:%M:%S GMT", absl::Now(), absl::UTCTimeZone()));
+  if (HasAlready(request, tag)) {
+    reply.result(http::status::not_modified);
+    reply.body().clear();
+    reply.content_length(boost::none);
+  }
+  return reply;
 }
 
 Reply Answer(const http::request_header<>& request, const HttpEndpoint::Pages& pages) {
   const bool is_head = request.method() == http::verb::head;
   if (!is_head && request.method() != http::verb::get)
     return Refusal(http::status::method_not_allowed, "use GET");
-  const std::string_view target(request.target().data(), request.target().size());
-  std::optional<Page> page = pages(target.substr(0, target.find('?')));
-  Reply reply = page ? ReplyWith(http::status::ok, *std::move(page))
+  // The query plays no part, so it need not be well formed.
+  const auto url =
+      boost::urls::parse_uri_reference(request.target().substr(0, request.target().find('?')));
+  std::optional<Page> page;
+  if (url) page = pages({url->segments().begin(), url->segments().end()});
+  Reply reply = page ? Success(request, *std::move(page))
                      : Refusal(http::status::not_found, "there is no such page");
   if (is_head) reply.body().clear();
   return reply;
@@ -109,8 +151,8 @@ tcp::endpoint Resolve(asio::io_context& context, std::string host, const std::st
 class HttpEndpoint::Acceptor {
  public:
   // Throws if it cannot listen.
-  Acceptor(const std::string& address, Pages pages, std::chrono::milliseconds connection_time)
-      : pages_(std::move(pages)), connection_time_(connection_time) {
+  Acceptor(const std::string& address, Pages pages, HttpLimits limits)
+      : pages_(std::move(pages)), limits_(limits) {
     const size_t colon = address.rfind(':');
     std::string host = address.substr(0, colon);
     if (host.empty()) host = "0.0.0.0";
@@ -150,7 +192,7 @@ class HttpEndpoint::Acceptor {
 
   void Accept() {
     std::erase_if(connections_, [](const auto& connection) { return connection.expired(); });
-    if (connections_.size() >= kMaxConnections) CloseOldest();
+    if (connections_.size() >= limits_.connections) CloseOldest();
     error_code error;
     tcp::socket client = socket_.accept(error);
     if (error == asio::error::no_descriptors) {
@@ -159,7 +201,7 @@ class HttpEndpoint::Acceptor {
     }
     if (!error) {
       const auto connection = std::make_shared<Connection>(std::move(client));
-      connection->Serve(pages_, connection_time_);
+      connection->Serve(pages_, limits_.connection_time);
       connections_.push_back(connection);
     }
     if (!error || error == asio::error::would_block) return AwaitClient();
@@ -177,7 +219,7 @@ class HttpEndpoint::Acceptor {
   }
 
   const Pages pages_;
-  const std::chrono::milliseconds connection_time_;
+  const HttpLimits limits_;
   std::string address_;
   asio::io_context context_{/*concurrency_hint=*/1};
   tcp::acceptor socket_{context_};
@@ -188,11 +230,11 @@ class HttpEndpoint::Acceptor {
   std::thread thread_;
 };
 
-absl::StatusOr<std::unique_ptr<HttpEndpoint>> HttpEndpoint::Start(
-    const std::string& address, Pages pages, std::chrono::milliseconds connection_time) {
+absl::StatusOr<std::unique_ptr<HttpEndpoint>> HttpEndpoint::Start(const std::string& address,
+                                                                  Pages pages, HttpLimits limits) {
   try {
     return std::unique_ptr<HttpEndpoint>(
-        new HttpEndpoint(std::make_unique<Acceptor>(address, std::move(pages), connection_time)));
+        new HttpEndpoint(std::make_unique<Acceptor>(address, std::move(pages), limits)));
   } catch (const boost::system::system_error& failure) {
     return absl::UnavailableError(absl::StrCat("cannot listen on ", Quote(address), ": ",
                                                failure.code().message(),

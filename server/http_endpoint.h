@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/status.h"
 
@@ -14,25 +15,27 @@ namespace rnsign::server {
 struct Page {
   std::string content_type;
   std::string body;
+  // For how long it may be cached. With this it gets an ETag, and a 304 for a client that has it.
+  std::optional<std::chrono::seconds> max_age;
+};
+
+struct HttpLimits {
+  size_t connections = 16;                            // A further one closes the oldest.
+  std::chrono::milliseconds connection_time{30'000};  // To send a request and read its reply.
 };
 
 // It answers GET and HEAD, one request to a connection.
 class HttpEndpoint {
  public:
-  // Gives the page at a path, which comes undecoded and without its query, or nothing for a 404. It
+  // Gives the page at a path, which comes as its decoded segments, or nothing for a 404. It
   // runs on the endpoint's thread, and must not block.
-  using Pages = std::function<std::optional<Page>(std::string_view path)>;
+  using Pages = std::function<std::optional<Page>(const std::vector<std::string>& path)>;
 
-  // A further connection closes the oldest.
-  static constexpr size_t kMaxConnections = 16;
   static constexpr uint32_t kMaxHeaderBytes = 16 << 10;
-  // To send a request and read its reply.
-  static constexpr std::chrono::milliseconds kConnectionTime{30'000};
 
   // Needs: `address` is HOST:PORT. An empty host means every IPv4 address.
-  static absl::StatusOr<std::unique_ptr<HttpEndpoint>> Start(
-      const std::string& address, Pages pages,
-      std::chrono::milliseconds connection_time = kConnectionTime);
+  static absl::StatusOr<std::unique_ptr<HttpEndpoint>> Start(const std::string& address,
+                                                             Pages pages, HttpLimits limits = {});
   // Closes all connections, and waits for none.
   ~HttpEndpoint();
 

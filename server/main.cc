@@ -21,7 +21,7 @@ class Flags {
         "Examples:\n  rnsign keygen keys/tokens.pem\n  rnsignd --keys keys\n  rnsignd --config "
         "rnsignd.toml --check-config\n"
         "SIGHUP reloads keys and grants. SIGTERM finishes open calls, and stops.");
-    AddOption(app, "--keys", "DIR", config.key_folder,
+    AddOption(app, "--keys", "DIR", config.keys.folder,
               "The key folder: NAME.pem, or NAME/VERSION.pem");
     AddOption(app, "--config", "FILE", config_file,
               "Settings, key policies and grants, in TOML; flags override it");
@@ -34,6 +34,8 @@ class Flags {
         ->capture_default_str();
     AddOption(app, "--metrics-listen", "ADDR", server.metrics_listen,
               "Serve Prometheus metrics here");
+    AddOption(app, "--jwks-listen", "ADDR", server.jwks_listen,
+              "Serve the JWK Sets of published keys here, over HTTP");
     AddOption(app, "--health-listen", "ADDR", server.health_listen,
               "Also serve health here, without TLS");
     AddOption(app, "--tls-cert", "FILE", server.tls.certificate, "The server's certificate chain");
@@ -49,7 +51,7 @@ class Flags {
     AddNumber(app, "--grace-seconds", server.grace_seconds, 0, kMaxSeconds,
               "How long open calls may take after SIGTERM")
         ->capture_default_str();
-    AddNumber(app, "--reload-seconds", config.reload_seconds, 0, kMaxSeconds,
+    AddNumber(app, "--reload-seconds", config.keys.reload_seconds, 0, kMaxSeconds,
               "Look this often for changed keys and grants, and reload; 0 for never")
         ->capture_default_str();
     AddNumber(app, "--max-age-seconds", server.max_age_seconds, 0, kMaxSeconds,
@@ -62,7 +64,7 @@ class Flags {
               "When a GPU needs a new process: continue (default), fail-liveness or exit")
         ->check(OneOf(GpuLossChoices()));
     AddEngineFlags(app, config.signer);
-    AddKeyFileFlags(app, config.key_files);
+    AddKeyFileFlags(app, config.keys.files);
     AddCompletionsFlag(app);
   }
 
@@ -81,7 +83,7 @@ Config WithoutEngineChoices(Config config) {
 int Main(int argc, char** argv) {
   Flags flags;
   flags.app.parse_complete_callback([&] {
-    if (flags.config.key_folder.empty() && flags.config_file.empty())
+    if (flags.config.keys.folder.empty() && flags.config_file.empty())
       throw CLI::RequiredError("--keys or --config");
   });
   if (const auto exit_status = ParseFlags(flags.app, argc, argv)) return *exit_status;
@@ -92,7 +94,7 @@ int Main(int argc, char** argv) {
     RNSIGN_ASSIGN(Config file, LoadConfig(flags.config_file));
     Flags over_file(std::move(file));
     over_file.app.parse(argc, argv);
-    if (over_file.config.key_folder.empty())
+    if (over_file.config.keys.folder.empty())
       return Invalid("there is no key folder; set key_folder, or pass --keys");
     return over_file.config;
   };

@@ -49,10 +49,11 @@ class Scrapes {
 absl::StatusOr<std::unique_ptr<HttpEndpoint>> ServeMetrics(const std::string& address,
                                                            std::function<Families()> collect) {
   const auto scrapes = std::make_shared<Scrapes>(std::move(collect));
-  return HttpEndpoint::Start(address, [scrapes](std::string_view path) -> std::optional<Page> {
-    if (path != "/metrics" && !path.starts_with("/metrics/")) return std::nullopt;
-    return Page{"text/plain; charset=utf-8", scrapes->Serve()};
-  });
+  return HttpEndpoint::Start(
+      address, [scrapes](const std::vector<std::string>& path) -> std::optional<Page> {
+        if (path.empty() || path[0] != "metrics") return std::nullopt;
+        return Page{"text/plain; charset=utf-8", scrapes->Serve()};
+      });
 }
 
 }  // namespace rnsign::server

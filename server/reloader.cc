@@ -6,7 +6,6 @@
 
 #include "core/file.h"
 #include "core/log.h"
-#include "server/key_loading.h"
 #include "server/policy/metrics.h"
 
 namespace rnsign::server {
@@ -38,14 +37,16 @@ bool HasEnded(const std::future<void>& reload) {
 
 std::string StampOfFiles(const Config& config) {
   std::string stamp;
-  for (const std::string& path : {config.file, config.key_files.passphrase_file, config.key_folder})
+  for (const std::string& path :
+       {config.file, config.keys.files.passphrase_file, config.keys.folder})
     AppendStamp(path, /*depth=*/2, stamp);
   return stamp;
 }
 
-Reloader::Reloader(const Config& first, std::string stamp, Reread reread, Signer& signer,
-                   Server& server, Metrics& metrics)
+Reloader::Reloader(const Config& first, std::string stamp, std::set<std::string> certificate_errors,
+                   Reread reread, Signer& signer, Server& server, Metrics& metrics)
     : first_(first),
+      first_certificate_errors_(std::move(certificate_errors)),
       reread_(std::move(reread)),
       signer_(signer),
       server_(server),
@@ -56,14 +57,17 @@ Reloader::Reloader(const Config& first, std::string stamp, Reread reread, Signer
 void Reloader::Poll(Time now) {
   std::erase_if(overdue_, HasEnded);
   const bool is_running = !HasEnded(newest_);
-  if (is_running && now - last_began_ < kPatience) return;
+  const PassphraseCommand& command = first_.keys.files.passphrase_command;
+  const auto patience =
+      kPatience + std::chrono::seconds(command.words.empty() ? 0 : command.timeout_seconds);
+  if (is_running && now - last_began_ < patience) return;
   if (is_running && !std::exchange(is_overdue_, true)) {
     metrics_.NoteReload(false);
-    Log(Severity::kWarning, "a reload has not ended after ", kPatience.count(),
+    Log(Severity::kWarning, "a reload has not ended after ", patience.count(),
         " seconds; is one of its files a pipe, or on a disk that does not answer?");
   }
-  const bool is_time =
-      first_.reload_seconds > 0 && now - last_began_ >= std::chrono::seconds(first_.reload_seconds);
+  const bool is_time = first_.keys.reload_seconds > 0 &&
+                       now - last_began_ >= std::chrono::seconds(first_.keys.reload_seconds);
   if ((!is_requested_ && !is_time) || overdue_.size() + size_t{is_running} >= kMaxAtOnce) return;
   // After a warning, only a whole reload can tell that all is well again.
   const bool only_if_changed = !is_requested_ && !is_overdue_;
@@ -106,15 +110,16 @@ void Reloader::Reload(uint64_t number, bool only_if_changed) {
               : Log(Severity::kError, "reload failed, and nothing has changed: ", status.message());
 }
 
-absl::Status Reloader::Install(const Config& fresh, std::vector<NamedKey> keys) {
+absl::Status Reloader::Install(const Config& fresh, FoundKeys keys) {
   if (fresh.grants.empty() != first_.grants.empty())
     return Invalid(
         "adding the first caller or removing the last changes who may sign at all, and needs a "
         "restart");
-  RNSIGN_TRY(InstallKeys(std::move(keys), fresh, signer_));
+  RNSIGN_TRY(keys.CheckCertificates(first_certificate_errors_));
+  RNSIGN_TRY(InstallKeys(std::move(keys.set), fresh, signer_));
   server_.Publish(fresh.grants);
-  if (std::tie(fresh.server, fresh.signer, fresh.log_format, fresh.reload_seconds) !=
-      std::tie(first_.server, first_.signer, first_.log_format, first_.reload_seconds))
+  if (std::tie(fresh.server, fresh.signer, fresh.log_format, fresh.keys.reload_seconds) !=
+      std::tie(first_.server, first_.signer, first_.log_format, first_.keys.reload_seconds))
     Log(Severity::kWarning,
         "settings other than keys and callers have changed, and need a restart");
   return absl::OkStatus();

@@ -7,7 +7,7 @@
 #include <list>
 
 #include "core/mutex.h"
-#include "server/config.h"
+#include "server/key_loading.h"
 
 namespace rnsign::server {
 
@@ -19,13 +19,15 @@ class Reloader {
  public:
   using Reread = std::function<absl::StatusOr<Config>()>;
 
-  // A reload that takes longer is reported, and the next does not wait for it.
+  // A reload that takes longer is reported, and the next does not wait for it. A passphrase
+  // command's own time comes on top.
   static constexpr std::chrono::seconds kPatience{10};
   static constexpr size_t kMaxAtOnce = 8;
 
-  // `stamp` was taken before the keys of `first` were read.
-  Reloader(const Config& first, std::string stamp, Reread reread, Signer& signer, Server& server,
-           Metrics& metrics);
+  // `stamp` was taken before the keys of `first` were read. Those had `certificate_errors`, which
+  // therefore fail no reload.
+  Reloader(const Config& first, std::string stamp, std::set<std::string> certificate_errors,
+           Reread reread, Signer& signer, Server& server, Metrics& metrics);
 
   void Request() { is_requested_ = true; }
   // Starts a reload if one is due.
@@ -37,9 +39,10 @@ class Reloader {
  private:
   // These run on a reload's thread. Later reloads have higher numbers.
   void Reload(uint64_t number, bool only_if_changed);
-  absl::Status Install(const Config& fresh, std::vector<NamedKey> keys) RNSIGN_REQUIRES(mutex_);
+  absl::Status Install(const Config& fresh, FoundKeys keys) RNSIGN_REQUIRES(mutex_);
 
   const Config first_;
+  const std::set<std::string> first_certificate_errors_;
   const Reread reread_;
   Signer& signer_;
   Server& server_;

@@ -5,6 +5,7 @@
 #include "server/gpu_loss.h"
 #include "server/grpc/port.h"
 #include "server/grpc/service.h"
+#include "server/jwks_endpoint.h"
 #include "server/kms/service.h"
 #include "server/metrics_endpoint.h"
 #include "server/transport/listen_address.h"
@@ -21,10 +22,12 @@ constexpr const char* kLiveness = "liveness";
 
 absl::Status CheckSetup(const ServerOptions& options, const std::vector<Grant>& grants) {
   RNSIGN_TRY(CheckListenAddress(options.listen));
-  for (const std::string& address : {options.health_listen, options.metrics_listen}) {
+  for (const std::string& address :
+       {options.health_listen, options.metrics_listen, options.jwks_listen}) {
     if (!address.empty()) RNSIGN_TRY(CheckListenAddress(address));
   }
   if (IsSocketPath(options.metrics_listen)) return Invalid("metrics need HOST:PORT");
+  if (IsSocketPath(options.jwks_listen)) return Invalid("JWK Sets need HOST:PORT");
   const bool knows_callers = !options.tls.authority.empty();
   if (knows_callers && options.tls.certificate.empty())
     return Invalid("--tls-client-ca needs --tls-cert and --tls-key");
@@ -52,6 +55,7 @@ class Server::Parts final {
 
   absl::Status Start() {
     if (!options_.metrics_listen.empty()) RNSIGN_TRY(ExposeMetrics());
+    if (!options_.jwks_listen.empty()) RNSIGN_TRY(ExposeJwks());
     RNSIGN_ASSIGN(main_, Port::ForCalls(options_.listen, tls_.get(),
                                         std::chrono::seconds(options_.max_age_seconds),
                                         connections_, services_));
@@ -81,6 +85,7 @@ class Server::Parts final {
     main_.reset();
     probes_.reset();
     metrics_endpoint_.reset();
+    jwks_endpoint_.reset();
   }
 
   std::vector<prometheus::MetricFamily> Collect() const {
@@ -103,6 +108,12 @@ class Server::Parts final {
     RNSIGN_ASSIGN(metrics_endpoint_,
                   ServeMetrics(options_.metrics_listen, [this] { return Collect(); }));
     metrics_address_ = metrics_endpoint_->address();
+    return absl::OkStatus();
+  }
+
+  absl::Status ExposeJwks() {
+    RNSIGN_ASSIGN(jwks_endpoint_, ServeJwks(options_.jwks_listen, [this] { return gate_.keys(); }));
+    jwks_address_ = jwks_endpoint_->address();
     return absl::OkStatus();
   }
 
@@ -156,8 +167,8 @@ class Server::Parts final {
       MakeSignerService({gate_, open_calls_}, *connections_),
       MakeKmsService({gate_, open_calls_}, *connections_)};
   std::unique_ptr<Port> main_, probes_;
-  std::unique_ptr<HttpEndpoint> metrics_endpoint_;
-  std::string address_, health_address_, metrics_address_;
+  std::unique_ptr<HttpEndpoint> metrics_endpoint_, jwks_endpoint_;
+  std::string address_, health_address_, metrics_address_, jwks_address_;
   std::atomic<bool> is_serving_ = false;
   bool is_live_ = true;  // The keeper's.
   std::optional<Chore> keeper_;
@@ -188,6 +199,7 @@ Server::~Server() { parts_->Stop(); }
 const std::string& Server::address() const { return parts_->address_; }
 const std::string& Server::health_address() const { return parts_->health_address_; }
 const std::string& Server::metrics_address() const { return parts_->metrics_address_; }
+const std::string& Server::jwks_address() const { return parts_->jwks_address_; }
 
 void Server::Publish(const std::vector<Grant>& grants) {
   parts_->gate_.Publish(grants);

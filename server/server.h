@@ -1,4 +1,4 @@
-// Serves a `Signer` over gRPC, with health, reflection and metrics.
+// Serves a `Signer` over gRPC, with health, reflection, metrics and JWK Sets.
 #pragma once
 
 #include <memory>
@@ -27,6 +27,7 @@ struct ServerOptions {
   size_t grace_seconds = 30;
   size_t max_age_seconds = 300;  // Of connections and streams; 0 means no limit.
   std::string on_gpu_loss = kContinue;
+  std::string jwks_listen;  // HTTP.
 
   bool operator==(const ServerOptions&) const = default;
 };
@@ -50,6 +51,7 @@ class Server {
   const std::string& address() const;
   const std::string& health_address() const;
   const std::string& metrics_address() const;
+  const std::string& jwks_address() const;
 
   // Callers see a change of the signer's keys only after this, and so together with the grants.
   void Publish(const std::vector<Grant>& grants);

@@ -52,6 +52,16 @@ grpc::ByteBuffer WithSignatures(Reply reply, const SignedBatch& batch) {
   return Serialize(reply, batch);
 }
 
+void FillDetails(const VersionInfo& version, v1::VersionDetails& details) {
+  details.set_version(version.version);
+  details.set_state(static_cast<v1::VersionState>(version.state));
+  details.set_bits(version.bits);
+  details.set_kid(version.kid);
+  details.set_created(UnixTime(version.dates.created.value_or(Date())));
+  details.set_active_from(UnixTime(version.dates.active_from.value_or(Date())));
+  details.set_retired(UnixTime(version.dates.retired.value_or(Date())));
+}
+
 }  // namespace
 
 SigningRequest ToSigningRequest(Request<v1::SignRequest>& request) {
@@ -121,11 +131,13 @@ absl::StatusOr<v1::GetPublicKeyResponse> DescribePublicKey(const KeyView& keys,
   reply.set_jwks(key.jwks);
   reply.set_key_fingerprint(key.key_fingerprint);
   reply.set_token_key(key.token_key);
+  reply.set_certificate_pem(key.certificate_pem);
+  reply.set_state(static_cast<v1::VersionState>(key.state));
   return reply;
 }
 
 absl::StatusOr<v1::ListKeysResponse> DescribeKeys(const KeyView& keys,
-                                                  const v1::ListKeysRequest& /*request*/) {
+                                                  const v1::ListKeysRequest& request) {
   v1::ListKeysResponse reply;
   for (const KeyFamily* family : keys.List()) {
     const KeyInfo info = family->Describe();
@@ -137,6 +149,9 @@ absl::StatusOr<v1::ListKeysResponse> DescribeKeys(const KeyView& keys,
     key.set_purpose(info.purpose == Purpose::kBlind ? v1::PURPOSE_BLIND : v1::PURPOSE_SIGN);
     for (const Algorithm algorithm : info.algorithms)
       key.add_algorithms(static_cast<v1::Algorithm>(algorithm));
+    if (!request.describe_versions()) continue;
+    for (const VersionInfo& version : info.version_details)
+      FillDetails(version, *key.add_version_details());
   }
   return reply;
 }

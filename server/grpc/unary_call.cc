@@ -66,7 +66,8 @@ void UnaryCall::Submit(ParsedCall parsed) {
 }
 
 void UnaryCall::AnswerLookUp(const grpc::ByteBuffer& reply) {
-  call_.state.gate.metrics().CountCall(call_.method, absl::StatusCode::kOk);
+  call_.state.gate.metrics().CountCall(call_.method, std::string(Keys().caller().grant_name()),
+                                       absl::StatusCode::kOk);
   Answer(reply);
 }
 

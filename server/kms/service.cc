@@ -22,13 +22,13 @@ int64_t Crc32c(std::string_view bytes) { return static_cast<uint32_t>(absl::Comp
 // The first algorithm that the key allows. Cloud KMS has names for only some, and none for blind
 // signing.
 absl::StatusOr<std::pair<Algorithm, Version::CryptoKeyVersionAlgorithm>> AlgorithmOf(
-    const KeyFamily& family, const SigningKey& key) {
+    const KeyFamily& family, const KeyVersion& key) {
   const std::vector<Algorithm> allowed = family.AlgorithmsOf(key);
   if (allowed.empty())
     return absl::FailedPreconditionError(
         absl::StrCat(key.Label(), " does not have the purpose ASYMMETRIC_SIGN"));
   const AlgorithmInfo& info = Describe(allowed.front());
-  const size_t bits = 8 * key.public_key().bytes();
+  const size_t bits = 8 * key.public_key.bytes();
   Version::CryptoKeyVersionAlgorithm number{};
   if (Version::CryptoKeyVersionAlgorithm_Parse(
           absl::StrCat("RSA_SIGN_", info.padding == Padding::kPss ? "PSS_" : "PKCS1_", bits, "_SHA",
@@ -42,17 +42,17 @@ absl::StatusOr<std::pair<Algorithm, Version::CryptoKeyVersionAlgorithm>> Algorit
 }
 
 Version::CryptoKeyVersionAlgorithm AlgorithmOrUnspecified(const KeyFamily& family,
-                                                          const SigningKey& key) {
+                                                          const KeyVersion& key) {
   const auto algorithm = AlgorithmOf(family, key);
   return algorithm.ok() ? algorithm->second : Version::CRYPTO_KEY_VERSION_ALGORITHM_UNSPECIFIED;
 }
 
-absl::StatusOr<std::pair<const KeyFamily*, const SigningKey*>> FindVersion(const KeyView& keys,
+absl::StatusOr<std::pair<const KeyFamily*, const KeyVersion*>> FindVersion(const KeyView& keys,
                                                                            std::string_view text) {
   RNSIGN_ASSIGN(const KmsName name, KmsName::Parse(text, Level::kVersion));
   RNSIGN_ASSIGN(const KeyFamily* family, keys.Find(name.key));
-  RNSIGN_ASSIGN(const auto key, family->Find(name.version));
-  return std::pair(family, key.get());
+  RNSIGN_ASSIGN(const KeyVersion* key, family->Find(name.version));
+  return std::pair(family, key);
 }
 
 absl::StatusOr<ByteView> ReadDigest(const kms::Digest& digest, Algorithm algorithm) {
@@ -86,24 +86,29 @@ absl::Status FillSigningRequest(const KeyView& keys, const kms::AsymmetricSignRe
   return absl::OkStatus();
 }
 
+int64_t CreationTime(const KeyVersion& key) { return UnixTime(key.dates.created.value_or(Date())); }
+
+// Cloud KMS has no active version, and clients such as sigstore take the newest that is enabled.
+Version::CryptoKeyVersionState KmsState(VersionState state) {
+  if (state == VersionState::kRetired) return Version::DESTROYED;
+  return state == VersionState::kPending ? Version::DISABLED : Version::ENABLED;
+}
+
 kms::CryptoKey DescribeKey(const KeyFamily& family, std::string_view name) {
   kms::CryptoKey key;
   key.set_name(name);
   if (family.policy.purpose == Purpose::kSign) key.set_purpose(kms::CryptoKey::ASYMMETRIC_SIGN);
-  key.mutable_create_time()->set_seconds(
-      std::chrono::system_clock::to_time_t(family.versions.begin()->second->created()));
+  key.mutable_create_time()->set_seconds(CreationTime(*family.versions.begin()->second));
   key.mutable_version_template()->set_protection_level(kms::SOFTWARE);
-  key.mutable_version_template()->set_algorithm(AlgorithmOrUnspecified(family, *family.Active()));
+  key.mutable_version_template()->set_algorithm(AlgorithmOrUnspecified(family, family.Active()));
   return key;
 }
 
-Version DescribeVersion(const KeyFamily& family, const SigningKey& key, std::string_view name) {
+Version DescribeVersion(const KeyFamily& family, const KeyVersion& key, std::string_view name) {
   Version version;
   version.set_name(name);
-  // Cloud KMS has no active version, and clients such as sigstore take the newest that is enabled.
-  version.set_state(key.version() > family.Active()->version() ? Version::DISABLED
-                                                               : Version::ENABLED);
-  version.mutable_create_time()->set_seconds(std::chrono::system_clock::to_time_t(key.created()));
+  version.set_state(KmsState(family.StateOf(key)));
+  version.mutable_create_time()->set_seconds(CreationTime(key));
   version.set_protection_level(kms::SOFTWARE);
   version.set_algorithm(AlgorithmOrUnspecified(family, key));
   return version;
@@ -190,7 +195,7 @@ absl::StatusOr<kms::PublicKey> KmsPublicKey(const KeyView& keys,
   reply.set_protection_level(kms::SOFTWARE);
   reply.set_public_key_format(format);
   // The bare numbers drop a mark for PSS, which Google never sends and Go's parser refuses.
-  const PublicKey& stored = found.second->public_key();
+  const PublicKey& stored = found.second->public_key;
   RNSIGN_ASSIGN(const PublicKey key, PublicKey::FromNumbers(stored.modulus(), stored.exponent()));
   const std::string pem = key.Pem();
   if (format != kms::PublicKey::DER) {
@@ -223,7 +228,7 @@ absl::StatusOr<kms::ListCryptoKeysResponse> KmsListKeys(const KeyView& keys,
   RNSIGN_TRY(KmsName::Parse(request.parent(), Level::kKeyRing).status());
   std::vector<std::pair<std::string, kms::CryptoKey>> all;
   for (const KeyFamily* family : keys.List()) {
-    const std::string& name = family->Active()->name();
+    const std::string& name = family->name();
     all.emplace_back(name,
                      DescribeKey(*family, absl::StrCat(request.parent(), "/cryptoKeys/", name)));
   }

@@ -3,7 +3,17 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>
 
+#include <algorithm>
+
 namespace rnsign::server {
+namespace {
+
+bool AnyMatches(const std::vector<std::string>& patterns, std::string_view key) {
+  return std::ranges::any_of(
+      patterns, [key](const std::string& pattern) { return Grant::Matches(pattern, key); });
+}
+
+}  // namespace
 
 Identity Identity::Of(Kind kind, std::string_view text) {
   return {kind, kind == Kind::kDns ? absl::AsciiStrToLower(text) : std::string(text)};
@@ -13,10 +23,12 @@ bool Grant::Matches(std::string_view pattern, std::string_view key) {
   return absl::ConsumeSuffix(&pattern, "*") ? key.starts_with(pattern) : key == pattern;
 }
 
-bool Caller::MayUse(std::string_view key) const {
-  if (!is_limited_to_grants) return true;
-  const auto matches = [key](const std::string& pattern) { return Grant::Matches(pattern, key); };
-  return account && std::ranges::any_of(account->grant.keys, matches);
+bool Caller::MaySign(std::string_view key) const {
+  return !is_limited_to_grants || (account && AnyMatches(account->grant.keys, key));
+}
+
+bool Caller::MayRead(std::string_view key) const {
+  return MaySign(key) || (account && AnyMatches(account->grant.public_keys, key));
 }
 
 Access::Access(const std::vector<Grant>& grants, const Access& previous) {

@@ -35,8 +35,9 @@ struct Grant {
 
   std::string name;
   std::vector<Identity> identities;
-  std::vector<std::string> keys;  // Patterns.
-  size_t quota = 0;               // Signatures a second; 0 means no limit.
+  std::vector<std::string> keys;         // Patterns.
+  size_t quota = 0;                      // Signatures a second; 0 means no limit.
+  std::vector<std::string> public_keys;  // Patterns of further keys, to read and not to sign with.
 };
 
 // A grant in use.
@@ -46,8 +47,11 @@ struct Account {
 };
 
 struct Caller {
-  bool MayUse(std::string_view key) const;
+  bool MaySign(std::string_view key) const;
+  bool MayRead(std::string_view key) const;
   bool HasNoGrant() const { return is_limited_to_grants && !account; }
+  // Empty without a grant.
+  std::string_view grant_name() const { return account ? account->grant.name : std::string_view(); }
   uint64_t number() const { return std::hash<std::string>()(name); }
 
   std::string name;    // The grant's, or else the certificate's, or else the address.

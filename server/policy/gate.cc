@@ -36,14 +36,14 @@ std::optional<std::string> HashUnlessEmpty(Hasher& witness) {
 
 absl::StatusOr<const KeyFamily*> KeyView::Find(std::string_view name) const {
   sought_ = name;
-  if (!caller_.MayUse(name)) return Denied(caller_);
+  if (!caller_.MayRead(name)) return Denied(caller_);
   return ring_->Find(name);
 }
 
 std::vector<const KeyFamily*> KeyView::List() const {
   std::vector<const KeyFamily*> families;
   for (const auto& [name, family] : ring_->families()) {
-    if (caller_.MayUse(name)) families.push_back(&family);
+    if (caller_.MayRead(name)) families.push_back(&family);
   }
   return families;
 }
@@ -51,6 +51,7 @@ std::vector<const KeyFamily*> KeyView::List() const {
 // What is remembered of a request until it has been answered.
 struct Gate::PendingRequest {
   AuditRecord record;
+  std::string grant;
   bool is_urgent;
   bool is_single;
   Signer::Callback done;
@@ -69,6 +70,11 @@ void Gate::Publish(const std::vector<Grant>& grants) {
 KeyView Gate::KeysFor(const Peer& peer) const {
   const MutexLock lock(mutex_);
   return {keys_, access_.Identify(peer)};
+}
+
+std::shared_ptr<const KeyRing> Gate::keys() const {
+  const MutexLock lock(mutex_);
+  return keys_;
 }
 
 absl::StatusOr<uint64_t> Gate::Admit(const Peer& peer) const {
@@ -99,6 +105,7 @@ Signer::Ticket Gate::Submit(const Peer& peer, const SigningRequest& request, Tim
                                 .version = request.options.key_version,
                                 .algorithm = std::string(AlgorithmName(request)),
                                 .count = request.items.size()},
+                     .grant = std::string(caller.grant_name()),
                      .is_urgent = request.options.priority == Priority::kLatency,
                      .is_single = request.is_single,
                      .done = std::move(done)});
@@ -117,7 +124,11 @@ Signer::Ticket Gate::Submit(const Peer& peer, const SigningRequest& request, Tim
 absl::Status Gate::Authorize(const Caller& caller, const SigningRequest& request,
                              PendingRequest& pending) const {
   RNSIGN_TRY(request.error);
-  if (!caller.MayUse(request.options.key)) return Denied(caller);
+  if (!caller.MayRead(request.options.key)) return Denied(caller);
+  if (!caller.MaySign(request.options.key)) {
+    return absl::PermissionDeniedError(absl::StrCat(
+        "the caller ", Quote(caller.name), " is granted only the public half of that key"));
+  }
   if (audit_ != nullptr && !audit_->works()) return AuditFails();
   if (audit_ != nullptr && !audit_->HasRoom(caller.name, request.items.size())) {
     return WithRetryHint(absl::UnavailableError("the audit log is behind; try again"),
@@ -168,11 +179,11 @@ void Gate::Answer(const PendingRequest& pending, absl::StatusOr<SignedBatch> res
 
 void Gate::Count(const PendingRequest& pending, const absl::StatusOr<SignedBatch>& result) {
   const AuditRecord& record = pending.record;
-  metrics_.CountCall(record.method, result.status().code());
+  metrics_.CountCall(record.method, pending.grant, result.status().code());
   if (result.ok())
     metrics_.TimeSignedCall(pending.is_urgent, record.count,
                             std::chrono::steady_clock::now() - pending.began);
-  if (result.ok()) metrics_.CountSigned(record.key, *result);
+  if (result.ok()) metrics_.CountSigned(record.key, pending.grant, *result);
   const size_t unsigned_count = result.ok() ? result->errors.size() : record.count;
   if (unsigned_count == 0) return;
   const absl::Status& cause = result.ok() ? result->errors.front().status : result.status();

@@ -55,6 +55,8 @@ class Gate {
   void Cancel(const Signer::Ticket& ticket) { signer_.Cancel(ticket); }
 
   KeyView KeysFor(const Peer& peer) const;
+  // All that are in force, whoever asks.
+  std::shared_ptr<const KeyRing> keys() const;
   Metrics& metrics() { return metrics_; }
 
  private:

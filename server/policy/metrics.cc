@@ -1,7 +1,6 @@
 #include "server/policy/metrics.h"
 
 #include <absl/strings/ascii.h>
-#include <prometheus/gauge.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -69,11 +68,30 @@ void DescribeSigner(const Signer& signer, Registry& now) {
     lost.Add(labels).Set(engine.needs_restart ? 1 : 0);
     failed.Add(labels).Increment(static_cast<double>(engine.failed_checks));
   }
+}
 
-  auto& versions = Gauges(now, "rnsign_key_active_version", "The version that signs by default.");
-  const std::shared_ptr<const KeyRing> keys = signer.keys();
-  for (const auto& [name, family] : keys->families())
-    versions.Add({{"key", name}}).Set(family.Active()->version());
+Labels VersionLabels(const std::string& key, uint32_t version, Labels others = {}) {
+  others.insert({{"key", key}, {"version", absl::StrCat(version)}});
+  return others;
+}
+
+void DescribeKeys(const KeyRing& keys, Registry& now,
+                  prometheus::Family<prometheus::Gauge>& last_signed) {
+  auto& active = Gauges(now, "rnsign_key_active_version", "The version that signs by default.");
+  auto& states = Gauges(now, "rnsign_version_state", "1 for the state that a key's version is in.");
+  auto& starts = Gauges(now, "rnsign_version_active_from_timestamp_seconds",
+                        "When a version becomes or became active by itself.");
+  const Date date = DateNow();
+  for (const auto& [name, family] : keys.families()) {
+    active.Add({{"key", name}}).Set(family.Active(date).number);
+    for (const auto& [number, version] : family.versions) {
+      const std::string state(NameOf(family.StateOf(*version, date)));
+      states.Add(VersionLabels(name, number, {{"state", state}})).Set(1);
+      last_signed.Add(VersionLabels(name, number));  // So that one that has not signed shows 0.
+      if (const std::optional<Date>& start = version->dates.active_from)
+        starts.Add(VersionLabels(name, number)).Set(static_cast<double>(UnixTime(*start)));
+    }
+  }
 }
 
 }  // namespace
@@ -89,6 +107,12 @@ Metrics::Metrics()
           Counters(registry_, "rnsign_signatures_total", "Items asked for, by their outcome.")),
       calls_(Counters(registry_, "rnsign_calls_total",
                       "Calls answered; each batch of a stream is one.")),
+      grant_calls_(Counters(registry_, "rnsign_grant_calls_total",
+                            "Calls answered, by their callers' grants.")),
+      version_signatures_(Counters(registry_, "rnsign_version_signatures_total",
+                                   "Signatures released, by key, version and grant.")),
+      last_signed_(Gauges(registry_, "rnsign_version_last_signed_timestamp_seconds",
+                          "When a version last signed; 0 if not since the server started.")),
       turns_(Histograms(registry_, "rnsign_batch_size", "Signatures given to an engine at once.")),
       request_items_(
           Histograms(registry_, "rnsign_request_size", "Items in a call that was signed.")
@@ -104,8 +128,10 @@ void Metrics::OnEngineTurn(const std::string& engine, std::optional<int> gpu, si
   turns_.Add(EngineLabels(engine, gpu), SizeBuckets()).Observe(static_cast<double>(rows));
 }
 
-void Metrics::CountCall(const std::string& method, absl::StatusCode outcome) {
+void Metrics::CountCall(const std::string& method, const std::string& grant,
+                        absl::StatusCode outcome) {
   calls_.Add({{"method", method}, {"outcome", OutcomeLabel(outcome)}}).Increment();
+  grant_calls_.Add({{"grant", grant}, {"outcome", OutcomeLabel(outcome)}}).Increment();
 }
 
 void Metrics::TimeSignedCall(bool urgent, size_t items, Seconds duration) {
@@ -113,7 +139,12 @@ void Metrics::TimeSignedCall(bool urgent, size_t items, Seconds duration) {
   request_items_.Observe(static_cast<double>(items));
 }
 
-void Metrics::CountSigned(const std::string& key, const SignedBatch& batch) {
+void Metrics::CountSigned(const std::string& key, const std::string& grant,
+                          const SignedBatch& batch) {
+  if (batch.signed_by.empty()) return;
+  version_signatures_.Add(VersionLabels(key, batch.key_version, {{"grant", grant}}))
+      .Increment(static_cast<double>(batch.size() - batch.errors.size()));
+  last_signed_.Add(VersionLabels(key, batch.key_version)).SetToCurrentTime();
   for (const auto& [engine, gpu, count] : batch.signed_by) {
     signatures_.Add(EngineLabels(engine, gpu, {{"key", key}, {"outcome", "ok"}}))
         .Increment(static_cast<double>(count));
@@ -136,6 +167,7 @@ std::vector<prometheus::MetricFamily> Metrics::Collect(const Signer& signer,
     Counters(now, name, help).Add({}).Increment(static_cast<double>(value));
   };
   DescribeSigner(signer, now);
+  DescribeKeys(*signer.keys(), now, last_signed_);
   gauge("rnsign_queue_limit", signer.max_queue(), "The most signatures that may wait.");
   gauge("rnsign_serving", state.is_serving, "1 if health is SERVING.");
   gauge("rnsign_open_calls", state.open_calls, "Calls and streams in progress.");

@@ -1,7 +1,9 @@
-// What Prometheus sees. No label holds a caller's text: a key is named only if it exists.
+// What Prometheus sees. No label holds a caller's text: a key, a version or a grant is named only
+// if it exists.
 #pragma once
 
 #include <prometheus/counter.h>
+#include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
@@ -23,11 +25,11 @@ class Metrics final : public Observer {
   void OnEngineSigned(const std::string& /*engine*/, std::optional<int> /*gpu*/,
                       const std::string& /*key*/, size_t /*count*/) override {}
 
-  // A batch on a stream counts as a call.
-  void CountCall(const std::string& method, absl::StatusCode outcome);
+  // A batch on a stream counts as a call. `grant` is empty for a caller without one.
+  void CountCall(const std::string& method, const std::string& grant, absl::StatusCode outcome);
   void TimeSignedCall(bool urgent, size_t items, Seconds duration);
   // Each item goes to one of these two, once, when its call is answered.
-  void CountSigned(const std::string& key, const SignedBatch& batch);
+  void CountSigned(const std::string& key, const std::string& grant, const SignedBatch& batch);
   void CountUnsigned(const std::string& key, absl::StatusCode outcome, size_t count);
 
   void NoteReload(bool succeeded) { reloaded_ = succeeded; }
@@ -49,6 +51,9 @@ class Metrics final : public Observer {
   prometheus::Registry registry_;
   prometheus::Family<prometheus::Counter>& signatures_;
   prometheus::Family<prometheus::Counter>& calls_;
+  prometheus::Family<prometheus::Counter>& grant_calls_;
+  prometheus::Family<prometheus::Counter>& version_signatures_;
+  prometheus::Family<prometheus::Gauge>& last_signed_;
   prometheus::Family<prometheus::Histogram>& turns_;
   prometheus::Histogram& request_items_;
   std::array<prometheus::Histogram*, 2> waits_, durations_;  // By urgency.

@@ -37,7 +37,7 @@ TEST_CASE("Each setting of the configuration file reaches its own option", "[ser
                                                .grace_seconds = 4,
                                                .max_age_seconds = 5,
                                                .on_gpu_loss = server::kExit});
-  CHECK(config.reload_seconds == 8);
+  CHECK(config.keys.reload_seconds == 8);
   CHECK(config.signer == SignerOptions{.engine = "gpu-tensor",
                                        .latency_engine = "cpu-portable",
                                        .small_batch_engine = "gpu-jeljeli",

@@ -13,9 +13,9 @@ namespace {
 
 using server::HttpEndpoint;
 
-std::optional<server::Page> TwoPages(std::string_view path) {
-  if (path == "/small") return server::Page{"application/json", "{}"};
-  if (path == "/huge") return server::Page{"text/plain", std::string(size_t{32} << 20, 'x')};
+std::optional<server::Page> TwoPages(const std::vector<std::string>& path) {
+  if (path.at(0) == "small") return server::Page{"application/json", "{}"};
+  if (path.at(0) == "huge") return server::Page{"text/plain", std::string(size_t{32} << 20, 'x')};
   return std::nullopt;
 }
 
@@ -70,9 +70,10 @@ TEST_CASE("An endpoint serves its pages, and refuses all else", "[server][http]"
 }
 
 TEST_CASE("The oldest connection makes way, and none delays the endpoint's end", "[server][http]") {
-  auto endpoint = Must(HttpEndpoint::Start("127.0.0.1:0", TwoPages, std::chrono::hours(1)));
+  auto endpoint = Must(
+      HttpEndpoint::Start("127.0.0.1:0", TwoPages, {.connection_time = std::chrono::hours(1)}));
   std::deque<HttpClient> idle;
-  while (idle.size() < HttpEndpoint::kMaxConnections - 1) idle.emplace_back(*endpoint);
+  while (idle.size() < server::HttpLimits().connections - 1) idle.emplace_back(*endpoint);
   const HttpClient never_reads(*endpoint, "GET /huge HTTP/1.1\r\n\r\n");
 
   CHECK(HttpClient(*endpoint, kGetSmall).ReadUntilClosed().ends_with("{}"));
@@ -84,8 +85,8 @@ TEST_CASE("The oldest connection makes way, and none delays the endpoint's end",
 }
 
 TEST_CASE("A connection that never finishes its request is closed", "[server][http]") {
-  const auto endpoint =
-      Must(HttpEndpoint::Start("127.0.0.1:0", TwoPages, std::chrono::milliseconds(20)));
+  const auto endpoint = Must(HttpEndpoint::Start(
+      "127.0.0.1:0", TwoPages, {.connection_time = std::chrono::milliseconds(20)}));
   CHECK(HttpClient(*endpoint, "GET /sm").ReadUntilClosed().empty());
 }
 
