@@ -38,7 +38,9 @@ absl::StatusOr<Target> Target::SetUp(const ServiceBenchmark& benchmark) {
 
 absl::StatusOr<std::unique_ptr<Client>> Target::NewClient() const {
   if (address.empty()) return Client::InProcess(signer);
-  RNSIGN_ASSIGN(auto client, Client::Connect(address, {.retry_for = {}}));
+  RNSIGN_ASSIGN(
+      auto client,
+      Client::Connect(address, {.retry_for = {}, .tls_from_environment = !server && !copy_server}));
   RNSIGN_TRY(client->GetPublicKey(options.key, 0).status());
   return client;
 }

@@ -15,6 +15,8 @@ Action DefineVerify(CLI::App& command);
 Action DefineJwt(CLI::App& command);
 Action DefineIssue(CLI::App& command);
 Action DefineKeygen(CLI::App& command);
+Action DefineRotate(CLI::App& command);
+Action DefineRetire(CLI::App& command);
 Action DefinePubkey(CLI::App& command);
 Action DefineKeys(CLI::App& command);
 Action DefineEngines(CLI::App& command);

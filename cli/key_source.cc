@@ -1,8 +1,11 @@
 #include "cli/key_source.h"
 
+#include "client/environment.h"
 #include "client/same_key.h"
 #include "core/log.h"
+#include "core/regular_file.h"
 #include "core/text.h"
+#include "signer/folder/layout.h"
 #include "signer/signer.h"
 
 namespace rnsign::cli {
@@ -24,8 +27,13 @@ CLI::Option* KeySource::AddLocationFlags(CLI::App& command) {
   AddKeyFileFlags(command, key_file);
   auto* remote = AddOption(command, "--server", "ADDR", server,
                            "HOST:PORT, several with commas, or unix:PATH");
-  for (const char* local : {"--passphrase-file", "--engine", "--latency-engine",
-                            "--small-batch-engine", "--threads", "--gpus", "--tensor-shapes"}) {
+  // CLI11 passes over a variable that fails its check.
+  remote->envname(kServerVariable)->check([this, &command, remote](const std::string&) {
+    return remote->count() == 0 && MeansKeyFile(command) ? "a key file is meant" : "";
+  });
+  for (const char* local :
+       {"--passphrase-file", "--passphrase-command", "--passphrase-timeout-seconds", "--engine",
+        "--latency-engine", "--small-batch-engine", "--threads", "--gpus", "--tensor-shapes"}) {
     if (CLI::Option* option = command.get_option_no_throw(local)) remote->excludes(option);
   }
 
@@ -40,8 +48,32 @@ CLI::Option* KeySource::AddLocationFlags(CLI::App& command) {
   certificate->needs(add("--tls-key", tls.key, "Its key")->needs(certificate));
   add("--tls-server-name", client_options.tls_server_name, "The name in the servers' certificates")
       ->type_name("NAME");
+  command
+      .add_flag("--no-tls", ignores_tls_variables,
+                "Use no TLS, whatever the RNSIGN_TLS variables say")
+      ->needs("--server")
+      ->excludes("--tls", "--tls-ca", "--tls-cert", "--tls-server-name");
   return AddOption(command, "--key", "KEY", options.key,
                    "A key file or, with --server, a key's name");
+}
+
+// A command that works without RNSIGN_SERVER does the same with it.
+bool KeySource::MeansKeyFile(const CLI::App& command) {
+  const auto is_given = [](const CLI::Option* option) { return option->count() > 0; };
+  if (std::ranges::any_of(command.get_option("--server")->get_excludes(), is_given)) return true;
+  const CLI::Option* key = command.get_option("--key");
+  if (!is_given(key)) return false;
+  const std::string& text = key->results().back();
+  if (text.find('/') != std::string::npos || HasKeyExtension(text)) return true;
+  const absl::StatusOr<SecretBytes> file = ReadRegularFile(text);
+  is_ambiguous_ = file.ok() && ParsePublicKey(*file, {.allow_weak_keys = true}).ok();
+  return is_ambiguous_;
+}
+
+void KeySource::WarnIfServerWasPassedOver() const {
+  if (!is_ambiguous_) return;
+  Log(Severity::kWarning, "using the key file ", Quote(options.key), " in this folder, and not ",
+      kServerVariable, "; say which with --server, or with ./ before the file's name");
 }
 
 void KeySource::AddKeyFlags(CLI::App& command) {
@@ -74,6 +106,8 @@ void KeySource::AddUrgentFlag(CLI::App& command) {
 absl::StatusOr<std::unique_ptr<Client>> KeySource::Connect() const {
   ClientOptions setup = client_options;
   if (use_tls) setup.tls = tls;
+  setup.tls_from_environment = false;  // Here each variable stands in for its own flag.
+  if (!ignores_tls_variables) RNSIGN_TRY(AddTlsFromEnvironment(setup));
   return Client::Connect(server, setup);
 }
 
@@ -83,6 +117,7 @@ absl::StatusOr<PublicKeyInfo> KeySource::AskServer() const {
 }
 
 absl::StatusOr<PublicKey> KeySource::FetchPublicKey() const {
+  WarnIfServerWasPassedOver();
   RNSIGN_ASSIGN(const KeyFileOptions opening, key_file.Load());
   if (server.empty()) return LoadPublicKey(options.key, opening);
   RNSIGN_ASSIGN(const PublicKeyInfo key, AskServer());
@@ -101,6 +136,7 @@ absl::Status KeySource::WithSigner(
     return use(*client, signing);
   }
 
+  WarnIfServerWasPassedOver();
   RNSIGN_ASSIGN(const KeyFileOptions opening, key_file.Load());
   RNSIGN_ASSIGN(PrivateKey key, LoadPrivateKey(signing.key, opening));
   RNSIGN_TRY(key.public_key().Allows(signing.algorithm));

@@ -25,10 +25,17 @@ struct KeySource {
   std::string server;
   ClientOptions client_options;
   bool use_tls = false;
+  bool ignores_tls_variables = false;
   TlsFiles tls;
   SignOptions options;  // `options.key` is the file or the name.
   KeyFileSettings key_file;
   SignerOptions signer_options;
+
+ private:
+  bool MeansKeyFile(const CLI::App& command);
+  void WarnIfServerWasPassedOver() const;
+
+  bool is_ambiguous_ = false;  // `options.key` is a key file here, and could be a key's name.
 };
 
 // Warns of what the key's JWK has against verifying with any of `algorithms`.

@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include "cli/commands.h"
 #include "core/log.h"
 #include "core/text.h"
@@ -12,6 +14,15 @@ struct KeygenFlags {
   KeyFileSettings key_file;
 };
 
+absl::Status CreatePrivateFolders(const std::filesystem::path& folder) {
+  if (folder.empty()) return absl::OkStatus();
+  std::error_code error;
+  const mode_t usual = umask(0077);
+  create_directories(folder, error);
+  umask(usual);
+  return absl::ErrnoToStatus(error.value(), "cannot create the folder " + Quote(folder.native()));
+}
+
 absl::Status GenerateKey(const KeygenFlags& flags) {
   const auto& [path, bits, primes, key_file] = flags;
   RNSIGN_ASSIGN(const KeyFileOptions options, key_file.Load());
@@ -21,6 +32,7 @@ absl::Status GenerateKey(const KeygenFlags& flags) {
         absl::StrCat(Quote(path), " already exists, and will not be overwritten"));
   }
   RNSIGN_ASSIGN(const SecretBytes pem, GenerateKeyFile(bits, options, primes));
+  RNSIGN_TRY(CreatePrivateFolders(std::filesystem::path(path).parent_path()));
   RNSIGN_TRY(CreateSecretFile(path, pem));
   if (!options.openssl_reading.passphrases.empty()) {
     // Saving text of another encoding as UTF-8 would change the passphrase.
@@ -41,7 +53,8 @@ Action DefineKeygen(CLI::App& command) {
           "  rnsign keygen --bits 3072 --primes 3 fast.pem\n"
           "  rnsign keygen --bits 3072 --passphrase-file secret keys/ca.pem");
   const auto flags = std::make_shared<KeygenFlags>();
-  AddOption(command, "FILE,-o,--out", "FILE", flags->path, "Where to write it, with mode 0600")
+  AddOption(command, "FILE,-o,--out", "FILE", flags->path,
+            "Where to write it, with mode 0600; a missing folder is made")
       ->required();
   AddOption(command, "--bits", "N", flags->bits, "The length of the modulus")
       ->capture_default_str();

@@ -42,14 +42,17 @@ absl::Status LineSigner::Run(LineForm& form) {
 absl::Status LineSigner::SignAll() {
   absl::StatusOr<bool> more = true;
   while (more.value_or(false)) more = form_->AddNext(pipeline_);
-  RNSIGN_TRY(pipeline_.Finish());
+  do {
+    RNSIGN_TRY(form_->Recover(pipeline_.Finish(), pipeline_));
+  } while (!pipeline_.idle());
   return more.status();
 }
 
 // The writer may be waiting for our answers before it sends more.
 absl::Status LineSigner::CatchUp(const File& input) {
   do {
-    RNSIGN_TRY(pipeline_.Flush(std::chrono::milliseconds(pipeline_.idle() ? 0 : 1)));
+    const std::chrono::milliseconds wait(pipeline_.idle() ? 0 : 1);
+    RNSIGN_TRY(form_->Recover(pipeline_.Flush(wait), pipeline_));
     RNSIGN_TRY(WriteOutput());
   } while (!pipeline_.idle() && !input.Readable(0));
   return absl::OkStatus();

@@ -15,6 +15,9 @@ class LineForm {
 
   // Reads one item, and adds it to the pipeline. Gives false when there is none.
   virtual absl::StatusOr<bool> AddNext(Pipeline& pipeline) = 0;
+  // Is given the result of each wait for the pipeline. A form that can get over an error restarts
+  // the pipeline, and adds its unwritten items again.
+  virtual absl::Status Recover(absl::Status status, Pipeline& /*pipeline*/) { return status; }
   // These two are about the oldest item that has not been written. `Write` gets no signature if it
   // failed.
   virtual size_t BlankLinesBefore() const { return 0; }
@@ -25,7 +28,8 @@ class LineSigner {
  public:
   LineSigner(Client& client, const SignOptions& options);
 
-  void SpotCheckWith(PublicKey key) { pipeline_.SpotCheckWith(std::move(key)); }
+  Pipeline& pipeline() { return pipeline_; }
+  bool can_write() const { return written_.ok(); }
   // Standard input, for the form to read.
   LineReader Input();
   absl::Status Run(LineForm& form);

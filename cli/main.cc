@@ -25,6 +25,8 @@ int Main(int argc, char** argv) {
                                      {"jwt", DefineJwt},
                                      {"issue", DefineIssue},
                                      {"keygen", DefineKeygen},
+                                     {"rotate", DefineRotate},
+                                     {"retire", DefineRetire},
                                      {"pubkey", DefinePubkey},
                                      {"keys", DefineKeys},
                                      {"engines", DefineEngines},

@@ -32,6 +32,13 @@ absl::Status PrintJwks(const KeySource& source, const KidChoice& choice,
   return Print(JwkSet({{PublicJwk(key, kid, algorithm ? asked : key.algorithms())}}) + "\n");
 }
 
+absl::Status PrintCertificates(const KeySource& source) {
+  RNSIGN_ASSIGN(const PublicKeyInfo key, source.AskServer());
+  if (!key.certificate_pem.empty()) return Print(key.certificate_pem);
+  return absl::NotFoundError(absl::StrCat("the server has no certificate for version ",
+                                          key.key_version, " of key ", Quote(source.options.key)));
+}
+
 // Only the server knows whether its key is a blind one.
 absl::StatusOr<PublicKey> FetchBlindKey(const KeySource& source) {
   if (source.server.empty()) return source.FetchPublicKey();
@@ -75,7 +82,12 @@ Action DefinePubkey(CLI::App& command) {
   auto* token_key =
       command.add_flag("--token-key", "Print a blind key as RFC 9578's token-key, in base64url")
           ->excludes(jwks);
+  auto* certificate =
+      command.add_flag("--certificate", "Print the version's certificate and its issuers")
+          ->needs("--server")
+          ->excludes(jwks, token_key);
   return [=] {
+    if (certificate->as<bool>()) return PrintCertificates(*source);
     if (token_key->as<bool>()) return PrintTokenKey(*source);
     if (!jwks->as<bool>()) return PrintPublicKey(*source);
     return PrintJwks(*source, *kid,

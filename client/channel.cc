@@ -25,6 +25,7 @@ std::shared_ptr<grpc::Channel> OpenChannel(const Target& target, const ClientOpt
   // With no other replica to turn to, a sick server's own answer says more than its health does.
   arguments.SetServiceConfigJSON(ServiceConfig(!target.is_lone(), options.retry_for.count() > 0));
   arguments.SetInt(GRPC_ARG_PER_RPC_RETRY_BUFFER_SIZE, 1 << 20);
+  arguments.SetMaxReceiveMessageSize(64 << 20);  // For a list of many keys and their versions.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);

@@ -32,6 +32,8 @@ struct ClientOptions {
 
   // Whether concurrent calls of `Sign` share requests to the server.
   bool merge_calls = true;
+  // Whether the RNSIGN_TLS* variables apply if `tls` is not given.
+  bool tls_from_environment = true;
 };
 
 // What lies behind a call that found no server.
@@ -50,7 +52,8 @@ class Client {
 
   // `address` is unix:PATH, or one or more HOST:PORT with commas between. Calls go in turn to all
   // healthy replicas. A lone name is looked up again as they come and go. The first call connects.
-  static absl::StatusOr<std::unique_ptr<Client>> Connect(const std::string& address,
+  // An empty address means that of the variable RNSIGN_SERVER.
+  static absl::StatusOr<std::unique_ptr<Client>> Connect(const std::string& address = "",
                                                          const ClientOptions& options = {});
   static std::unique_ptr<Client> InProcess(std::shared_ptr<Signer> signer,
                                            const ClientOptions& options = {});

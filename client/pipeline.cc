@@ -33,6 +33,17 @@ Pipeline::~Pipeline() {
   for (const Batch& batch : in_flight_) batch.cancel();
 }
 
+void Pipeline::RestartWithActive(std::string key_fingerprint) {
+  for (const Batch& batch : std::exchange(in_flight_, {})) batch.cancel();
+  open_ = {};
+  status_ = absl::OkStatus();
+  batch_items_ = kLeastBatchItems;
+  window_ = 1;
+  options_.key_version = 0;
+  options_.key_fingerprint = std::move(key_fingerprint);
+  asks_for_active_ = true;
+}
+
 absl::Status Pipeline::AddMessage(ByteView message) {
   return AddDigest(hasher_.Update(message).Finish());
 }
@@ -114,7 +125,7 @@ absl::Status Pipeline::DeliverOldest() {
   in_flight_.pop_front();
   RNSIGN_ASSIGN(const SignedBatch reply, Await(batch));
   if (!batch.digests.empty()) {
-    RNSIGN_TRY(HoldToKeyOf(reply, options_));
+    RNSIGN_TRY(asks_for_active_ ? CheckSameKey(options_, reply) : HoldToKeyOf(reply, options_));
     has_begun_ = true;
     Adapt(batch, reply);
   }

@@ -53,6 +53,11 @@ class Pipeline {
   // Sends and delivers everything.
   absl::Status Finish();
 
+  // Drops the items that the sink has not had, and any failure. From here on each batch is for the
+  // version that is active when it arrives, and fails the pipeline unless that is the key with this
+  // fingerprint. Needs: it is not called from the sink.
+  void RestartWithActive(std::string key_fingerprint);
+
   // Whether the sink has had every item.
   bool idle() const { return open_.items == 0 && in_flight_.empty(); }
 
@@ -90,6 +95,7 @@ class Pipeline {
   size_t window_ = 1;  // Batches in flight. It stays 1 until the first reply names the version.
   bool has_begun_ = false;  // Whether that reply has come.
   bool has_warned_of_quota_ = false;
+  bool asks_for_active_ = false;
 };
 
 }  // namespace rnsign

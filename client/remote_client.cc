@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "client/channel.h"
+#include "client/environment.h"
 #include "client/merger.h"
 #include "client/retry.h"
 #include "client/same_key.h"
@@ -47,6 +48,22 @@ absl::StatusOr<SignedBatch> ReadBatch(const Reply& reply, const SignOptions& opt
     }
   }
   return batch;
+}
+
+VersionState ReadState(v1::VersionState state) {
+  return v1::VersionState_IsValid(state) ? static_cast<VersionState>(state)
+                                         : VersionState::kUnknown;
+}
+
+VersionInfo ReadDetails(const v1::VersionDetails& details) {
+  const auto date = [](int64_t seconds) {
+    return seconds == 0 ? std::nullopt : std::optional(FromUnixTime(seconds));
+  };
+  return {.version = details.version(),
+          .state = ReadState(details.state()),
+          .bits = details.bits(),
+          .kid = std::string(details.kid()),
+          .dates = {date(details.created()), date(details.active_from()), date(details.retired())}};
 }
 
 absl::Status FromGrpc(const grpc::Status& ending, const grpc::ClientContext& context,
@@ -109,11 +126,15 @@ class RemoteClient final : public Client {
                          .jwk = std::string(reply.jwk()),
                          .jwks = std::string(reply.jwks()),
                          .key_fingerprint = std::string(reply.key_fingerprint()),
-                         .token_key = std::string(reply.token_key())};
+                         .token_key = std::string(reply.token_key()),
+                         .certificate_pem = std::string(reply.certificate_pem()),
+                         .state = ReadState(reply.state())};
   }
 
   absl::StatusOr<std::vector<KeyInfo>> ListKeys() override {
-    RNSIGN_ASSIGN(const auto reply, Ask(&Stub::ListKeys, v1::ListKeysRequest()));
+    v1::ListKeysRequest request;
+    request.set_describe_versions(true);
+    RNSIGN_ASSIGN(const auto reply, Ask(&Stub::ListKeys, request));
     std::vector<KeyInfo> keys;
     for (const v1::Key& key : reply.keys()) {
       KeyInfo& info = keys.emplace_back(KeyInfo{
@@ -126,6 +147,8 @@ class RemoteClient final : public Client {
         if (const auto algorithm = AlgorithmFromNumber(number))
           info.algorithms.push_back(*algorithm);
       }
+      std::ranges::transform(key.version_details(), std::back_inserter(info.version_details),
+                             ReadDetails);
     }
     return keys;
   }
@@ -244,12 +267,19 @@ class RemoteClient final : public Client {
 
 absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::string& address,
                                                         const ClientOptions& options) {
+  const std::string server = address.empty() ? Variable(kServerVariable) : address;
+  if (server.empty())
+    return Invalid("no server is named; give an address, or set ", kServerVariable);
+  ClientOptions setup = options;
+  if (setup.tls_from_environment && !setup.tls) RNSIGN_TRY(AddTlsFromEnvironment(setup));
   std::unique_ptr<Tls> tls;
-  if (options.tls) {
-    RNSIGN_ASSIGN(tls, Tls::Load(*options.tls));
+  if (setup.tls) {
+    RNSIGN_ASSIGN(tls, Tls::Load(*setup.tls));
   }
-  RNSIGN_ASSIGN(Target target, Target::Parse(address, options.tls_server_name));
-  return std::make_unique<RemoteClient>(address, std::move(target), options, std::move(tls));
+  absl::StatusOr<Target> target = Target::Parse(server, setup.tls_server_name);
+  if (!target.ok())
+    return address.empty() ? Annotate(target.status(), kServerVariable) : target.status();
+  return std::make_unique<RemoteClient>(server, *std::move(target), setup, std::move(tls));
 }
 
 }  // namespace rnsign
