@@ -11,6 +11,7 @@ sources() { git ls-files --cached --others --exclude-standard -z -- "$@" ':!test
 
 if [[ ${1:-} == --fix ]]; then
   sources '*.h' '*.cc' '*.cu' '*.proto' | xargs -0 clang-format -i
+  sources '*.go' | xargs -0 gofmt -w
   ruff check --quiet --select I --fix
   ruff format --quiet
   exit
@@ -35,7 +36,12 @@ MYPYPATH=client/python mypy --no-error-summary client/python/rnsign client/pytho
 echo "buf, gofmt, go vet"
 buf lint proto
 diff /dev/null <(sources '*.go' | xargs -0 gofmt -d)
-CGO_ENABLED=0 go vet tests/system/judges/verify.go
+# The flags of tests/system/golang.py, so that what the tests compiled is used again.
+export CGO_ENABLED=0 GOFLAGS="-trimpath -buildvcs=false"
+go vet tests/system/judges/verify.go
+for module in client/go client/go/sigstore-kms-rnsign examples/go tests/system/go; do
+  go vet -C "$module" ./...
+done
 
 echo "clang-tidy"
 sed -nE 's/^ *"file": "(.*\.(cc|cxx))",?$/\1/p' build/compile_commands.json | grep -v /generated/ |

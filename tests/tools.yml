@@ -5,6 +5,7 @@ dependencies:
   - python=3.12
   - pip
   - buf=1.66
+  - cosign=3.0
   - go-nocgo=1.26
   - nginx=1
   - openjdk=21

@@ -1,42 +1,38 @@
-// Command sign signs "hello": go generate && go run . ADDRESS KEY
+// Command sign prints a signature of "hello", and a token: go run . ADDRESS KEY
 package main
-
-//go:generate buf generate ../../proto --path ../../proto/rnsign
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"log"
 	"os"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
-
-	rnsign "sign/gen/rnsign/v1"
+	"rnsign.invalid/rnsign"
 )
 
 func main() {
 	if len(os.Args) != 3 {
 		log.Fatal("usage: sign ADDRESS KEY")
 	}
-	connection, err := grpc.NewClient(os.Args[1], grpc.WithTransportCredentials(insecure.NewCredentials()))
+	address, key := os.Args[1], os.Args[2]
+	client, err := rnsign.NewClient(rnsign.Config{Address: address})
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer connection.Close()
-
+	defer client.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	digest := sha256.Sum256([]byte("hello"))
-	reply, err := rnsign.NewSignerClient(connection).Sign(ctx, &rnsign.SignRequest{
-		Key:       os.Args[2],
-		Algorithm: rnsign.Algorithm_ALGORITHM_RS256,
-		Input:     &rnsign.SignRequest_Digest{Digest: digest[:]},
-	})
+
+	signature, err := client.Sign(ctx, key, []byte("hello"))
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("%x\n", reply.Signature)
+	fmt.Printf("%x\n", signature)
+
+	token, err := client.JWT(ctx, key, map[string]any{"sub": "billing"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(token)
 }

@@ -2,12 +2,11 @@
 
 import base64
 import json
-import os
-import shutil
 import sys
 
 import jwt
 import pytest
+from golang import in_turn
 from programs import ROOT, build_against_the_package, run
 from service import FIRST, serve, verifier
 
@@ -40,11 +39,9 @@ def test_cloud_kms(target):
 
 
 def test_go(target):
-    shutil.copytree(EXAMPLES / "go", "examples/go")
-    shutil.copytree(ROOT / "proto", "proto")
-    go = {"cwd": "examples/go", "env": os.environ | {"CGO_ENABLED": "0", "GOFLAGS": "-trimpath"}}
-    run("go", "generate", **go)
-    verifier(FIRST)(bytes.fromhex(run("go", "run", ".", *target, **go).out))
+    signature, token = in_turn("go", "run", ".", *target, cwd=EXAMPLES / "go").out.splitlines()
+    verifier(FIRST)(bytes.fromhex(signature))
+    assert jwt.decode(token, load_key(FIRST).public_key(), ["RS256"]) == {"sub": "billing"}
 
 
 def test_grpcurl(target):
