@@ -28,7 +28,8 @@ if(RNSIGN_PROGRAMS)
     core/keys/key_file_test.cc cli/cli_test.cc client/pipeline_test.cc fuzz/replay_test.cc fuzz/targets.cc
     server/config_test.cc server/http_endpoint_test.cc server/limits_test.cc server/service_test.cc
     server/grpc/wire_test.cc server/transport/call_counter_test.cc server/transport/read_turns_test.cc
-    signer/key_folder_test.cc pki/issue/allowed_name_test.cc pki/issue/sources_test.cc
+    signer/key_family_test.cc signer/key_folder_test.cc
+    pki/issue/allowed_name_test.cc pki/issue/sources_test.cc
     bench/workload_test.cc ../bench/workload.cc
     client/merger_test.cc client/retry_test.cc ${server_thread_tests} support/programs.cc)
   target_link_libraries(rnsign-tests PRIVATE rnsign::client rnsign::pki rnsign::server)

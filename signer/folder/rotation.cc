@@ -48,7 +48,9 @@ absl::Status WriteVersion(const StoredKey& key, const fs::path& model, const fs:
   if (status.ok()) status = SetFileLike(model, DatesFileOf(file), AsBytes(FormatDates(dates)));
   if (status.ok()) status = AddFileLike(model, file, contents);
   // A key that has got its name stays, as a server may have loaded it.
-  if (status.ok() || IsThere(file)) return status;
+  if (status.ok() || IsThere(file))
+    return Annotate(status, absl::StrCat("version ", file.stem().native(),
+                                         " is there, but may not have reached the disk"));
   std::error_code ignored;
   fs::remove(DatesFileOf(file), ignored);
   if (needs_folder) fs::remove(file.parent_path(), ignored);

@@ -1,5 +1,6 @@
 #include "client/pipeline.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <catch2/generators/catch_generators.hpp>
 
 #include "core/keys/public_jwk.h"
@@ -186,6 +187,24 @@ TEST_CASE("Threads that share a client each get their own signature from a serve
                          AsBytes(Must(signatures[i]))));
   }
   if (!merges) CHECK(client->BatchesSent() >= signatures.size());
+}
+
+TEST_CASE("The library takes its server and TLS from the environment", "[client]") {
+  const TempFolder folder;
+  WriteFile(folder / "k.pem", ReadFile(DataFile("keys/pkcs1.pem")));
+  const Daemon daemon(folder, "--keys .");
+  const absl::Cleanup forget = [] {
+    for (const char* name : {"RNSIGN_SERVER", "RNSIGN_TLS_CA"}) unsetenv(name);
+  };
+  CHECK(Mentions(Client::Connect().status(), "RNSIGN_SERVER"));
+  setenv("RNSIGN_SERVER", daemon.address().c_str(), 1);
+  CHECK(Must(Must(Client::Connect())->ListKeys()).at(0).version_details.at(0).state ==
+        VersionState::kActive);
+  setenv("RNSIGN_TLS_CA", DataFile("ca/root.crt").c_str(), 1);
+  CHECK(Must(Client::Connect(daemon.address()))->options().tls ==
+        TlsFiles{.authority = DataFile("ca/root.crt")});
+  CHECK(Must(Client::Connect("", {.tls = TlsFiles()}))->options().tls == TlsFiles());
+  CHECK(Must(Client::Connect("", {.tls_from_environment = false}))->ListKeys().ok());
 }
 
 TEST_CASE("The library makes blind signatures through a server", "[client]") {

@@ -121,6 +121,10 @@ class Daemon:
     def log(self):
         return self._log.read_text()
 
+    @property
+    def jwks_address(self):
+        return self.expect("JWK Sets at http://([^/]+)")[1]
+
     def expect(self, pattern, after=0):
         def look():
             ended = self.process.poll() is not None

@@ -122,6 +122,49 @@ def test_callers_get_their_own_keys_and_learn_nothing_of_others(ca):
         )
 
 
+def test_a_grant_may_read_public_keys_and_not_sign(ca):
+    grants = '[callers.billing]\nuri = "spiffe://example.org/billing"\npublic_keys = ["web-*"]\n'
+    grants += '[callers.web]\ndns = "web.example.org"\nkeys = ["web-*"]\npublic_keys = ["tokens"]\n'
+    daemon = serve(MUTUAL_TLS + grants, keys=KEYS)
+    reader, web = stub(daemon, "billing"), stub(daemon, "web")
+    assert "PUBLIC KEY" in reader.GetPublicKey(pb.GetPublicKeyRequest(key="web-eu")).pem
+    assert [key.name for key in reader.ListKeys(pb.ListKeysRequest()).keys] == ["web-eu"]
+    assert [key.name for key in web.ListKeys(pb.ListKeysRequest()).keys] == ["tokens", "web-eu"]
+    for call, request in [
+        (reader.Sign, one("web-eu")),
+        (reader.SignBatch, batch(2, "web-eu")),
+        (reader.BlindSign, pb.BlindSignRequest(key="web-eu", blinded_messages=[b"1"])),
+        (web.Sign, one("tokens")),
+    ]:
+        error = refusal(call, request)
+        assert error.code() == Code.PERMISSION_DENIED and "only the public half" in error.details()
+    [reply] = reader.SignStream(iter([batch(2, "web-eu")]))
+    assert (reply.failure.code, reply.signatures) == (Code.PERMISSION_DENIED.value[0], [])
+    unseen = refusal(reader.GetPublicKey, pb.GetPublicKeyRequest(key="tokens"))
+    assert unseen.code() == Code.PERMISSION_DENIED
+
+
+def test_metrics_count_by_grant_and_by_version(ca):
+    daemon = serve(MUTUAL_TLS + GRANTS, keys=KEYS | {"tokens/2": SECOND})
+    stub(daemon, "billing").SignBatch(batch(5, "tokens", key_version=1))
+    stub(daemon, "billing").SignBatch(batch(3, "tokens"))
+    stub(daemon, "operator").Sign(one("tokens"))
+    stub(daemon, "operator").ListKeys(pb.ListKeysRequest())
+    refusal(stub(daemon, "billing").Sign, one("tokens", key_version=77))
+    refusal(stub(daemon, "stranger").Sign, one("tokens"))
+    assert sorted(
+        re.findall(r"(?m)^rnsign_(?:version_signatures|grant_calls)_total(.*)", daemon.metrics())
+    ) == [
+        '{grant="",outcome="permission_denied"} 1',
+        '{grant="billing",key="tokens",version="1"} 5',
+        '{grant="billing",key="tokens",version="2"} 3',
+        '{grant="billing",outcome="not_found"} 1',
+        '{grant="billing",outcome="ok"} 2',
+        '{grant="operator",key="tokens",version="2"} 1',
+        '{grant="operator",outcome="ok"} 2',
+    ]
+
+
 def test_a_name_counts_only_as_the_kind_that_was_granted(ca):
     daemon = serve(MUTUAL_TLS + GRANTS, keys=KEYS)
     ca.issue("poser", common_name="spiffe://example.org/billing").issue(

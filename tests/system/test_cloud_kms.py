@@ -4,6 +4,7 @@ import hashlib
 
 import pytest
 from cryptography.hazmat.primitives import serialization
+from folders import retire
 from google.api_core import exceptions
 from google.cloud import kms
 from google.cloud.kms_v1.services.key_management_service import transports
@@ -143,6 +144,12 @@ def test_the_newest_enabled_version_is_the_active_one():
     configure("keys.k.active_version = 10", {})
     daemon.reload()
     assert listed("state=ENABLED")[0] == staged
+    retire(1)
+    daemon.reload()
+    assert listed("state=DESTROYED") == [version("k", 1)]
+    assert "PUBLIC KEY" in client.get_public_key(name=version("k", 1)).pem
+    with pytest.raises(exceptions.FailedPrecondition):
+        client.asymmetric_sign({"name": version("k", 1), "data": b"hello"})
 
 
 def test_a_star_in_a_filter_stands_for_any_text(client):
@@ -254,3 +261,12 @@ def test_grants_and_quotas_apply():
     with pytest.raises(exceptions.ResourceExhausted):
         for _ in range(100):
             client.asymmetric_sign({"name": version("k"), "data": b"hello"})
+
+
+def test_a_grant_of_public_keys_does_not_sign():
+    Authority().issue("server").issue("caller")
+    grant = '[callers.c]\ncommon_name = "caller"\npublic_keys = ["k"]'
+    client = connect(serve(MUTUAL_TLS + grant), "caller")
+    assert "PUBLIC KEY" in client.get_public_key(name=version("k")).pem
+    with pytest.raises(exceptions.PermissionDenied):
+        client.asymmetric_sign({"name": version("k"), "data": b"hello"})
