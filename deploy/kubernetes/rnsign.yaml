@@ -14,6 +14,7 @@ data:
     listen = "0.0.0.0:50051"
     health_listen = "0.0.0.0:50052"
     metrics_listen = "0.0.0.0:9464"
+    # jwks_listen = "0.0.0.0:8080"
     tls_cert = "../tls/tls.crt"
     tls_key = "../tls/tls.key"
     tls_client_ca = "../tls/ca.crt"
@@ -22,7 +23,7 @@ data:
     # on_gpu_loss = "fail-liveness"  # Restart the container when only that can bring its GPU back.
 
     [keys.tokens]
-    active_version = 1  # So that a new version is published before it signs.
+    # publish = true  # Give its JWK Set to anyone who can reach jwks_listen.
 
     [callers.billing]
     uri = "spiffe://example.org/billing"

@@ -6,6 +6,10 @@ add_library(stalled_driver MODULE stalled_driver.cc)
 set_target_properties(stalled_driver PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stalled-driver)
 
+add_library(folder_faults MODULE folder_faults.cc)
+target_link_libraries(folder_faults PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(folder_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 add_library(fake_crypto_mb MODULE fake_crypto_mb.cc)
 target_link_libraries(fake_crypto_mb PRIVATE rnsign::core)
 set_target_properties(fake_crypto_mb PROPERTIES
@@ -24,4 +28,8 @@ endforeach()
 # These mostly wait, or run other people's programs, which a sanitized build would only repeat.
 set_tests_properties("system: deploy" "system: examples" "system: keepalive" "system: kubernetes"
   "system: layers" "system: manual" "system: masked_loads" "system: packaging" "system: python_client"
+  "system: cosign" "system: go" "system: stubs"
+  "system: python_settings" "system: python_tokens"
   "system: replicas" "system: released" "system: sass" PROPERTIES LABELS unsanitized)
+# AddressSanitizer lets nothing be preloaded ahead of it.
+set_tests_properties("system: rotation_faults" PROPERTIES LABELS unsanitized)

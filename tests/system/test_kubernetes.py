@@ -15,11 +15,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from folders import retire, rotate
 from pod import CONTAINER, OBJECTS, TEMPLATE, mount_volumes
 from programs import ROOT, Daemon, free_address, put, start, until
 from service import (
     FIRST,
-    SECOND,
     THIRD,
     Authority,
     Code,
@@ -145,7 +145,7 @@ class Replica:
         Authority().issue("server").issue("billing", "spiffe://example.org/billing")
         self.put_tls()
         self.put_versions({1: FIRST})
-        self.put_active_version(1)
+        self.put_config()
         flags = [os.getcwd() + each if each[0] == "/" else each for each in CONTAINER["args"]]
         flags[flags.index("--reload-seconds") + 1] = 1
         # Some container runtimes set this soft limit, and a pod has no field to raise it.
@@ -162,10 +162,14 @@ class Replica:
         files = {f"{number}.pem": file.read_bytes() for number, file in versions.items()}
         self.volumes["rnsign-key-tokens"].write(files, **options)
 
-    def put_active_version(self, number):
+    def put_folder(self, folder):
+        files = {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+        self.volumes["rnsign-key-tokens"].write(files)
+
+    def put_config(self, policy=""):
         ((name, text),) = OBJECTS["ConfigMap"]["data"].items()
-        assert "active_version = 1" in text
-        text = text.replace("active_version = 1", f"active_version = {number}")
+        assert "[keys.tokens]\n" in text
+        text = text.replace("[keys.tokens]\n", f"[keys.tokens]\n{policy}\n")
         self.volumes["rnsign"].write({name: text.encode()})
 
 
@@ -199,17 +203,20 @@ def test_a_key_is_rotated_with_no_signal_and_no_failed_call():
         return len(json.loads(key_set)["keys"])
 
     def stall():
-        """The server looks while 1.pem leads nowhere, and must look again when it has gone."""
-        daemon.expect(r"reload failed.*1\.pem")
+        """The server looks while a file leads nowhere, and must look again when it has gone."""
+        daemon.expect(r"reload failed.*/[12]\.(pem|dates)")
 
-    with steady_calls(client, {1: FIRST, 2: SECOND}) as signed_by:
+    put("keys/tokens/1.pem", FIRST)
+    with steady_calls(client, {1: FIRST, 2: "keys/tokens/2.pem"}) as signed_by:
         until(lambda: signed_by)
-        replica.put_versions({1: FIRST, 2: SECOND})
+        rotate("--activate-in", "3s", name="tokens")
+        replica.put_folder("keys/tokens")
         until(lambda: published() == 2)
-        assert client.Sign(one("tokens")).key_version == 1
-        replica.put_active_version(2)
         until(lambda: 2 in signed_by)
-        replica.put_versions({2: SECOND}, midway=stall)
+        retire(1, name="tokens")
+        replica.put_folder("keys/tokens")
+        daemon.expect("version 1 is retired")
+        replica.put_versions({2: Path("keys/tokens/2.pem")}, midway=stall)
         until(lambda: published() == 1)
         count = len(signed_by)
         until(lambda: len(signed_by) > count)
@@ -224,7 +231,7 @@ def test_a_version_that_is_named_before_its_file_arrives_signs_when_it_does():
     replica = Replica()
     client = stub(replica.daemon, "billing", **{"grpc.enable_retries": 0})
     with steady_calls(client, {1: FIRST, 2: THIRD}) as signed_by:
-        replica.put_active_version(2)
+        replica.put_config("active_version = 2")
         replica.daemon.expect("reload failed")
         until(lambda: signed_by)
         assert set(signed_by) == {1}

@@ -66,10 +66,17 @@ def run_in_one_shell(blocks, environment):
 
 
 @pytest.mark.parametrize(
-    ("page", "preset"), [("README.md", "dev"), ("README.md", "cpu"), ("docs/tutorial.md", "cpu")]
+    ("page", "preset"),
+    [
+        ("README.md", "dev"),
+        ("README.md", "cpu"),
+        ("docs/tutorial.md", "cpu"),
+        ("docs/rotation.md", "dev"),
+    ],
 )
 def test_commands_print_what_the_page_shows(page, preset):
-    steps = steps_of((ROOT / page).read_text().replace(ADDRESS, free_address()))
+    text = (ROOT / page).read_text().replace(ADDRESS, free_address())
+    steps = steps_of(text.replace("127.0.0.1:8080", "127.0.0.1:0"))
     outputs = run_in_one_shell([commands for commands, _ in steps], as_after_the_demo(preset))
     for (commands, shown), printed in zip(steps, outputs, strict=True):
         # On a page, three dots stand for any part of a line.

@@ -11,7 +11,7 @@ import pytest
 import signer_pb2 as pb
 from cryptography.hazmat.primitives import serialization
 from folders import details, put_dates, retire, rotate, seconds, snapshot, states
-from programs import DATA, ROOT, Daemon, put, run, until
+from programs import DATA, ROOT, Daemon, put, run
 from service import (
     FIRST,
     SECOND,
