@@ -59,6 +59,19 @@ func TestABusyServer(t *testing.T) {
 	succeeds(t, signsMany(t, to(refusing(30, codes.ResourceExhausted), 20*time.Millisecond), 130))
 }
 
+func TestAQuota(t *testing.T) {
+	t.Parallel()
+	f, _, _ := serveTLS(t)
+	server := f.serve(t, mutualTLS+"quota = 100")
+	client := connect(t, rnsign.Config{Address: server.address, TLS: f.tls("billing"), RetryFor: -1})
+	began := time.Now()
+	succeeds(t, signsMany(t, client, 500))
+	equal(t, time.Since(began) > time.Second, true)
+
+	err := errors.Join(together(500, func(i int) error { return signs(t, client, number(i)) })...)
+	equal(t, fails(t, err, codes.ResourceExhausted, "quota").RetryAfter > 0, true)
+}
+
 func TestNoCallFailsWhenReplicasDie(t *testing.T) {
 	t.Parallel()
 	f := newFolder(t)
