@@ -2,7 +2,10 @@
 
 #include "cli/commands.h"
 #include "core/log.h"
+#include "core/regular_file.h"
 #include "core/text.h"
+#include "signer/folder/dates.h"
+#include "signer/folder/layout.h"
 
 namespace rnsign::cli {
 namespace {
@@ -23,6 +26,13 @@ absl::Status CreatePrivateFolders(const std::filesystem::path& folder) {
   return absl::ErrnoToStatus(error.value(), "cannot create the folder " + Quote(folder.native()));
 }
 
+absl::Status CheckNotRetired(const std::filesystem::path& key_file) {
+  const std::filesystem::path dates = DatesFileOf(key_file);
+  const SecretBytes contents = ReadRegularFile(dates).value_or(SecretBytes());
+  if (!ParseDates(contents).value_or(VersionDates()).retired) return absl::OkStatus();
+  return Invalid(Quote(dates.native()), " would mark the new key as retired; delete it first");
+}
+
 absl::Status GenerateKey(const KeygenFlags& flags) {
   const auto& [path, bits, primes, key_file] = flags;
   RNSIGN_ASSIGN(const KeyFileOptions options, key_file.Load());
@@ -31,6 +41,7 @@ absl::Status GenerateKey(const KeygenFlags& flags) {
     return absl::AlreadyExistsError(
         absl::StrCat(Quote(path), " already exists, and will not be overwritten"));
   }
+  RNSIGN_TRY(CheckNotRetired(path));
   RNSIGN_ASSIGN(const SecretBytes pem, GenerateKeyFile(bits, options, primes));
   RNSIGN_TRY(CreatePrivateFolders(std::filesystem::path(path).parent_path()));
   RNSIGN_TRY(CreateSecretFile(path, pem));

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -143,6 +144,17 @@ absl::Status File::Write(ByteView bytes) {
 
 absl::Status File::SetOwner(uid_t user, gid_t group) {
   return fchown(descriptor_, user, group) == 0 ? absl::OkStatus() : Error("set the owner of");
+}
+
+absl::Status File::CopyAclFrom(const std::filesystem::path& model) {
+  constexpr const char* kAcl = "system.posix_acl_access";
+  const auto has_none = [] { return errno == ENODATA || errno == ENOTSUP; };
+  std::string acl(size_t{64} << 10, '\0');  // No attribute is longer.
+  const ssize_t bytes = getxattr(model.c_str(), kAcl, acl.data(), acl.size());
+  const bool is_copied = bytes >= 0
+                             ? fsetxattr(descriptor_, kAcl, acl.data(), bytes, 0) == 0
+                             : has_none() && (fremovexattr(descriptor_, kAcl) == 0 || has_none());
+  return is_copied ? absl::OkStatus() : Error("set the access control list of");
 }
 
 absl::Status File::SetMode(mode_t mode) {

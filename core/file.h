@@ -44,6 +44,8 @@ class File {
   absl::Status Write(ByteView bytes);
   absl::Status Truncate(size_t bytes);
   absl::Status SetOwner(uid_t user, gid_t group);
+  // Gives it the access control list of `model`, or none if that has none.
+  absl::Status CopyAclFrom(const std::filesystem::path& model);
   absl::Status SetMode(mode_t mode);
   absl::Status Sync();
   // Writes all of the file system that holds it through to the disk.

@@ -16,6 +16,8 @@ std::vector<std::string> WordsOf(const std::string& command) {
     if (std::ranges::count(std::array<std::string_view, 6>{"|", "<", ">", ";", "&&", "||"}, word) >
         0)
       throw wrong("no shell runs it, so for " + word + " write sh -c '...' or a script");
+    if (const size_t quote = word.find_first_of("'\""); quote != 0 && quote != std::string::npos)
+      throw wrong("put quotes around a whole argument, as in \"--name=a b\"");
     CLI::detail::remove_quotes(word);
   }
   return words;

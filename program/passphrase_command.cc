@@ -17,10 +17,13 @@ auto LinesOf(const SecretBytes& text) {
   return absl::StrSplit(AsText(text), absl::ByAnyChar("\r\n"), absl::SkipWhitespace());
 }
 
-// The last line of its errors, unless that repeats its output, as a script's trace would.
+// The last line of its errors, unless that repeats its output. A shell's trace shows variables, and
+// is passed over.
 std::string Complaint(const Finished& run) {
   std::string_view last;
-  for (const std::string_view line : LinesOf(run.errors)) last = absl::StripAsciiWhitespace(line);
+  for (const std::string_view line : LinesOf(run.errors)) {
+    if (!line.starts_with('+')) last = absl::StripAsciiWhitespace(line);
+  }
   for (const std::string_view line : LinesOf(run.output)) {
     if (absl::StrContains(last, absl::StripAsciiWhitespace(line))) return "";
   }

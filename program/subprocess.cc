@@ -41,11 +41,21 @@ class Pipe {
   std::array<int, 2> ends_{-1, -1};
 };
 
+// The HTTP ports' sockets are not marked so, and an agent that kept one would block a restart.
+void CloseAllOnExec() {
+  constexpr int kCloseRange = 436, kOnExec = 4;  // Linux 5.11; newer than the oldest glibc.
+  constexpr int kFirst = STDERR_FILENO + 1, kMostInUse = 1 << 16;
+  if (syscall(kCloseRange, kFirst, ~0U, kOnExec) == 0) return;
+  for (int descriptor = kFirst; descriptor < kMostInUse; ++descriptor)
+    fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+}
+
 // In the child of a process with threads, so it allocates and locks nothing. It reports a failure
 // by writing `errno` to `start_error`.
 [[noreturn]] void BecomeProgram(char* const* words, const char* folder, const Pipe& output,
                                 const Pipe& errors, const Pipe& start_error) {
   setsid();
+  CloseAllOnExec();
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
   sigset_t none;
@@ -79,6 +89,7 @@ absl::StatusOr<Finished> RunProgram(const std::vector<std::string>& words,
   const Pipe output, errors, start_error;
   const bool has_pipes =
       std::min({output.parent_end(), errors.parent_end(), start_error.parent_end()}) >= 0;
+  std::signal(SIGCHLD, SIG_DFL);  // If our parent left it ignored, no exit status is kept.
   const pid_t child = has_pipes ? fork() : -1;
   if (child < 0) return absl::ErrnoToStatus(errno, "cannot start it");
   if (child == 0) BecomeProgram(arguments.data(), folder.c_str(), output, errors, start_error);

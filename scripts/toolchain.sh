@@ -7,6 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 readonly micromamba_release=2.3.2-0
 readonly micromamba_sha256=ffc3cb8d52d4d6b354bdbb979c407719c485392b74e462cbd50811aa88e58f85
 readonly file=${1:-environment.yml}
+[[ -f $file ]] || { echo "usage: $0 [FILE NAME [PLATFORM]]; there is no file $file" >&2 && exit 2; }
 # Several checkouts may share one .toolchain through links.
 prefix=$(realpath --canonicalize-missing .toolchain)/${2:-env}
 readonly prefix

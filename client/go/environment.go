@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 )
 
 // What an error calls each of the TLS files.
@@ -55,7 +56,7 @@ func (c Config) security() (tlsSource, error) {
 		Key:        c.getenv(tlsVariables.key),
 		ServerName: c.getenv("RNSIGN_TLS_SERVER_NAME"),
 	}
-	switch value := c.getenv("RNSIGN_TLS"); value {
+	switch value := c.getenv("RNSIGN_TLS"); strings.ToLower(value) {
 	case "1", "true":
 	case "", "0", "false":
 		if files == (TLS{}) {

@@ -14,14 +14,14 @@ namespace fs = std::filesystem;
 
 constexpr const char* kDraftName = ".rnsign-draft";
 
-mode_t ModeLike(mode_t model) {
-  if (S_ISDIR(model)) return (model & 03777) | S_IRWXU;
-  return (model & (S_IRGRP | S_IROTH)) == S_IRGRP ? 0640 : 0600;
-}
+mode_t FolderMode(mode_t model) { return (model & 03777) | S_IRWXU; }
+mode_t PublicMode(mode_t model) { return (model & 0044) | 0600; }
+mode_t SecretMode(mode_t model) { return (model & S_IROTH) != 0 ? 0600 : PublicMode(model); }
 
 // `make` gives the draft, and `move` says whether it could give that its real name.
 template <class Make, class Move>
-absl::Status Commit(const fs::path& model, const fs::path& path, Make make, Move move) {
+absl::Status Commit(const fs::path& model, const fs::path& path, mode_t (*mode_like)(mode_t),
+                    Make make, Move move) {
   const fs::path draft = path.parent_path() / kDraftName;
   const auto steps = [&]() -> absl::Status {
     struct stat facts{};
@@ -34,7 +34,14 @@ absl::Status Commit(const fs::path& model, const fs::path& path, Make make, Move
       Log(Severity::kWarning, Quote(path.native()), " could not get the owner and group of ",
           Quote(model.native()), "; see that the server can read it");
     }
-    RNSIGN_TRY(file.SetMode(ModeLike(facts.st_mode)));
+    const mode_t mode = mode_like(facts.st_mode);
+    if ((facts.st_mode & ~mode & S_IROTH) != 0) {
+      Log(Severity::kWarning, "only its owner can read ", Quote(path.native()), ", unlike ",
+          Quote(model.native()), "; see that the server can read it");
+    } else {
+      RNSIGN_TRY(file.CopyAclFrom(model));
+    }
+    RNSIGN_TRY(file.SetMode(mode));
     RNSIGN_TRY(file.Sync());
     RNSIGN_TRY(file.Close());
     if (!move(draft, path)) return absl::ErrnoToStatus(errno, "cannot rename " + file.name());
@@ -71,15 +78,16 @@ void RemoveDraft(const fs::path& folder) {
 }
 
 absl::Status AddFolderLike(const fs::path& model, const fs::path& path) {
-  return Commit(model, path, File::CreateFolder, MoveOver);
+  return Commit(model, path, FolderMode, File::CreateFolder, MoveOver);
 }
 
-absl::Status AddFileLike(const fs::path& model, const fs::path& path, ByteView contents) {
-  return Commit(model, path, DraftOf(contents), MoveUnlessTaken);
+absl::Status SetPublicFileLike(const fs::path& model, const fs::path& path,
+                               std::string_view contents) {
+  return Commit(model, path, PublicMode, DraftOf(AsBytes(contents)), MoveOver);
 }
 
-absl::Status SetFileLike(const fs::path& model, const fs::path& path, ByteView contents) {
-  return Commit(model, path, DraftOf(contents), MoveOver);
+absl::Status AddSecretFileLike(const fs::path& model, const fs::path& path, ByteView contents) {
+  return Commit(model, path, SecretMode, DraftOf(contents), MoveUnlessTaken);
 }
 
 }  // namespace rnsign

@@ -13,14 +13,13 @@ absl::StatusOr<File> LockKeyFolder(const std::filesystem::path& folder);
 // Removes what a command that was killed has left in `folder`.
 void RemoveDraft(const std::filesystem::path& folder);
 
-// What these make gets the owner and the group of `model`, so that a server that reads the one can
-// read the other, though root ran the command. A file is open to that group only if `model` is open
-// to it and to nobody else.
+// What these make gets the owner, the group and the readers of `model`, so that a server that reads
+// the one can read the other, though root ran the command.
 absl::Status AddFolderLike(const std::filesystem::path& model, const std::filesystem::path& path);
-// Fails if anything is at `path`.
-absl::Status AddFileLike(const std::filesystem::path& model, const std::filesystem::path& path,
-                         ByteView contents);
-absl::Status SetFileLike(const std::filesystem::path& model, const std::filesystem::path& path,
-                         ByteView contents);
+absl::Status SetPublicFileLike(const std::filesystem::path& model,
+                               const std::filesystem::path& path, std::string_view contents);
+// Fails if anything is at `path`. If everyone can read `model`, only the owner can read this.
+absl::Status AddSecretFileLike(const std::filesystem::path& model,
+                               const std::filesystem::path& path, ByteView contents);
 
 }  // namespace rnsign

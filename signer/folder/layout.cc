@@ -5,6 +5,7 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <ranges>
 
@@ -26,14 +27,20 @@ bool IsFolder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
-// A text file is as likely to hold notes as a key, so it counts only if it loads or has dates.
+// A text file is as likely to hold notes as a key, so it counts only if it loads.
 absl::Status CheckIsKeyFile(const fs::path& file, const KeyFileOptions& options) {
   if (!HasKeyExtension(file))
     return Invalid(Quote(file.native()), ": key files end in ", absl::StrJoin(kExtensions, ", "));
-  if (Extension(file) != ".txt" || IsThere(DatesFileOf(file))) return absl::OkStatus();
+  if (Extension(file) != ".txt") return absl::OkStatus();
   RNSIGN_ASSIGN(const SecretBytes contents, ReadRegularFile(file));
   return Annotate(ParsePrivateKey(contents, options).status(),
                   absl::StrCat("key file ", Quote(file.native())));
+}
+
+bool MayBeRetiredText(const fs::path& file) {
+  if (Extension(file) != ".txt" || !IsThere(DatesFileOf(file))) return false;
+  const absl::StatusOr<SecretBytes> contents = ReadRegularFile(file);
+  return contents.ok() && ParseKeyPair(*contents, {.allow_weak_keys = true}).ok();
 }
 
 void Skip(const fs::path& file, std::string_view why) {
@@ -47,6 +54,25 @@ uint32_t VersionInName(const fs::path& file) {
   return absl::SimpleAtoi(file.stem().native(), &version) ? version : 0;
 }
 
+// Calls `visit` with each file, and the name and version that it would have as a key.
+template <class Visit>
+absl::Status Walk(const fs::path& folder, std::optional<std::string_view> only, Visit visit) {
+  RNSIGN_ASSIGN(const auto entries, VisibleNames(folder));
+  for (const std::string& entry : entries) {
+    const fs::path path = folder / entry;
+    const bool is_folder = IsFolder(path);
+    const std::string name = is_folder ? entry : path.stem().native();
+    if (only && name != *only) continue;
+    if (!is_folder) {
+      RNSIGN_TRY(visit(name, 1, path));
+      continue;
+    }
+    RNSIGN_ASSIGN(const auto files, VisibleNames(path));
+    for (const std::string& file : files) RNSIGN_TRY(visit(name, VersionInName(file), path / file));
+  }
+  return absl::OkStatus();
+}
+
 class Listing {
  public:
   explicit Listing(const KeyFileOptions& options) : options_(options) {}
@@ -57,7 +83,11 @@ class Listing {
       return absl::OkStatus();
     }
     if (const absl::Status status = CheckIsKeyFile(file, options_); !status.ok()) {
-      Skip(file, status.message());
+      if (version != 0 && MayBeRetiredText(file)) {
+        retired_texts_.emplace_back(Id(name, version), file);
+      } else {
+        Skip(file, status.message());
+      }
       return absl::OkStatus();
     }
     if (version == 0)
@@ -70,6 +100,11 @@ class Listing {
   }
 
   std::vector<VersionFiles> Finish() {
+    // The dates may be those of another file, whose public key someone has noted beside it.
+    for (const auto& [id, file] : retired_texts_) {
+      if (!versions_.try_emplace(id, id.first, id.second, file).second)
+        Skip(file, Quote(file.native()) + ": that version has a key file already");
+    }
     for (const auto& [id, file] : companions_) {
       if (const char* problem = Attach(id, file))
         Skip(file, absl::StrCat(Quote(file.native()), ": ", problem));
@@ -95,7 +130,7 @@ class Listing {
 
   const KeyFileOptions& options_;
   std::map<Id, VersionFiles> versions_;
-  std::vector<std::pair<Id, fs::path>> companions_;
+  std::vector<std::pair<Id, fs::path>> companions_, retired_texts_;
 };
 
 }  // namespace
@@ -114,24 +149,29 @@ bool IsThere(const fs::path& path) {
   return type != fs::file_type::not_found && error != std::errc::filename_too_long;
 }
 
+absl::StatusOr<std::vector<fs::path>> LinksThrough(const fs::path& folder, const fs::path& file) {
+  constexpr int kMaxHops = 40;
+  std::error_code ignored;
+  const auto is_the_file = [&](const fs::path& path) {
+    return path.filename() == file.filename() &&
+           fs::equivalent(path.parent_path(), file.parent_path(), ignored);
+  };
+  std::vector<fs::path> links;
+  RNSIGN_TRY(Walk(folder, std::nullopt, [&](const std::string&, uint32_t, const fs::path& entry) {
+    fs::path hop = entry;
+    for (int i = 0; i < kMaxHops && !is_the_file(hop) && fs::is_symlink(hop, ignored); ++i)
+      hop = hop.parent_path() / fs::read_symlink(hop, ignored);
+    if (hop != entry && is_the_file(hop) && HasKeyExtension(entry)) links.push_back(entry);
+    return absl::OkStatus();
+  }));
+  return links;
+}
+
 absl::StatusOr<std::vector<VersionFiles>> ListKeyFolder(const fs::path& folder,
                                                         const KeyFileOptions& options,
                                                         std::optional<std::string_view> only) {
   Listing listing(options);
-  RNSIGN_ASSIGN(const auto entries, VisibleNames(folder));
-  for (const std::string& entry : entries) {
-    const fs::path path = folder / entry;
-    const bool is_folder = IsFolder(path);
-    const std::string name = is_folder ? entry : path.stem().native();
-    if (only && name != *only) continue;
-    if (!is_folder) {
-      RNSIGN_TRY(listing.Add(name, 1, path));
-      continue;
-    }
-    RNSIGN_ASSIGN(const auto files, VisibleNames(path));
-    for (const std::string& file : files)
-      RNSIGN_TRY(listing.Add(name, VersionInName(file), path / file));
-  }
+  RNSIGN_TRY(Walk(folder, only, std::bind_front(&Listing::Add, &listing)));
   return listing.Finish();
 }
 

@@ -38,4 +38,8 @@ absl::StatusOr<std::vector<VersionFiles>> ListKeyFolder(const std::filesystem::p
                                                         const KeyFileOptions& options,
                                                         std::optional<std::string_view> only);
 
+// The key files of `folder` that are links to `file`, directly or through other links.
+absl::StatusOr<std::vector<std::filesystem::path>> LinksThrough(const std::filesystem::path& folder,
+                                                                const std::filesystem::path& file);
+
 }  // namespace rnsign

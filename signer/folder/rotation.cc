@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "core/log.h"
+#include "core/regular_file.h"
 #include "signer/folder/dates.h"
 #include "signer/folder/editor.h"
 #include "signer/key_ring.h"
@@ -45,8 +46,8 @@ absl::Status WriteVersion(const StoredKey& key, const fs::path& model, const fs:
   const bool needs_folder = !IsThere(file.parent_path());
   absl::Status status =
       needs_folder ? AddFolderLike(key.folder, file.parent_path()) : absl::OkStatus();
-  if (status.ok()) status = SetFileLike(model, DatesFileOf(file), AsBytes(FormatDates(dates)));
-  if (status.ok()) status = AddFileLike(model, file, contents);
+  if (status.ok()) status = SetPublicFileLike(model, DatesFileOf(file), FormatDates(dates));
+  if (status.ok()) status = AddSecretFileLike(model, file, contents);
   // A key that has got its name stays, as a server may have loaded it.
   if (status.ok() || IsThere(file))
     return Annotate(status, absl::StrCat("version ", file.stem().native(),
@@ -83,10 +84,24 @@ void WarnOfRotation(const LockedKey& locked, const KeyVersion& model, const NewV
   }
 }
 
-// Only a JWK keeps a `kid`, and DER stays DER for the other programs that read the file.
-std::string PublicKeyFile(const PublicKey& key, const fs::path& file) {
+// A passphrase that has opened nothing may be mistyped, and a folder has only one.
+absl::Status CheckPassphrase(const StoredKey& key, const fs::path& model) {
+  if (!key.options.passphrase) return absl::OkStatus();
+  if (!LoadPrivateKey(model, {.allow_weak_keys = true}).ok()) return absl::OkStatus();
+  RNSIGN_TRY(Annotate(ReadVersions(key.folder, key.options).status(),
+                      "the folder does not load with that passphrase"));
+  Log(Severity::kWarning, "unlike ", Quote(model.native()),
+      ", the new version is encrypted; see that the server has the passphrase");
+  return absl::OkStatus();
+}
+
+// Only a JWK keeps a `kid`. DER stays DER for the other programs that read the file, and PEM keeps
+// the certificates that stood beside the key.
+absl::StatusOr<std::string> PublicKeyFile(const PublicKey& key, const fs::path& file) {
   if (key.labels() != JwkLabels()) return LabelledJwk(key) + "\n";
-  return Extension(file) == ".der" ? key.Der() : key.Pem();
+  if (Extension(file) == ".der") return key.Der();
+  RNSIGN_ASSIGN(const SecretBytes contents, ReadRegularFile(file));
+  return key.Pem() + ChainPem(ParseCertificateChain(contents, key).value_or(CertificateChain()));
 }
 
 // Gives what to warn of once the file has been replaced, if anything.
@@ -116,6 +131,8 @@ absl::StatusOr<NewVersion> Rotate(const StoredKey& key, const RotationTerms& ter
 
   const auto newest_first = std::views::reverse(std::views::values(locked.family.versions));
   const KeyVersion& model = **std::ranges::find(newest_first, false, &KeyVersion::is_retired);
+  const fs::path& model_file = locked.Stored(model.number).files.key;
+  RNSIGN_TRY(CheckPassphrase(key, model_file));
   const size_t model_bits = 8 * model.public_key.bytes();
   const size_t bits = terms.bits.value_or(model_bits);
   const size_t model_primes = model.signing_key->private_key().prime_count();
@@ -131,8 +148,8 @@ absl::StatusOr<NewVersion> Rotate(const StoredKey& key, const RotationTerms& ter
   const Date now = DateNow();
   const auto rounding = std::chrono::seconds(terms.delay.count() > 0 ? 1 : 0);
   const NewVersion added{highest + 1, file, now + terms.delay + rounding};
-  RNSIGN_TRY(WriteVersion(key, locked.Stored(model.number).files.key, file,
-                          {.created = now, .active_from = added.active_from}, contents));
+  RNSIGN_TRY(WriteVersion(key, model_file, file, {.created = now, .active_from = added.active_from},
+                          contents));
   WarnOfRotation(locked, model, added);
   return added;
 }
@@ -152,9 +169,15 @@ absl::StatusOr<fs::path> Retire(const StoredKey& key, uint32_t version) {
   const fs::path& file = stored.files.key;
   RemoveDrafts(key);
   if (!stored.private_key) return file;
+  RNSIGN_ASSIGN(const std::vector<fs::path> links, LinksThrough(key.folder, file));
+  if (!links.empty()) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        Quote(links.front().native()), " is a link to ", Quote(file.native()),
+        ", and would lose its private key too; remove it, or put a copy in its place"));
+  }
 
   // The private key goes only for a file that is known to give verifiers the same key.
-  const std::string public_key = PublicKeyFile(stored.published.key, file);
+  RNSIGN_ASSIGN(const std::string public_key, PublicKeyFile(stored.published.key, file));
   RNSIGN_ASSIGN(const PublicKey reread, ParsePublicKey(AsBytes(public_key), key.options));
   RNSIGN_CHECK(reread == stored.published.key &&
                reread.labels().kid == stored.published.key.labels().kid);
@@ -162,9 +185,9 @@ absl::StatusOr<fs::path> Retire(const StoredKey& key, uint32_t version) {
   const std::string other_copy = OtherCopy(locked, stored);
   VersionDates dates = stored.published.dates;
   dates.retired = dates.retired.value_or(DateNow());
-  RNSIGN_TRY(SetFileLike(file, DatesFileOf(file), AsBytes(FormatDates(dates))));
+  RNSIGN_TRY(SetPublicFileLike(file, DatesFileOf(file), FormatDates(dates)));
   RNSIGN_TRY(
-      Annotate(SetFileLike(file, file, AsBytes(public_key)),
+      Annotate(SetPublicFileLike(file, file, public_key),
                found->Label() + " is retired, but run this again to remove its private key"));
   if (!other_copy.empty()) Log(Severity::kWarning, "the private key is still in ", other_copy);
   return file;

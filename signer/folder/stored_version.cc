@@ -56,7 +56,9 @@ void WarnOfPrivateKey(const StoredVersion& stored, const struct stat& facts) {
         "; make it private with chmod 600");
   if (stored.is_retired())
     Log(Severity::kWarning, file,
-        " is retired and still holds its private key; `rnsign retire` removes it");
+        " is retired and still holds its private key; `rnsign retire` removes it, but if this is a "
+        "new key, delete ",
+        Quote(DatesFileOf(stored.files.key).native()));
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ def test_variables_stand_in_for_flags_and_flags_win():
 def test_tls_can_be_left_off():
     Authority()
     address = serve().address
-    rnsign(*SIGN, SERVER=address, TLS="0", TLS_CA="", TLS_CERT="")
+    rnsign(*SIGN, SERVER=address, TLS="False", TLS_CA="", TLS_CERT="")
     rnsign(*SIGN, "--no-tls", SERVER=address, TLS_CA="ca.crt")
     assert "TLS" in rnsign(*SIGN, status=1, SERVER=address, TLS="true").err
 

@@ -68,7 +68,8 @@ def test_it_gets_no_input_and_the_usual_signals():
     seal()
     put("secret", SECRET)
     script("cat >input; grep ^Sig /proc/self/status >signals; ls /proc/self/fd >files; cat secret")
-    serve(setting("./guard"), keys={})
+    ignoring = {"preexec_fn": lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN)}
+    assert "reloaded" in serve(setting("./guard"), keys={}, **ignoring).reload()
     signals = dict(line.split() for line in Path("signals").read_text().splitlines())
     assert int(signals["SigBlk:"], 16) == int(signals["SigIgn:"], 16) & 0x7FFFFFFF == 0
     assert Path("input").read_text() == "" and Path("files").read_text().split() == list("0123")
@@ -92,6 +93,7 @@ def test_each_failure_leaves_the_old_keys_serving():
     for text, cause in [
         ("echo AccessDenied >&2; exit 3", "ended with status 3, after it said 'AccessDenied'"),
         ("cat secret; cat secret >&2; exit 1", "ended with status 1\n"),
+        ('set -ex; test "$(cat secret)" = other', "ended with status 1\n"),
         ("kill -9 $$", "signal 9"),
         ("true", "printed no passphrase"),
         ("echo wrong", "passphrase"),
@@ -155,7 +157,12 @@ def test_a_wrong_setting_is_refused(text, cause):
 
 @pytest.mark.parametrize(
     ("command", "status", "cause"),
-    [("cat a | base64", 2, "no shell"), (" ", 2, "name a program"), ("false", 1, "status 1")],
+    [
+        ("cat a | base64", 2, "no shell"),
+        ('cat --a="b c"', 2, "whole argument"),
+        (" ", 2, "name a program"),
+        ("false", 1, "status 1"),
+    ],
 )
 def test_keygen_writes_nothing_without_a_passphrase(command, status, cause):
     done = run("rnsign", "keygen", "keys/k.pem", "--passphrase-command", command, status=status)

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import shutil
+import struct
 import time
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from service import (
     verifier,
 )
 
-from pki import key_pem, load_key
+from pki import certificates, key_pem, load_key
 
 PAST, FUTURE = "2020-01-01T00:00:00Z", "2150-01-01T00:00:00Z"
 
@@ -155,12 +156,71 @@ def test_what_root_writes_belongs_to_the_server(old, new):
     put("keys/k.pem", FIRST).chmod(old)
     for path in ("keys", "keys/k.pem"):
         os.chown(path, 1234, 5678)
-    rotate("--activate-in", "0s")
+    done = rotate("--activate-in", "0s")
     retire(1)
     for path in Path("keys").rglob("*"):
-        facts = path.stat()
-        assert (facts.st_uid, facts.st_gid) == (1234, 5678)
-        assert path.is_dir() or facts.st_mode & 0o777 == new
+        assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+    modes = {path.name: path.stat().st_mode & 0o777 for path in Path("keys").rglob("*.*")}
+    assert modes == dict.fromkeys(["k.pem", "k.dates", "2.dates"], old | 0o200) | {"2.pem": new}
+    assert ("only its owner can read" in done.err) == (old == 0o644)
+
+
+def test_an_access_control_list_is_carried_over():
+    owner, user, group, mask, others = (1, 6, 0), (2, 4, 1234), (4, 0, 0), (16, 4, 0), (32, 0, 0)
+    entries = b"".join(struct.pack("<HHI", *each) for each in (owner, user, group, mask, others))
+    name = "system.posix_acl_access"
+    try:
+        os.setxattr(put("keys/k.pem", FIRST), name, struct.pack("<I", 2) + entries)
+    except OSError:
+        pytest.skip("this file system has no access control lists")
+    rotate()
+    for file in ("keys/k/2.pem", "keys/k/2.dates"):
+        assert os.getxattr(file, name) == os.getxattr("keys/k.pem", name)
+
+
+def test_a_passphrase_that_opens_no_version_must_open_the_other_keys():
+    put("keys/k.pem", FIRST)
+    put("keys/other.pem", key_pem(load_key(SECOND), b"sesame"))
+    before = snapshot()
+    assert (
+        "does not load with that passphrase"
+        in rotate("--passphrase-command", "echo sesam", status=1).err
+    )
+    assert snapshot() == before
+    assert "new version is encrypted" in rotate("--passphrase-command", "echo sesame").err
+
+
+def test_notes_beside_a_key_stay_notes():
+    put("keys/k.pem", FIRST)
+    put("keys/k.txt", DATA / "keys/spki.pem")
+    put("keys/k/2.txt", "owner: billing")
+    rotate("--activate-in", "0s")
+    retire(1)
+    assert states() == {1: "retired", 2: "active"}
+
+
+@pytest.mark.parametrize(("link", "target"), [("k/3.pem", "1.pem"), ("alias.pem", ".between")])
+def test_a_key_that_is_linked_to_is_not_retired(link, target):
+    put("keys/k/1.pem", FIRST)
+    put("keys/k/2.pem", SECOND)
+    Path("keys/.between").symlink_to("k/1.pem")
+    Path("keys", link).symlink_to(target)
+    before = snapshot()
+    assert f"'keys/{link}' is a link to" in retire(1, status=1).err
+    assert snapshot() == before
+
+
+def test_a_certificate_in_the_key_file_is_kept():
+    put("keys/k/1.pem", DATA / "keys/cert-then-key.pem")
+    put("keys/k/2.pem", SECOND)
+    before = certificates("keys/k/1.pem")
+    retire(1)
+    assert certificates("keys/k/1.pem") == before and states()[1] == "retired"
+    assert "PRIVATE" not in Path("keys/k/1.pem").read_text()
+    Path("keys/k/1.pem").unlink()
+    assert (
+        "would mark the new key as retired" in run("rnsign", "keygen", "keys/k/1.pem", status=1).err
+    )
 
 
 @pytest.mark.parametrize(

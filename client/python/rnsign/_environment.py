@@ -68,9 +68,9 @@ class Settings:
 
     def _take_tls(self) -> Tls | None:
         switch = os.environ.get(_TLS) or "0"
-        if switch not in ("0", "false", "1", "true"):
+        if switch.lower() not in ("0", "false", "1", "true"):
             raise ValueError(f"{_TLS} is {switch!r}; set it to 1, true, 0 or false")
-        is_on = switch in ("1", "true") and self._take(_TLS)
+        is_on = switch.lower() in ("1", "true") and self._take(_TLS)
         ca, cert, key, server_name = map(self._take, (*_FILES, _SERVER_NAME))
         if bool(cert) != bool(key):
             present, absent = (_CERT, _KEY) if cert else (_KEY, _CERT)
