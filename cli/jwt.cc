@@ -30,7 +30,7 @@ absl::Status MakeTokens(const JwtFlags& flags) {
           "the server is too old for --follow-rotation: it does not say which key signs");
     LineSigner signer(client, key.options);
     ClaimLines form(signer, key, flags.header.type, following);
-    const absl::Status status = signer.Run(form);
+    absl::Status status = signer.Run(form);
     form.ReportCountedWarnings();
     const bool has_lost_version = absl::IsNotFound(status) || absl::IsFailedPrecondition(status);
     if (!has_lost_version || following || flags.source.server.empty() ||

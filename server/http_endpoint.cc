@@ -14,6 +14,7 @@
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 #include <boost/url/parse.hpp>
+#include <netinet/tcp.h>
 
 #include <algorithm>
 #include <deque>
@@ -31,6 +32,8 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using Reply = http::response<http::string_body>;
 
+// Older C libraries suggest 128. Past it, the kernel no longer holds silent connections back.
+constexpr int kBacklog = 4096;
 // After a failure to accept, such as at the limit of open files.
 constexpr std::chrono::milliseconds kPause(100);
 
@@ -161,8 +164,13 @@ class HttpEndpoint::Acceptor {
     socket_.open(endpoint.protocol());
     socket_.set_option(tcp::acceptor::reuse_address(true));
     if (endpoint.address().is_v6()) socket_.set_option(asio::ip::v6_only(true));
+    if (limits.awaits_request) {
+      const int seconds =
+          static_cast<int>(std::chrono::ceil<std::chrono::seconds>(limits.connection_time).count());
+      setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_DEFER_ACCEPT, &seconds, sizeof seconds);
+    }
     socket_.bind(endpoint);
-    socket_.listen();
+    socket_.listen(kBacklog);
     socket_.non_blocking(true);
     address_ = absl::StrCat(host, ":", socket_.local_endpoint().port());
     AwaitClient();

@@ -22,6 +22,9 @@ struct Page {
 struct HttpLimits {
   size_t connections = 16;                            // A further one closes the oldest.
   std::chrono::milliseconds connection_time{30'000};  // To send a request and read its reply.
+  // Whether a connection stays with the kernel, for about as long, until its request begins.
+  // Clients that connect in a crowd then do not close each other's connections.
+  bool awaits_request = false;
 };
 
 // It answers GET and HEAD, one request to a connection.

@@ -4,7 +4,8 @@ namespace rnsign::server {
 namespace {
 
 // The connections must fit the descriptors that are kept back from gRPC's callers.
-constexpr HttpLimits kJwksLimits{.connections = 128, .connection_time = std::chrono::seconds(10)};
+constexpr HttpLimits kJwksLimits{
+    .connections = 128, .connection_time = std::chrono::seconds(10), .awaits_request = true};
 
 // A key that is not published looks like one that does not exist.
 std::optional<Page> JwksPage(const KeyRing& keys, const std::vector<std::string>& path) {

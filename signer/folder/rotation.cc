@@ -147,7 +147,7 @@ absl::StatusOr<NewVersion> Rotate(const StoredKey& key, const RotationTerms& ter
   // Rounding never shortens a delay, and no delay means now.
   const Date now = DateNow();
   const auto rounding = std::chrono::seconds(terms.delay.count() > 0 ? 1 : 0);
-  const NewVersion added{highest + 1, file, now + terms.delay + rounding};
+  NewVersion added{highest + 1, file, now + terms.delay + rounding};
   RNSIGN_TRY(WriteVersion(key, model_file, file, {.created = now, .active_from = added.active_from},
                           contents));
   WarnOfRotation(locked, model, added);

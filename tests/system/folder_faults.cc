@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdarg>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
@@ -17,7 +18,7 @@
 namespace {
 
 bool IsDue() {
-  static std::atomic<long> calls = 0;
+  static std::atomic<int64_t> calls = 0;
   const char* number = std::getenv("FAULT_AT");
   return number != nullptr && ++calls == std::strtol(number, nullptr, 10);
 }

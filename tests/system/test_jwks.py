@@ -1,9 +1,9 @@
 """The JWK Sets that rnsignd serves over HTTP."""
 
+import contextlib
 import http.client
 import json
 import socket
-from concurrent.futures import ThreadPoolExecutor
 
 import jwt
 import pytest
@@ -83,15 +83,22 @@ def test_a_version_that_signs_as_it_arrives_is_warned_of():
     assert "version 2 signs as soon as it is published" in daemon.reload()
 
 
-def test_verifiers_are_served_beside_idle_connections():
+def test_a_crowd_is_served_beside_stalled_requests():
     daemon = serve(PUBLISHED)
-    host, port = daemon.jwks_address.split(":")
-    idle = [socket.create_connection((host, port)) for _ in range(300)]
-    with ThreadPoolExecutor(32) as pool:
-        assert set(pool.map(lambda _: get(daemon)[0], range(320))) == {200}
-    assert idle[0].recv(1) == b""
-    for each in idle:
-        each.close()
+    with contextlib.ExitStack() as stack:
+        stalled, crowd = (
+            [
+                stack.enter_context(socket.create_connection(daemon.jwks_address.split(":"), 30))
+                for _ in range(300)
+            ]
+            for _ in range(2)
+        )
+        for each in stalled:
+            each.sendall(b"GET /ke")
+        for each in crowd:
+            each.sendall(f"GET {PATH} HTTP/1.1\r\n\r\n".encode())
+        assert {each.recv(12) for each in crowd} == {b"HTTP/1.1 200"}
+        assert stalled[0].recv(1) == b""
 
 
 @pytest.mark.parametrize(("address", "cause"), [("unix:jwks", "need HOST:PORT"), ("8080", "8080")])
