@@ -10,8 +10,8 @@ void FolderFlags::Add(CLI::App& command) {
             "rnsignd's configuration, for its folder, passphrase and key settings");
 }
 
-absl::StatusOr<KeySettings> FolderFlags::Read(const CLI::App& command,
-                                              const KeyFileSettings& key_files) const {
+absl::StatusOr<KeySettings> FolderFlags::ReadAny(const CLI::App& command,
+                                                 const KeyFileSettings& key_files) const {
   KeySettings settings;
   if (!config_file.empty()) {
     RNSIGN_ASSIGN(Settings file, Settings::Load(config_file));
@@ -19,8 +19,6 @@ absl::StatusOr<KeySettings> FolderFlags::Read(const CLI::App& command,
     RNSIGN_TRY(file.FinishPart());
   }
   if (!folder.empty()) settings.folder = folder;
-  if (settings.folder.empty())
-    return Invalid(Quote(config_file), " has no key_folder; pass --keys");
 
   KeyFileSettings& files = settings.files;
   const size_t timeout = command.count("--passphrase-timeout-seconds") > 0
@@ -32,6 +30,14 @@ absl::StatusOr<KeySettings> FolderFlags::Read(const CLI::App& command,
   }
   files.passphrase_command.timeout_seconds = timeout;
   files.allow_weak_keys |= key_files.allow_weak_keys;
+  return settings;
+}
+
+absl::StatusOr<KeySettings> FolderFlags::Read(const CLI::App& command,
+                                              const KeyFileSettings& key_files) const {
+  RNSIGN_ASSIGN(KeySettings settings, ReadAny(command, key_files));
+  if (settings.folder.empty())
+    return Invalid(Quote(config_file), " has no key_folder; pass --keys");
   return settings;
 }
 
@@ -49,14 +55,15 @@ absl::StatusOr<StoredKeyFlags::Found> StoredKeyFlags::Find() const {
   RNSIGN_ASSIGN(KeySettings settings, folder_.Read(*command_, key_files_));
   RNSIGN_ASSIGN(KeyFileOptions options, settings.files.Load());
   Found found{.key = {settings.folder, name_, std::move(options), settings.policies[name_]}};
-  if (!folder_.config_file.empty()) found.reload_seconds = settings.reload_seconds;
+  if (folder_.config_file.empty()) return found;
+  found.key.checks_whole_folder = true;
+  found.reload_seconds = settings.reload_seconds;
   return found;
 }
 
 std::string HowServersReload(std::optional<size_t> reload_seconds) {
   if (reload_seconds > 0U)
-    return absl::StrCat("A server sees that within ", *reload_seconds,
-                        " s of getting the files.\n");
+    return absl::StrCat("A server looks for such changes every ", *reload_seconds, " s.\n");
   return "A server sees that when it reloads: send it SIGHUP, unless it has --reload-seconds.\n";
 }
 

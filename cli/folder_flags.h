@@ -13,6 +13,9 @@ struct FolderFlags {
   // The configuration's settings, if there is one, overridden by --keys and by `key_files`, which
   // the flags of `command` have set.
   absl::StatusOr<KeySettings> Read(const CLI::App& command, const KeyFileSettings& key_files) const;
+  // The same as `Read`, for a command that needs no folder.
+  absl::StatusOr<KeySettings> ReadAny(const CLI::App& command,
+                                      const KeyFileSettings& key_files) const;
 
   std::string folder;
   std::string config_file;

@@ -14,6 +14,10 @@ namespace {
 // A closed signer that would wait for its GPU if it were destroyed, and so never is.
 const std::shared_ptr<Signer>* abandoned_signer = nullptr;
 
+bool LooksLikeFile(const std::string& key) {
+  return key.find('/') != std::string::npos || HasKeyExtension(key);
+}
+
 }  // namespace
 
 bool GpuIsStillStarting() { return abandoned_signer != nullptr; }
@@ -64,16 +68,24 @@ bool KeySource::MeansKeyFile(const CLI::App& command) {
   const CLI::Option* key = command.get_option("--key");
   if (!is_given(key)) return false;
   const std::string& text = key->results().back();
-  if (text.find('/') != std::string::npos || HasKeyExtension(text)) return true;
+  if (LooksLikeFile(text)) return true;
   const absl::StatusOr<SecretBytes> file = ReadRegularFile(text);
   is_ambiguous_ = file.ok() && ParsePublicKey(*file, {.allow_weak_keys = true}).ok();
   return is_ambiguous_;
 }
 
-void KeySource::WarnIfServerWasPassedOver() const {
-  if (!is_ambiguous_) return;
-  Log(Severity::kWarning, "using the key file ", Quote(options.key), " in this folder, and not ",
-      kServerVariable, "; say which with --server, or with ./ before the file's name");
+absl::StatusOr<KeyFileOptions> KeySource::PrepareForKeyFile() const {
+  if (!LooksLikeFile(options.key) && !IsThere(options.key)) {
+    return absl::NotFoundError(
+        absl::StrCat("cannot open ", Quote(options.key),
+                     ": No such file or directory; for a key on a server, pass --server or set ",
+                     kServerVariable));
+  }
+  if (is_ambiguous_) {
+    Log(Severity::kWarning, "using the key file ", Quote(options.key), " in this folder, and not ",
+        kServerVariable, "; say which with --server, or with ./ before the file's name");
+  }
+  return key_file.Load();
 }
 
 void KeySource::AddKeyFlags(CLI::App& command) {
@@ -117,9 +129,10 @@ absl::StatusOr<PublicKeyInfo> KeySource::AskServer() const {
 }
 
 absl::StatusOr<PublicKey> KeySource::FetchPublicKey() const {
-  WarnIfServerWasPassedOver();
-  RNSIGN_ASSIGN(const KeyFileOptions opening, key_file.Load());
-  if (server.empty()) return LoadPublicKey(options.key, opening);
+  if (server.empty()) {
+    RNSIGN_ASSIGN(const KeyFileOptions opening, PrepareForKeyFile());
+    return LoadPublicKey(options.key, opening);
+  }
   RNSIGN_ASSIGN(const PublicKeyInfo key, AskServer());
   return ParsePublicKey(AsBytes(key.pem), {.allow_weak_keys = true});  // The operator chose.
 }
@@ -136,8 +149,7 @@ absl::Status KeySource::WithSigner(
     return use(*client, signing);
   }
 
-  WarnIfServerWasPassedOver();
-  RNSIGN_ASSIGN(const KeyFileOptions opening, key_file.Load());
+  RNSIGN_ASSIGN(const KeyFileOptions opening, PrepareForKeyFile());
   RNSIGN_ASSIGN(PrivateKey key, LoadPrivateKey(signing.key, opening));
   RNSIGN_TRY(key.public_key().Allows(signing.algorithm));
   if (inspect) RNSIGN_TRY(inspect(key.public_key()));

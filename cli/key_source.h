@@ -33,7 +33,8 @@ struct KeySource {
 
  private:
   bool MeansKeyFile(const CLI::App& command);
-  void WarnIfServerWasPassedOver() const;
+  // Speaks up if the user may have meant a key on a server.
+  absl::StatusOr<KeyFileOptions> PrepareForKeyFile() const;
 
   bool is_ambiguous_ = false;  // `options.key` is a key file here, and could be a key's name.
 };

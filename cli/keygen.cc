@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "cli/commands.h"
+#include "cli/folder_flags.h"
 #include "core/log.h"
 #include "core/regular_file.h"
 #include "core/text.h"
@@ -15,6 +15,7 @@ struct KeygenFlags {
   size_t bits = 2048;
   size_t primes = 2;
   KeyFileSettings key_file;
+  FolderFlags server;
 };
 
 absl::Status CreatePrivateFolders(const std::filesystem::path& folder) {
@@ -33,8 +34,10 @@ absl::Status CheckNotRetired(const std::filesystem::path& key_file) {
   return Invalid(Quote(dates.native()), " would mark the new key as retired; delete it first");
 }
 
-absl::Status GenerateKey(const KeygenFlags& flags) {
-  const auto& [path, bits, primes, key_file] = flags;
+absl::Status GenerateKey(const CLI::App& command, const KeygenFlags& flags) {
+  const auto& [path, bits, primes, given, server] = flags;
+  RNSIGN_ASSIGN(const KeySettings settings, server.ReadAny(command, given));
+  const KeyFileSettings& key_file = settings.files;
   RNSIGN_ASSIGN(const KeyFileOptions options, key_file.Load());
   // Only to fail before the wait: creating the file is what guards against a race.
   if (std::error_code ignored; exists(std::filesystem::symlink_status(path, ignored))) {
@@ -73,7 +76,9 @@ Action DefineKeygen(CLI::App& command) {
             "More are faster, with less margin: up to 3, or 4 from 4096 bits, or 5 at 8192")
       ->capture_default_str();
   AddKeyFileFlags(command, flags->key_file);
-  return [=] { return GenerateKey(*flags); };
+  AddOption(command, "--config", "FILE", flags->server.config_file,
+            "rnsignd's configuration, for its passphrase");
+  return [=, &command] { return GenerateKey(command, *flags); };
 }
 
 }  // namespace rnsign::cli

@@ -13,14 +13,15 @@ struct RotateFlags {
 // A proxy may keep the JWK Set for the whole of its max-age, and a verifier behind it as long
 // again.
 void WarnOfCaches(const StoredKeyFlags::Found& found, std::chrono::seconds delay) {
+  // PyJWT and jose fetch the set for an unknown `kid`, but no more often than this.
+  constexpr std::chrono::seconds kLeastBetweenFetches(30);
   const std::chrono::seconds max_age(found.key.policy.jwks_max_age_seconds);
-  const std::chrono::seconds needed =
-      2 * max_age + std::chrono::seconds(found.reload_seconds.value_or(0));
+  const std::chrono::seconds needed = std::max(2 * max_age, kLeastBetweenFetches) +
+                                      std::chrono::seconds(found.reload_seconds.value_or(0));
   if (delay >= needed) return;
   Log(Severity::kWarning, "the new version becomes active in ", DurationText(delay),
-      ", and verifiers that cache the JWK Set for ", DurationText(max_age),
-      " may reject its tokens at first; an --activate-in of ", DurationText(needed),
-      " or more leaves them time");
+      ", and verifiers that cache the JWK Set may reject its tokens at first; an --activate-in of ",
+      DurationText(needed), " or more leaves them time");
 }
 
 absl::Status RotateKey(const RotateFlags& flags) {

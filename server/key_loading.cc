@@ -10,13 +10,15 @@
 namespace rnsign::server {
 namespace {
 
-void LogVersion(const KeyVersion& version) {
+void LogVersion(const KeyFamily& family, const KeyVersion& version) {
   if (version.is_retired()) return Log(Severity::kInfo, version.Label(), " is retired");
   const size_t primes = version.signing_key->private_key().prime_count();
   const std::optional<Date>& start = version.dates.active_from;
   Log(Severity::kInfo, "loaded ", version.Label(), ", ", version.public_key.bits(), " bits",
       primes > 2 ? absl::StrCat(", ", primes, " primes") : "",
-      start && start > DateNow() ? ", pending until " + TimeText(*start) : "");
+      start && start > DateNow() && family.StateOf(version) == VersionState::kPending
+          ? ", pending until " + TimeText(*start)
+          : "");
 }
 
 void LogChanges(const KeyFamily& before, const KeyFamily& after) {
@@ -32,6 +34,10 @@ void LogChanges(const KeyFamily& before, const KeyFamily& after) {
   const KeyVersion& active = after.Active(now);
   if (active.signing_key == before.Active(now).signing_key) return;
   Log(Severity::kInfo, active.Label(), " is now active");
+  if (after.policy.active_version == 0 && active.number < before.Active(now).number) {
+    Log(Severity::kWarning, "key ", Quote(active.name), " has gone back from version ",
+        before.Active(now).number, " to ", active.number, "; is its folder an old copy?");
+  }
   if (after.policy.publish && !before.versions.contains(active.number)) {
     Log(Severity::kWarning, active.Label(),
         " signs as soon as it is published, so verifiers that "
@@ -43,7 +49,7 @@ void LogChanges(const KeyRing& before, const KeyRing& after) {
   for (const auto& [name, family] : after.families()) {
     for (const auto& [number, version] : family.versions) {
       const KeyVersion* was = before.FindVersion(name, number);
-      if (was == nullptr || was->signing_key != version->signing_key) LogVersion(*version);
+      if (was == nullptr || was->signing_key != version->signing_key) LogVersion(family, *version);
     }
   }
   for (const auto& [name, family] : before.families()) {
@@ -57,6 +63,9 @@ void LogChanges(const KeyRing& before, const KeyRing& after) {
 
 void WarnOfVersions(const KeyFamily& family) {
   const uint32_t pinned = family.policy.active_version;
+  const Date now = DateNow();
+  if (const KeyVersion& active = family.Active(now); pinned == 0 && active.dates.active_from > now)
+    Log(Severity::kWarning, active.Label(), " signs before its time, as no other version can");
   for (const auto& [number, version] : family.versions) {
     if (version->is_retired()) continue;
     if (pinned != 0 && number > pinned && version->dates.active_from) {
@@ -134,8 +143,7 @@ absl::StatusOr<FoundKeys> ReadKeys(const Config& config) {
   FoundKeys found;
   for (const StoredVersion& stored : versions) {
     if (stored.certificate_error.ok()) continue;
-    // NAME.crt is a common name for other things, such as the certificate of the key's CA.
-    if (stored.files.certificate == config.keys.folder / stored.files.certificate.filename()) {
+    if (stored.files.HasCertificateAtTopOf(config.keys.folder)) {
       Log(Severity::kWarning, "skipping a file: ", stored.certificate_error.message());
     } else {
       found.certificate_errors.emplace(stored.certificate_error.message());

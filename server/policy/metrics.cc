@@ -1,6 +1,7 @@
 #include "server/policy/metrics.h"
 
 #include <absl/strings/ascii.h>
+#include <prometheus/gauge.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -75,25 +76,6 @@ Labels VersionLabels(const std::string& key, uint32_t version, Labels others = {
   return others;
 }
 
-void DescribeKeys(const KeyRing& keys, Registry& now,
-                  prometheus::Family<prometheus::Gauge>& last_signed) {
-  auto& active = Gauges(now, "rnsign_key_active_version", "The version that signs by default.");
-  auto& states = Gauges(now, "rnsign_version_state", "1 for the state that a key's version is in.");
-  auto& starts = Gauges(now, "rnsign_version_active_from_timestamp_seconds",
-                        "When a version becomes or became active by itself.");
-  const Date date = DateNow();
-  for (const auto& [name, family] : keys.families()) {
-    active.Add({{"key", name}}).Set(family.Active(date).number);
-    for (const auto& [number, version] : family.versions) {
-      const std::string state(NameOf(family.StateOf(*version, date)));
-      states.Add(VersionLabels(name, number, {{"state", state}})).Set(1);
-      last_signed.Add(VersionLabels(name, number));  // So that one that has not signed shows 0.
-      if (const std::optional<Date>& start = version->dates.active_from)
-        starts.Add(VersionLabels(name, number)).Set(static_cast<double>(UnixTime(*start)));
-    }
-  }
-}
-
 }  // namespace
 
 size_t ResidentBytes() {
@@ -111,8 +93,6 @@ Metrics::Metrics()
                             "Calls answered, by their callers' grants.")),
       version_signatures_(Counters(registry_, "rnsign_version_signatures_total",
                                    "Signatures released, by key, version and grant.")),
-      last_signed_(Gauges(registry_, "rnsign_version_last_signed_timestamp_seconds",
-                          "When a version last signed; 0 if not since the server started.")),
       turns_(Histograms(registry_, "rnsign_batch_size", "Signatures given to an engine at once.")),
       request_items_(
           Histograms(registry_, "rnsign_request_size", "Items in a call that was signed.")
@@ -144,17 +124,46 @@ void Metrics::CountSigned(const std::string& key, const std::string& grant,
   if (batch.signed_by.empty()) return;
   version_signatures_.Add(VersionLabels(key, batch.key_version, {{"grant", grant}}))
       .Increment(static_cast<double>(batch.size() - batch.errors.size()));
-  last_signed_.Add(VersionLabels(key, batch.key_version)).SetToCurrentTime();
   for (const auto& [engine, gpu, count] : batch.signed_by) {
     signatures_.Add(EngineLabels(engine, gpu, {{"key", key}, {"outcome", "ok"}}))
         .Increment(static_cast<double>(count));
   }
+  const Date now = DateNow();
+  const MutexLock lock(mutex_);
+  last_signed_[{key, batch.key_version}] = now;
 }
 
 void Metrics::CountUnsigned(const std::string& key, absl::StatusCode outcome, size_t count) {
   signatures_
       .Add(EngineLabels("none", std::nullopt, {{"key", key}, {"outcome", OutcomeLabel(outcome)}}))
       .Increment(static_cast<double>(count));
+}
+
+Date Metrics::LastSigned(const std::string& key, uint32_t version) const {
+  const MutexLock lock(mutex_);
+  const auto found = last_signed_.find({key, version});
+  return found != last_signed_.end() ? found->second : Date();
+}
+
+void Metrics::DescribeKeys(const KeyRing& keys, Registry& now) const {
+  auto& active = Gauges(now, "rnsign_key_active_version", "The version that signs by default.");
+  auto& states = Gauges(now, "rnsign_version_state", "1 for the state that a key's version is in.");
+  auto& starts = Gauges(now, "rnsign_version_active_from_timestamp_seconds",
+                        "When a version becomes or became active by itself.");
+  auto& last_signed = Gauges(now, "rnsign_version_last_signed_timestamp_seconds",
+                             "When a version last signed; 0 if not since the server started.");
+  const Date date = DateNow();
+  for (const auto& [name, family] : keys.families()) {
+    active.Add({{"key", name}}).Set(family.Active(date).number);
+    for (const auto& [number, version] : family.versions) {
+      const std::string state(NameOf(family.StateOf(*version, date)));
+      states.Add(VersionLabels(name, number, {{"state", state}})).Set(1);
+      last_signed.Add(VersionLabels(name, number))
+          .Set(static_cast<double>(UnixTime(LastSigned(name, number))));
+      if (const std::optional<Date>& start = version->dates.active_from)
+        starts.Add(VersionLabels(name, number)).Set(static_cast<double>(UnixTime(*start)));
+    }
+  }
 }
 
 std::vector<prometheus::MetricFamily> Metrics::Collect(const Signer& signer,
@@ -167,7 +176,7 @@ std::vector<prometheus::MetricFamily> Metrics::Collect(const Signer& signer,
     Counters(now, name, help).Add({}).Increment(static_cast<double>(value));
   };
   DescribeSigner(signer, now);
-  DescribeKeys(*signer.keys(), now, last_signed_);
+  DescribeKeys(*signer.keys(), now);
   gauge("rnsign_queue_limit", signer.max_queue(), "The most signatures that may wait.");
   gauge("rnsign_serving", state.is_serving, "1 if health is SERVING.");
   gauge("rnsign_open_calls", state.open_calls, "Calls and streams in progress.");

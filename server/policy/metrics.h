@@ -3,7 +3,6 @@
 #pragma once
 
 #include <prometheus/counter.h>
-#include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
@@ -48,16 +47,20 @@ class Metrics final : public Observer {
   std::vector<prometheus::MetricFamily> Collect(const Signer& signer, const State& state) const;
 
  private:
+  void DescribeKeys(const KeyRing& keys, prometheus::Registry& now) const;
+  Date LastSigned(const std::string& key, uint32_t version) const;
+
   prometheus::Registry registry_;
   prometheus::Family<prometheus::Counter>& signatures_;
   prometheus::Family<prometheus::Counter>& calls_;
   prometheus::Family<prometheus::Counter>& grant_calls_;
   prometheus::Family<prometheus::Counter>& version_signatures_;
-  prometheus::Family<prometheus::Gauge>& last_signed_;
   prometheus::Family<prometheus::Histogram>& turns_;
   prometheus::Histogram& request_items_;
   std::array<prometheus::Histogram*, 2> waits_, durations_;  // By urgency.
   std::atomic<bool> reloaded_ = true;
+  mutable Mutex mutex_;
+  std::map<std::pair<std::string, uint32_t>, Date> last_signed_ RNSIGN_GUARDED_BY(mutex_);
 };
 
 }  // namespace rnsign::server

@@ -26,6 +26,12 @@ bool HasKeyExtension(const std::filesystem::path& file);
 bool IsThere(const std::filesystem::path& path);
 
 struct VersionFiles {
+  // NAME.crt at the top of the folder is a common name for other things, such as a CA's
+  // certificate.
+  bool HasCertificateAtTopOf(const std::filesystem::path& folder) const {
+    return certificate == folder / certificate.filename();
+  }
+
   std::string name;
   uint32_t version;
   std::filesystem::path key;

@@ -15,11 +15,25 @@ namespace {
 
 namespace fs = std::filesystem;
 
+absl::StatusOr<std::vector<StoredVersion>> ReadVersionsOf(const StoredKey& key) {
+  const auto only =
+      key.checks_whole_folder ? std::nullopt : std::optional<std::string_view>(key.name);
+  RNSIGN_ASSIGN(std::vector<StoredVersion> versions, ReadVersions(key.folder, key.options, only));
+  for (const StoredVersion& stored : versions) {
+    if (stored.certificate_error.ok() || stored.files.HasCertificateAtTopOf(key.folder)) continue;
+    Log(Severity::kWarning, "a server may refuse to reload, and so to take this change: ",
+        stored.certificate_error.message());
+  }
+  std::erase_if(versions, [&](const StoredVersion& each) { return each.files.name != key.name; });
+  if (versions.empty()) return NoSuchKey(key.folder, key.name);
+  return versions;
+}
+
 // A key's versions, which no other command changes meanwhile.
 struct LockedKey {
   static absl::StatusOr<LockedKey> Open(const StoredKey& key) {
     RNSIGN_ASSIGN(File lock, LockKeyFolder(key.folder));
-    RNSIGN_ASSIGN(auto versions, ReadVersions(key.folder, key.options, key.name));
+    RNSIGN_ASSIGN(auto versions, ReadVersionsOf(key));
     RNSIGN_ASSIGN(const KeyRing ring,
                   KeyRing::Create(ToKeySet(versions), {{key.name, key.policy}}));
     return LockedKey{std::move(lock), std::move(versions), ring.families().at(key.name)};
@@ -80,7 +94,7 @@ void WarnOfRotation(const LockedKey& locked, const KeyVersion& model, const NewV
     Log(Severity::kWarning, model.Label(), " has a certificate; put one for version ",
         added.version, " in ",
         Quote(fs::path(added.key_file).replace_extension(kCertificateExtension).native()),
-        " before it becomes active");
+        ", or tokens that ask for x5c fail once it is active");
   }
 }
 
@@ -88,6 +102,7 @@ void WarnOfRotation(const LockedKey& locked, const KeyVersion& model, const NewV
 absl::Status CheckPassphrase(const StoredKey& key, const fs::path& model) {
   if (!key.options.passphrase) return absl::OkStatus();
   if (!LoadPrivateKey(model, {.allow_weak_keys = true}).ok()) return absl::OkStatus();
+  if (key.checks_whole_folder) return absl::OkStatus();
   RNSIGN_TRY(Annotate(ReadVersions(key.folder, key.options).status(),
                       "the folder does not load with that passphrase"));
   Log(Severity::kWarning, "unlike ", Quote(model.native()),

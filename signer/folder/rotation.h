@@ -12,6 +12,8 @@ struct StoredKey {
   std::string name;
   KeyFileOptions options;  // A passphrase opens the old versions, and encrypts a new one.
   KeyPolicy policy;
+  // Whether `options` are the server's own. The other keys must then load too, as they must for it.
+  bool checks_whole_folder = false;
 };
 
 struct RotationTerms {

@@ -68,11 +68,7 @@ absl::StatusOr<std::vector<StoredVersion>> ReadVersions(const fs::path& folder,
                                                         std::optional<std::string_view> only) {
   WarnWhenLockingFails();
   RNSIGN_ASSIGN(const std::vector<VersionFiles> listed, ListKeyFolder(folder, options, only));
-  if (listed.empty()) {
-    return absl::NotFoundError(
-        absl::StrCat(only ? "there is no key " + Quote(*only) : "there are no key files", " in ",
-                     Quote(folder.native()), "; make one with `rnsign keygen`"));
-  }
+  if (listed.empty()) return NoSuchKey(folder, only);
   std::vector<absl::StatusOr<StoredVersion>> loaded(listed.size());
   ParallelFor(listed.size(), AvailableCores(),
               [&](size_t i) { loaded[i] = ReadVersion(listed[i], options); });
@@ -93,6 +89,12 @@ absl::StatusOr<std::vector<StoredVersion>> ReadVersions(const fs::path& folder,
     versions.push_back(std::move(stored));
   }
   return versions;
+}
+
+absl::Status NoSuchKey(const fs::path& folder, std::optional<std::string_view> name) {
+  return absl::NotFoundError(
+      absl::StrCat(name ? "there is no key " + Quote(*name) : "there are no key files", " in ",
+                   Quote(folder.native()), "; make one with `rnsign keygen`"));
 }
 
 KeySet ToKeySet(std::vector<StoredVersion> versions) {

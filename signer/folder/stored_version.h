@@ -24,6 +24,9 @@ absl::StatusOr<std::vector<StoredVersion>> ReadVersions(
     const std::filesystem::path& folder, const KeyFileOptions& options,
     std::optional<std::string_view> only = std::nullopt);
 
+// Without a name, the error is that there is no key at all.
+absl::Status NoSuchKey(const std::filesystem::path& folder, std::optional<std::string_view> name);
+
 KeySet ToKeySet(std::vector<StoredVersion> versions);
 
 }  // namespace rnsign

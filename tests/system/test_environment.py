@@ -71,3 +71,7 @@ def test_a_file_with_the_name_of_a_key_counts_only_if_it_is_a_key():
 )
 def test_an_error_names_the_variable(variables, cause):
     assert cause in rnsign(*SIGN, status=1, SERVER="unix:nowhere", **variables).err
+
+
+def test_a_name_without_a_server_is_explained():
+    assert "pass --server or set RNSIGN_SERVER" in rnsign(*SIGN, status=1).err

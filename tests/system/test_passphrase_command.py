@@ -49,8 +49,10 @@ def test_it_runs_in_the_folder_of_the_configuration():
     Path("elsewhere").mkdir()
     run("rnsignd", "--config", config, "--check-config", cwd="elsewhere")
     run("rnsign", "rotate", "--config", config, "k", cwd="elsewhere")
-    run("openssl", "pkey", "-in", "keys/k/2.pem", "-passin", "file:secret")
-    assert "ENCRYPTED" in Path("keys/k/2.pem").read_text()
+    run("rnsign", "keygen", "--config", config, "new.pem", cwd="elsewhere")
+    for file in ("keys/k/2.pem", "elsewhere/new.pem"):
+        run("openssl", "pkey", "-in", file, "-passin", "file:secret")
+        assert "ENCRYPTED" in Path(file).read_text()
 
 
 def test_a_flag_replaces_the_other_source_of_the_file():

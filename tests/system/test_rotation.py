@@ -112,7 +112,8 @@ def test_the_table_shows_states_and_times():
         ("", "10m", False),
         ("reload_seconds = 10", "10m", True),
         ("[keys.k]\njwks_max_age_seconds = 3600", "119m", True),
-        ("[keys.k]\njwks_max_age_seconds = 1", "2s", False),
+        ("[keys.k]\njwks_max_age_seconds = 1", "29s", True),
+        ("[keys.k]\njwks_max_age_seconds = 1", "30s", False),
     ],
 )
 def test_an_activation_sooner_than_caches_allow_is_warned_of(text, delay, warns):
@@ -316,6 +317,28 @@ def test_bad_input_changes_nothing(words, status, cause):
     before = snapshot()
     assert cause in run("rnsign", *words, "--keys", "keys", status=status).err
     assert snapshot() == before
+
+
+def test_what_would_keep_the_server_from_reloading_is_reported():
+    config = ("--config", configure(keys={"k": FIRST, "other/1": SECOND}))
+    put("keys/other/1.crt", DATA / "ca/root.crt")
+    assert "may refuse to reload" in rotate(*config).err
+    put("keys/other/2.pem", "not a key")
+    before = snapshot()
+    assert "other/2.pem" in rotate(*config, status=1).err
+    assert "other/2.pem" in retire(2, *config, status=1).err
+    assert snapshot() == before
+
+
+def test_a_version_that_is_active_out_of_turn_is_warned_of():
+    daemon = serve(keys={"k/1": FIRST, "k/2": SECOND})
+    Path("keys/k/2.pem").unlink()
+    assert "has gone back from version 2 to 1" in daemon.reload()
+    rotate()
+    Path("keys/k/1.pem").unlink()
+    log = daemon.reload()
+    assert "version 2 signs before its time" in log and "pending" not in log
+    assert 'last_signed_timestamp_seconds{key="k",version="1"}' not in daemon.metrics()
 
 
 def test_two_commands_do_not_change_a_folder_at_once():

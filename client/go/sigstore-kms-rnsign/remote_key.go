@@ -71,7 +71,7 @@ func (k *remoteKey) VerifySignature(signed, message io.Reader, options ...signat
 		return err
 	}
 	if rsa.VerifyPKCS1v15(public.RSA, hash, digest, bytes) != nil {
-		return fmt.Errorf("key %q version %d did not sign this; if another version did, name it as rnsign://%s/VERSION",
+		return fmt.Errorf("key %q version %d did not sign this; the file may have changed, or if another version signed it, name it as rnsign://%s/VERSION",
 			k.name, public.Version, k.name)
 	}
 	return nil
