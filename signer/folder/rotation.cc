@@ -102,9 +102,10 @@ void WarnOfRotation(const LockedKey& locked, const KeyVersion& model, const NewV
 absl::Status CheckPassphrase(const StoredKey& key, const fs::path& model) {
   if (!key.options.passphrase) return absl::OkStatus();
   if (!LoadPrivateKey(model, {.allow_weak_keys = true}).ok()) return absl::OkStatus();
-  if (key.checks_whole_folder) return absl::OkStatus();
-  RNSIGN_TRY(Annotate(ReadVersions(key.folder, key.options).status(),
-                      "the folder does not load with that passphrase"));
+  if (!key.checks_whole_folder) {
+    RNSIGN_TRY(Annotate(ReadVersions(key.folder, key.options).status(),
+                        "the folder does not load with that passphrase"));
+  }
   Log(Severity::kWarning, "unlike ", Quote(model.native()),
       ", the new version is encrypted; see that the server has the passphrase");
   return absl::OkStatus();

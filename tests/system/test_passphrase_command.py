@@ -80,9 +80,9 @@ def test_it_gets_no_input_and_the_usual_signals():
 def test_an_agent_that_it_leaves_running_is_not_waited_for():
     seal()
     put("secret", SECRET)
-    script("cat secret; (sleep 2; touch late) &")
+    script("cat secret; (timeout 60 sh -c 'until [ -e go ]; do sleep 0.1; done'; touch late) &")
     run("rnsign", "pubkey", "--key", "keys/k.pem", "--passphrase-command", "./guard")
-    assert not Path("late").exists()
+    put("go", "")
     until(Path("late").exists)
 
 

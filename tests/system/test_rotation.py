@@ -41,7 +41,7 @@ def test_a_key_is_rotated_and_retired_under_a_server(first):
     daemon = serve(keys={})
     signer, remote = stub(daemon), ("--server", daemon.address)
     rotate("--activate-in", "2s")
-    assert "pending until" in daemon.reload()
+    daemon.reload()
     start = seconds(details(*remote)[2]["active_from"])
     assert len(json.loads(signer.GetPublicKey(pb.GetPublicKeyRequest(key="k")).jwks)["keys"]) == 2
 
@@ -413,7 +413,7 @@ def test_metrics_show_when_a_version_has_fallen_out_of_use():
     assert int(began) <= daemon.metric(last, version=2) <= time.time()
     rotate()
     retire(1)
-    daemon.reload()
+    assert "version 3, 2048 bits, pending until" in daemon.reload()
     for version, state in enumerate(["retired", "active", "pending"], 1):
         assert daemon.metric("rnsign_version_state", version=version) == 1
         assert daemon.metric("rnsign_version_state", version=version, state=state) == 1

@@ -1,5 +1,6 @@
 """rotate and retire are killed, or find the disk full, at every call that changes a file."""
 
+import functools
 import itertools
 import os
 import shutil
@@ -37,8 +38,8 @@ def private_files():
 @pytest.mark.parametrize("first", LAYOUTS)
 @pytest.mark.parametrize("fault", ["kill", "fail"])
 def test_rotate(fault, first):
-    seen = set()
-    for done, before in spoilt_runs(fault, lambda: put(first, FIRST), rotate):
+    seen, quickly = set(), functools.partial(rotate, "--primes", 3)
+    for done, before in spoilt_runs(fault, lambda: put(first, FIRST), quickly):
         assert Path(first).read_bytes() == FIRST.read_bytes()
         now = states()
         assert now in ({1: "active"}, {1: "active", 2: "pending"})
@@ -49,7 +50,7 @@ def test_rotate(fault, first):
             assert "No space left" in done.err
             assert snapshot() == before or "version 2 is there" in done.err
 
-        rotate()
+        quickly()
         assert set(states().values()) == {"active", "pending"}
         assert private_files() == {first, *(f"keys/k/{n}.pem" for n in range(2, len(now) + 2))}
     assert seen == {1, 2}
