@@ -21,7 +21,8 @@ dependencies:
   - openssl=3.6
   - gmp
   - libiconv
-  - libboost-devel
+  - libboost-devel>=1.88
+  - p11-kit
   - catch2=3
   - cli11
   - spdlog
