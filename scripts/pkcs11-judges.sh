@@ -26,29 +26,31 @@ trap 'rm -rf "$work"' EXIT
 mkdir -p "$work"/{lists,archives}/partial
 apt() {
   apt-get -qq -o Dir::State::Lists="$work/lists" -o Dir::Cache="$work" -o Dir::Cache::Archives=archives \
-    -o Debug::NoLocking=true -o APT::Sandbox::User="$(id -un)" "$@"
+    -o Dir::Etc::SourceList="$work/sources.list" -o Debug::NoLocking=true -o APT::Sandbox::User="$(id -un)" "$@"
 }
 fetch() { apt install --download-only --reinstall --no-install-recommends "$@" >/dev/null; }
+# shellcheck disable=SC2016 # apt fills in the format.
+mirror_of() { apt indextargets --no-release-info --format '$(REPO_URI)' "Release: $1" | sed -n 1p; }
 
 # Debian 12 has the provider only among its backports, which are on the same mirror.
-fetch_provider() {
-  local mirror only=(-o Dir::Etc::SourceList="$work/backports.list" -o Dir::Etc::SourceParts=-)
-  # shellcheck disable=SC2016 # apt fills in the format.
-  mirror=$(apt indextargets --format '$(REPO_URI)' 'Codename: bookworm' | sed -n 1p)
-  [[ $mirror ]] || { fetch pkcs11-provider; return; }
-  echo "deb $mirror bookworm-backports main" >"$work/backports.list"
-  apt "${only[@]}" update && (cd "$work/archives" && apt "${only[@]}" download pkcs11-provider)
-}
+cp /etc/apt/sources.list "$work" 2>/dev/null || touch "$work/sources.list"
+mirror=$(mirror_of bookworm)
+if [[ $mirror && ! $(mirror_of bookworm-backports) ]]; then
+  printf '\ndeb %s bookworm-backports main\n' "$mirror" >>"$work/sources.list"
+fi
 
-if ! { apt update && fetch "${packages[@]}"; }; then
+apt update || echo "Going on with the sources that answered." >&2
+if ! fetch "${packages[@]}"; then
   echo "Could not fetch them, so the tests will look for them on the PATH." >&2
   exit 0
 fi
-fetch_provider || echo "Could not fetch pkcs11-provider, so the tests will use the system's." >&2
+fetch pkcs11-provider || echo "Could not fetch pkcs11-provider, so its tests will be skipped." >&2
 
 rm -rf "$root"
 for archive in "$work"/archives/*.deb; do dpkg-deb --extract "$archive" "$root"; done
 for program in "${programs[@]}"; do
+  rm -f "$judges/$program"
+  # apt fetches nothing for a package that is installed in a version that its sources lack.
   unpacked=$(PATH=$root/usr/bin:$root/usr/sbin command -v "$program") || continue
   {
     echo '#!/usr/bin/env bash'
