@@ -14,6 +14,7 @@ Action DefineSign(CLI::App& command);
 Action DefineVerify(CLI::App& command);
 Action DefineJwt(CLI::App& command);
 Action DefineIssue(CLI::App& command);
+Action DefineAgent(CLI::App& command);
 Action DefineKeygen(CLI::App& command);
 Action DefineRotate(CLI::App& command);
 Action DefineRetire(CLI::App& command);

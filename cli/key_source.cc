@@ -95,6 +95,12 @@ void KeySource::AddKeyFlags(CLI::App& command) {
 }
 
 void KeySource::AddSignerFlags(CLI::App& command) {
+  AddServingFlags(command);
+  command.add_flag("-v,--verbose", "Say which engines are used");
+  AddAlgorithmFlag(command, options.algorithm);
+}
+
+void KeySource::AddServingFlags(CLI::App& command) {
   AddEngineFlags(command, signer_options);
   AddKeyFlags(command);
   const auto set_retry = [this](double seconds) {
@@ -106,8 +112,6 @@ void KeySource::AddSignerFlags(CLI::App& command) {
       ->check(CLI::Range(0.0, 86'400.0).description(""))
       ->needs("--server")
       ->type_name("SECONDS");
-  command.add_flag("-v,--verbose", "Say which engines are used");
-  AddAlgorithmFlag(command, options.algorithm);
 }
 
 void KeySource::AddUrgentFlag(CLI::App& command) {

@@ -8,13 +8,16 @@ namespace rnsign::cli {
 
 // A key file in this process, or a key's name on a server.
 struct KeySource {
-  // Each of the first three adds the flags of the one before, and more.
+  // Each of the first four adds the flags of the one before, and more.
   CLI::Option* AddLocationFlags(CLI::App& command);  // Gives --key.
   void AddKeyFlags(CLI::App& command);
+  void AddServingFlags(CLI::App& command);
   void AddSignerFlags(CLI::App& command);
   void AddUrgentFlag(CLI::App& command);
 
   absl::StatusOr<std::unique_ptr<Client>> Connect() const;
+  // Speaks up if the user may have meant a key on a server.
+  absl::StatusOr<KeyFileOptions> PrepareForKeyFile() const;
   absl::StatusOr<PublicKeyInfo> AskServer() const;
   absl::StatusOr<PublicKey> FetchPublicKey() const;
   // Calls `use` with a client of the key's server, or of a signer in this process. Before that,
@@ -33,8 +36,6 @@ struct KeySource {
 
  private:
   bool MeansKeyFile(const CLI::App& command);
-  // Speaks up if the user may have meant a key on a server.
-  absl::StatusOr<KeyFileOptions> PrepareForKeyFile() const;
 
   bool is_ambiguous_ = false;  // `options.key` is a key file here, and could be a key's name.
 };

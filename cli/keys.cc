@@ -1,12 +1,9 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 #include <nlohmann/json.hpp>
-#include <sys/stat.h>
 
-#include "cli/folder_flags.h"
-#include "cli/key_source.h"
+#include "cli/local_keys.h"
 #include "signer/folder/dates.h"
-#include "signer/key_folder.h"
 #include "signer/key_ring.h"
 
 namespace rnsign::cli {
@@ -18,29 +15,13 @@ struct KeysFlags {
   bool json = false;
 };
 
-absl::StatusOr<KeyRing> ReadFolder(const CLI::App& command, const KeysFlags& flags) {
-  RNSIGN_ASSIGN(const KeySettings settings, flags.folder.Read(command, flags.source.key_file));
-  RNSIGN_ASSIGN(const KeyFileOptions options, settings.files.Load());
-  RNSIGN_ASSIGN(KeySet keys, LoadKeySet(settings.folder, options));
-  return KeyRing::Create(std::move(keys), settings.policies);
-}
-
-absl::StatusOr<KeyRing> ReadFile(const KeySource& source) {
-  const std::filesystem::path file = source.options.key;
-  RNSIGN_ASSIGN(const KeyFileOptions options, source.key_file.Load());
-  RNSIGN_ASSIGN(PrivateKey key, LoadPrivateKey(file, options));
-  struct stat facts{};
-  stat(file.c_str(), &facts);
-  return KeyRing().With({file.stem(), 1, std::move(key), FromUnixTime(facts.st_mtime)});
-}
-
 absl::StatusOr<std::vector<KeyInfo>> FindKeys(const CLI::App& command, const KeysFlags& flags) {
   if (!flags.source.server.empty()) {
     RNSIGN_ASSIGN(const auto client, flags.source.Connect());
     return client->ListKeys();
   }
-  RNSIGN_ASSIGN(const KeyRing ring,
-                flags.folder.is_given() ? ReadFolder(command, flags) : ReadFile(flags.source));
+  RNSIGN_ASSIGN(LocalKeys keys, LocalKeys::Read(command, flags.source, flags.folder));
+  RNSIGN_ASSIGN(const KeyRing ring, KeyRing::Create(std::move(keys.set), keys.policies));
   return ring.List();
 }
 

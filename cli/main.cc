@@ -6,6 +6,7 @@
 #include "cli/key_source.h"
 #include "core/openssl_paths.h"
 #include "program/logging.h"
+#include "program/queued_log.h"
 
 namespace rnsign::cli {
 namespace {
@@ -24,6 +25,7 @@ int Main(int argc, char** argv) {
                                      {"verify", DefineVerify},
                                      {"jwt", DefineJwt},
                                      {"issue", DefineIssue},
+                                     {"agent", DefineAgent},
                                      {"keygen", DefineKeygen},
                                      {"rotate", DefineRotate},
                                      {"retire", DefineRetire},
@@ -38,9 +40,15 @@ int Main(int argc, char** argv) {
 
   const CLI::App* command = app.get_subcommands().front();
   const CLI::Option* verbose = command->get_option_no_throw("--verbose");
-  UseTerseLog("rnsign", verbose != nullptr && verbose->as<bool>());
+  if (command->get_name() == "agent") {
+    UseQueuedLog();
+  } else {
+    UseTerseLog("rnsign", verbose != nullptr && verbose->as<bool>());
+  }
   AdoptLibraryLogs();
-  return ExitStatus(actions.at(command)());
+  const int status = ExitStatus(actions.at(command)());
+  FlushQueuedLog();
+  return status;
 }
 
 }  // namespace

@@ -3,3 +3,6 @@ rnsign_library(remote addresses.cc channel.cc environment.cc remote_client.cc su
   trial_handshake.cc
   LINK rnsign::pipeline rnsign::proto rnsign::tls OpenSSL::SSL)
 rnsign_library(client local_client.cc LINK rnsign::remote rnsign::signer)
+
+add_subdirectory(pkcs11)
+add_subdirectory(agent)

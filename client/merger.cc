@@ -11,9 +11,8 @@ namespace rnsign {
 namespace {
 
 absl::StatusOr<std::string> ItemOf(const SignedBatch& batch, size_t index) {
-  const auto error = std::ranges::find(batch.errors, index, &ItemError::index);
-  if (error != batch.errors.end()) return error->status;
-  return std::string(AsText(batch.signature(index)));
+  RNSIGN_ASSIGN(const ByteView signature, batch.Item(index));
+  return std::string(AsText(signature));
 }
 
 absl::Status TimedOut(const Client& client) {

@@ -137,12 +137,13 @@ class RemoteClient final : public Client {
     RNSIGN_ASSIGN(const auto reply, Ask(&Stub::ListKeys, request));
     std::vector<KeyInfo> keys;
     for (const v1::Key& key : reply.keys()) {
-      KeyInfo& info = keys.emplace_back(KeyInfo{
-          .name = std::string(key.name()),
-          .versions = {key.versions().begin(), key.versions().end()},
-          .active_version = key.active_version(),
-          .bits = key.bits(),
-          .purpose = key.purpose() == v1::PURPOSE_BLIND ? Purpose::kBlind : Purpose::kSign});
+      KeyInfo& info = keys.emplace_back(
+          KeyInfo{.name = std::string(key.name()),
+                  .versions = {key.versions().begin(), key.versions().end()},
+                  .active_version = key.active_version(),
+                  .bits = key.bits(),
+                  .purpose = key.purpose() == v1::PURPOSE_BLIND ? Purpose::kBlind : Purpose::kSign,
+                  .is_read_only = key.read_only()});
       for (const int number : key.algorithms()) {
         if (const auto algorithm = AlgorithmFromNumber(number))
           info.algorithms.push_back(*algorithm);

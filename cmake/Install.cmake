@@ -20,6 +20,9 @@ function(rnsign_install component)
 endfunction()
 
 rnsign_install(programs rnsignd rnsign rnsign-bench)
+install(TARGETS rnsign-pkcs11 LIBRARY DESTINATION lib COMPONENT programs)
+install(CODE [[file(RPATH_REMOVE FILE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib/librnsign-pkcs11.so")]]
+  COMPONENT programs)
 install(FILES CONTRIBUTING.md LICENSE README.md SECURITY.md DESTINATION . COMPONENT programs)
 install(DIRECTORY deploy docs DESTINATION . COMPONENT programs)
 install(PROGRAMS scripts/demo.sh scripts/device-report.sh DESTINATION . COMPONENT programs)

@@ -1,10 +1,11 @@
 // What is asked of a signer, in process or through a server, and what comes back.
 #pragma once
 
-#include <absl/status/status.h>
+#include <absl/status/statusor.h>
 #include <absl/strings/cord.h>
 #include <absl/strings/numbers.h>
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <string>
@@ -63,6 +64,12 @@ struct SignedBatch {
   // All zeros for an item in `errors`.
   ByteView signature(size_t index) const {
     return ByteView(signatures).subspan(index * signature_bytes, signature_bytes);
+  }
+  // The item's signature, or its error.
+  absl::StatusOr<ByteView> Item(size_t index) const {
+    const auto error = std::ranges::lower_bound(errors, index, {}, &ItemError::index);
+    if (error != errors.end() && error->index == index) return error->status;
+    return signature(index);
   }
 
   uint32_t key_version = 0;

@@ -58,6 +58,7 @@ struct KeyInfo {
   Purpose purpose = Purpose::kSign;
   // One for each of `versions`; none from a server that does not send them.
   std::vector<VersionInfo> version_details;
+  bool is_read_only = false;  // The caller's grant does not let it sign with this key.
 };
 
 struct PublicKeyInfo {

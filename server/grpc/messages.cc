@@ -147,6 +147,7 @@ absl::StatusOr<v1::ListKeysResponse> DescribeKeys(const KeyView& keys,
     key.set_active_version(info.active_version);
     key.set_bits(info.bits);
     key.set_purpose(info.purpose == Purpose::kBlind ? v1::PURPOSE_BLIND : v1::PURPOSE_SIGN);
+    key.set_read_only(!keys.caller().MaySign(info.name));
     for (const Algorithm algorithm : info.algorithms)
       key.add_algorithms(static_cast<v1::Algorithm>(algorithm));
     if (!request.describe_versions()) continue;

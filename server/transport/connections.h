@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "core/mutex.h"
+#include "program/limited_log.h"
 #include "server/policy/access.h"
-#include "server/policy/limited_log.h"
 #include "server/transport/read_rests.h"
 #include "server/transport/read_slots.h"
 

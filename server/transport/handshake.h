@@ -1,7 +1,7 @@
 // Takes a socket from its acceptance until it can carry calls.
 #pragma once
 
-#include "server/policy/limited_log.h"
+#include "program/limited_log.h"
 #include "server/transport/read_turns.h"
 
 namespace rnsign::server {

@@ -1,8 +1,8 @@
 // Quotas, open calls and summaries, with no threads and no real time.
 #include <deque>
 
+#include "program/limited_log.h"
 #include "server/grpc/open_calls.h"
-#include "server/policy/limited_log.h"
 #include "server/policy/quota.h"
 #include "server/policy/refusal_summaries.h"
 #include "tests/support/helpers.h"
@@ -93,7 +93,7 @@ TEST_CASE("Refusals from ever new origins are summarised too", "[server]") {
 TEST_CASE("A limited log keeps one warning of a kind in an interval, and counts the rest",
           "[server]") {
   const CapturedLog captured;
-  server::LimitedLog log;
+  LimitedLog log;
   const auto warn = [&](const std::string& kind, std::chrono::seconds time) {
     log.Warn(kind, Time(time), [&] { return absl::StrCat(kind, " at ", time.count()); });
   };

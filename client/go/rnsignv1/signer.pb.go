@@ -1204,8 +1204,10 @@ type Key struct {
 	Purpose Purpose `protobuf:"varint,6,opt,name=purpose,proto3,enum=rnsign.v1.Purpose" json:"purpose,omitempty"`
 	// One for each of `versions` if the request asked for them, unless the server predates the field.
 	VersionDetails []*VersionDetails `protobuf:"bytes,7,rep,name=version_details,json=versionDetails,proto3" json:"version_details,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Whether the caller's grant lets it read this key, but not sign with it.
+	ReadOnly      bool `protobuf:"varint,8,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Key) Reset() {
@@ -1285,6 +1287,13 @@ func (x *Key) GetVersionDetails() []*VersionDetails {
 		return x.VersionDetails
 	}
 	return nil
+}
+
+func (x *Key) GetReadOnly() bool {
+	if x != nil {
+		return x.ReadOnly
+	}
+	return false
 }
 
 // One version of a key. Its times are in seconds since 1970, and 0 where there is none.
@@ -1465,7 +1474,7 @@ const file_rnsign_v1_signer_proto_rawDesc = "" +
 	"\x0fListKeysRequest\x12+\n" +
 	"\x11describe_versions\x18\x01 \x01(\bR\x10describeVersions\"6\n" +
 	"\x10ListKeysResponse\x12\"\n" +
-	"\x04keys\x18\x01 \x03(\v2\x0e.rnsign.v1.KeyR\x04keys\"\x98\x02\n" +
+	"\x04keys\x18\x01 \x03(\v2\x0e.rnsign.v1.KeyR\x04keys\"\xb5\x02\n" +
 	"\x03Key\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bversions\x18\x02 \x03(\rR\bversions\x12\x12\n" +
@@ -1475,7 +1484,8 @@ const file_rnsign_v1_signer_proto_rawDesc = "" +
 	"algorithms\x12%\n" +
 	"\x0eactive_version\x18\x05 \x01(\rR\ractiveVersion\x12,\n" +
 	"\apurpose\x18\x06 \x01(\x0e2\x12.rnsign.v1.PurposeR\apurpose\x12B\n" +
-	"\x0fversion_details\x18\a \x03(\v2\x19.rnsign.v1.VersionDetailsR\x0eversionDetails\"\xd4\x01\n" +
+	"\x0fversion_details\x18\a \x03(\v2\x19.rnsign.v1.VersionDetailsR\x0eversionDetails\x12\x1b\n" +
+	"\tread_only\x18\b \x01(\bR\breadOnly\"\xd4\x01\n" +
 	"\x0eVersionDetails\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.rnsign.v1.VersionStateR\x05state\x12\x12\n" +

@@ -11,12 +11,13 @@
 #include "core/mutex.h"
 #include "signer/clock.h"
 
-namespace rnsign::server {
+namespace rnsign {
 
 // Safe to use from many threads.
 class LimitedLog {
  public:
-  static constexpr std::chrono::seconds kInterval{10};
+  explicit LimitedLog(std::chrono::seconds interval = std::chrono::seconds(10))
+      : interval_(interval) {}
 
   // Logs at most one warning of each kind in an interval. Needs: there are few kinds.
   void Warn(const std::string& kind, Time now, absl::FunctionRef<std::string()> message) {
@@ -26,15 +27,16 @@ class LimitedLog {
       ++left_out;
       return;
     }
-    quiet_until = now + kInterval;
+    quiet_until = now + interval_;
     const size_t others = std::exchange(left_out, 0);
     Log(Severity::kWarning, message(),
         others == 0 ? "" : absl::StrCat(" (and ", others, " more like it since the last warning)"));
   }
 
  private:
+  const std::chrono::seconds interval_;
   Mutex mutex_;
   std::map<std::string, std::pair<Time, size_t>> kinds_ RNSIGN_GUARDED_BY(mutex_);
 };
 
-}  // namespace rnsign::server
+}  // namespace rnsign

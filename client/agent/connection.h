@@ -1,0 +1,45 @@
+// One module's connection: a request is read, answered and replied to, and then the next.
+#pragma once
+
+#include <boost/asio/local/stream_protocol.hpp>
+
+#include "client/agent/service.h"
+
+namespace rnsign::agent {
+
+using Socket = asio::local::stream_protocol::socket::rebind_executor<Executor>::other;
+
+// However its peer behaves, it holds a few KiB, one signature and no thread. To destroy it closes
+// the socket, and gives up the request.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  // `on_end` should destroy it.
+  Connection(Socket socket, Peer peer, Service& service, std::function<void(Connection&)> on_end)
+      : socket_(std::move(socket)), peer_(peer), service_(service), on_end_(std::move(on_end)) {}
+
+  void Start() { Advance(); }
+
+  const Peer& peer() const { return peer_; }
+  // The lower it is, the less is lost by closing this connection.
+  std::pair<bool, Time> Worth() const { return {answer_ != nullptr, last_request_}; }
+
+ private:
+  // Takes the next request if the last is done with, and reads if there is room.
+  void Advance();
+  void Read();
+  void Send(Reply reply);
+  void OnHangUp();
+
+  Socket socket_;
+  const Peer peer_;
+  Service& service_;
+  const std::function<void(Connection&)> on_end_;
+
+  std::string input_;
+  bool is_reading_ = false;
+  Service::Ticket answer_;  // Of the request that is being answered.
+  bool is_sending_ = false;
+  Time last_request_ = Clock().Now();
+};
+
+}  // namespace rnsign::agent
