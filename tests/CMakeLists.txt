@@ -16,6 +16,7 @@ set(signer_tests
   signer/scheduling/sharing_test.cc support/captured_log.cc)
 set(server_thread_tests proto/tls_test.cc server/grpc/threads_test.cc server/policy/metrics_test.cc
   server/policy/threads_test.cc server/transport/connections_test.cc server/transport/read_rests_test.cc)
+set(client_thread_tests client/merger_test.cc client/agent/threads_test.cc)
 
 if(NOT CMAKE_CROSSCOMPILING)
   target_sources(rnsign-tests PRIVATE
@@ -31,18 +32,21 @@ if(RNSIGN_PROGRAMS)
     signer/key_family_test.cc signer/key_folder_test.cc
     pki/issue/allowed_name_test.cc pki/issue/sources_test.cc
     bench/workload_test.cc ../bench/workload.cc
-    client/merger_test.cc client/retry_test.cc ${server_thread_tests} support/programs.cc)
-  target_link_libraries(rnsign-tests PRIVATE rnsign::client rnsign::pki rnsign::server)
+    client/agent/batcher_test.cc client/retry_test.cc fuzz/pkcs11_targets.cc
+    ${client_thread_tests} ${server_thread_tests} support/programs.cc)
+  target_link_libraries(rnsign-tests PRIVATE
+    rnsign::agent rnsign::client rnsign::pki rnsign::server rnsign_pkcs11_objects)
   add_dependencies(rnsign-tests rnsign rnsignd rnsign-bench)
 endif()
 
 # What ThreadSanitizer runs. It names the server's files, so that it needs no build of the rest.
 if(RNSIGN_PROGRAMS AND CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
   rnsign_program(rnsign-thread-tests ${signer_tests} ${server_thread_tests}
-    client/merger_test.cc support/abseil_under_tsan.cc support/helpers.cc
+    ${client_thread_tests} support/abseil_under_tsan.cc support/helpers.cc ../client/local_client.cc
     ../server/grpc/messages.cc ../server/grpc/open_calls.cc ../server/grpc/stream_call.cc ../server/grpc/wire.cc
     ../server/transport/charged_slice.cc ../server/transport/connections.cc
-    LINK rnsign::pipeline rnsign::policy rnsign::proto rnsign::tls Catch2::Catch2WithMain)
+    LINK rnsign::agent rnsign::policy rnsign::proto rnsign::tls rnsign_pkcs11_objects
+      Catch2::Catch2WithMain)
   target_compile_definitions(rnsign-thread-tests PRIVATE RNSIGN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_compile_options(rnsign-thread-tests PRIVATE -O0)
 endif()

@@ -22,6 +22,8 @@ inline std::string_view View(const void* bytes, CK_ULONG size) {
   return {static_cast<const char*>(bytes), size};
 }
 
+inline bool IsMissing(std::string_view bytes) { return bytes.data() == nullptr && !bytes.empty(); }
+
 // Tells the caller how many items there are, and copies them unless it asked only for that.
 template <class T>
 CK_RV GiveList(std::span<const std::type_identity_t<T>> items, T* list, CK_ULONG* count) {

@@ -46,7 +46,7 @@ constexpr bool Allows(uint32_t algorithms, const Mechanism& mechanism) {
 class MechanismList {
  public:
   // Of those that a key with these algorithms can use.
-  constexpr explicit MechanismList(uint32_t algorithms = ~0U) {
+  constexpr explicit MechanismList(uint32_t algorithms = 0) {
     for (const Mechanism& mechanism : kMechanisms) {
       if (Allows(algorithms, mechanism)) types_[size_++] = mechanism.type;
     }

@@ -10,6 +10,11 @@ const CK_ATTRIBUTE* FindId(std::span<const CK_ATTRIBUTE> wanted) {
 
 }  // namespace
 
+ObjectTable::~ObjectTable() {
+  by_record_.clear();
+  by_handle_.clear_and_dispose(Destroy<Entry>);
+}
+
 CK_RV ObjectTable::Update(std::string_view answer) {
   if (answer.empty()) return CKR_OK;
   std::string_view id, record;

@@ -18,6 +18,8 @@ class ObjectTable {
  public:
   using ListingId = std::array<char, 32>;
 
+  ~ObjectTable();
+
   const ListingId& listing_id() const { return listing_id_; }
   // Takes the answer to a `ListRequest`. After an error, the listing before it still stands.
   CK_RV Update(std::string_view answer);

@@ -8,6 +8,12 @@
 
 namespace rnsign::pkcs11 {
 
+template <class Work>
+struct Operation {
+  Work work;
+  bool has_parts = false;
+};
+
 struct Session : boost::intrusive::set_base_hook<> {
   struct Handle {
     using type = CK_SESSION_HANDLE;
@@ -17,7 +23,8 @@ struct Session : boost::intrusive::set_base_hook<> {
   CK_SESSION_HANDLE handle = CK_INVALID_HANDLE;
   CK_FLAGS flags = 0;
   std::optional<Matches> search;  // Those that have not been given out yet.
-  std::optional<Signing> signing;
+  std::optional<Operation<Signing>> signing;
+  std::optional<Operation<Hashing>> hashing;
 };
 
 struct Token {

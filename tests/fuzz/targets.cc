@@ -186,7 +186,9 @@ std::vector<FuzzTarget> FuzzTargets(const std::filesystem::path& data) {
       {"kms",
        FuzzKms,
        {"projects/p/locations/l/keyRings/r/cryptoKeys/k/cryptoKeyVersions/12", "name desc",
-        R"(state=ENABLED AND NOT name:"b" OR state != DISABLED)"}}};
+        R"(state=ENABLED AND NOT name:"b" OR state != DISABLED)"}},
+      AgentTarget(),
+      ModuleTarget(data)};
 }
 
 }  // namespace rnsign::testing

@@ -18,4 +18,8 @@ struct FuzzTarget {
 // `data` is tests/data.
 std::vector<FuzzTarget> FuzzTargets(const std::filesystem::path& data);
 
+// Two of those: the requests that the agent reads, and the listings that the module does.
+FuzzTarget AgentTarget();
+FuzzTarget ModuleTarget(const std::filesystem::path& data);
+
 }  // namespace rnsign::testing

@@ -96,15 +96,23 @@ extern "C" CK_RV C_GetTokenInfo(CK_SLOT_ID slot, CK_TOKEN_INFO* info) {
 
 extern "C" CK_RV C_GetMechanismList(CK_SLOT_ID slot, CK_MECHANISM_TYPE* types, CK_ULONG* count) {
   RNSIGN_CK_TRY(CheckTokenIn(slot));
-  return GiveList(MechanismList().types(), types, count);
+  std::array<CK_MECHANISM_TYPE, kMechanisms.size() + kHashes.size()> all{};
+  auto* rest = std::ranges::transform(kMechanisms, all.begin(), &Mechanism::type).out;
+  std::ranges::transform(kHashes, rest, &HashNames::mechanism);
+  return GiveList(all, types, count);
 }
 
 extern "C" CK_RV C_GetMechanismInfo(CK_SLOT_ID slot, CK_MECHANISM_TYPE type,
                                     CK_MECHANISM_INFO* info) {
   RNSIGN_CK_TRY(CheckTokenIn(slot));
   if (info == nullptr) return CKR_ARGUMENTS_BAD;
-  if (FindMechanism(type) == nullptr) return CKR_MECHANISM_INVALID;
-  *info = {.ulMinKeySize = kMinModulusBits, .ulMaxKeySize = kMaxModulusBits, .flags = CKF_SIGN};
+  if (FindHash(type) != nullptr) {
+    *info = {.flags = CKF_DIGEST};
+  } else if (FindMechanism(type) != nullptr) {
+    *info = {.ulMinKeySize = kMinModulusBits, .ulMaxKeySize = kMaxModulusBits, .flags = CKF_SIGN};
+  } else {
+    return CKR_MECHANISM_INVALID;
+  }
   return CKR_OK;
 }
 

@@ -14,7 +14,7 @@ CK_RV GiveAttribute(const Object& object, CK_ATTRIBUTE& attribute) {
 }
 
 bool LacksValue(const CK_ATTRIBUTE& attribute) {
-  return attribute.pValue == nullptr && attribute.ulValueLen != 0;
+  return IsMissing(View(attribute.pValue, attribute.ulValueLen));
 }
 
 }  // namespace

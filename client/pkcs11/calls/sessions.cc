@@ -47,6 +47,7 @@ extern "C" CK_RV C_GetSessionInfo(CK_SESSION_HANDLE handle, CK_SESSION_INFO* inf
 extern "C" CK_RV C_SessionCancel(CK_SESSION_HANDLE handle, CK_FLAGS operations) {
   return WithSession(handle, [&](Token&, Session& session) {
     if ((operations & CKF_SIGN) != 0) session.signing.reset();
+    if ((operations & CKF_DIGEST) != 0) session.hashing.reset();
     if ((operations & CKF_FIND_OBJECTS) != 0) session.search.reset();
     return CKR_OK;
   });

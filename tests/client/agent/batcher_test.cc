@@ -1,0 +1,133 @@
+#include "client/agent/batcher.h"
+
+#include "client/merger.h"
+#include "tests/support/holding_client.h"
+
+namespace rnsign::testing {
+namespace {
+
+// The test's thread is the loop's. A call is known by the order in which it was made.
+struct BatcherRig {
+  static Bytes Digest(size_t call) { return DigestOf(Algorithm::kRs256, std::to_string(call)); }
+
+  void Call(size_t count, const SignOptions& options = {}) {
+    for (; count > 0; --count) {
+      const size_t call = tickets.size();
+      const auto done = [this, call](const absl::StatusOr<ByteView>& signature) {
+        REQUIRE(outcomes.emplace(call, signature.status()).second);
+        if (signature.ok()) REQUIRE(std::ranges::equal(*signature, Digest(call)));
+      };
+      tickets.push_back(batcher.Sign(options, AsText(Digest(call)), done));
+    }
+  }
+  void Run() {
+    loop->restart();
+    loop->poll();
+  }
+  // Leaves no room for another batch.
+  void FillWindow() {
+    for (size_t i = 0; i < Merger::kWindow; ++i) {
+      Call(1);
+      Run();
+    }
+  }
+  void Answer(size_t request, absl::StatusOr<SignedBatch> reply) {
+    client.At(request).Answer(std::move(reply));
+    Run();
+  }
+
+  agent::EventLoop loop = std::make_shared<agent::asio::io_context>();
+  HoldingClient client{std::chrono::hours(1)};
+  agent::Batcher batcher{loop, client};
+  std::map<size_t, absl::Status> outcomes;
+  std::vector<agent::Batcher::Ticket> tickets;
+};
+
+TEST_CASE("The agent sends calls that arrive together in one batch, and each gets its own result") {
+  BatcherRig rig;
+  rig.Call(5);
+  rig.Run();
+  REQUIRE(rig.client.count() == 1);
+  SignedBatch reply = rig.client.At(0).Echo();
+  reply.errors.push_back({3, absl::InternalError("one item")});
+  rig.Answer(0, reply);
+  REQUIRE(rig.outcomes.size() == 5);
+  for (const auto& [call, status] : rig.outcomes) CHECK(status.ok() == (call != 3));
+  rig.tickets.clear();
+  CHECK_FALSE(rig.client.At(0).is_cancelled);
+}
+
+TEST_CASE("The agent never merges calls that differ in key, version, fingerprint or algorithm") {
+  BatcherRig rig;
+  const std::vector<SignOptions> routes = {{},
+                                           {.key = "other"},
+                                           {.key_version = 2},
+                                           {.algorithm = Algorithm::kPs256},
+                                           {.key_fingerprint = "other"}};
+  for (const SignOptions& options : routes) rig.Call(2, options);
+  rig.Run();
+  REQUIRE(rig.client.count() == routes.size());
+  for (size_t i = 0; i < routes.size(); ++i) CHECK(rig.client.At(i).items() == 2);
+  CHECK(rig.client.At(4).options.key_fingerprint == "other");
+}
+
+TEST_CASE("Calls gather in the agent behind batches in flight, but not for ever") {
+  BatcherRig rig;
+  rig.FillWindow();
+  rig.Call(7);
+  SECTION("until one is answered") { rig.Answer(0, rig.client.At(0).Echo()); }
+  SECTION("until one is given up") { rig.tickets[0] = nullptr; }
+  SECTION("until they have been held too long") {
+    rig.loop->restart();
+    rig.loop->run();
+  }
+  rig.Run();
+  REQUIRE(rig.client.count() == Merger::kWindow + 1);
+  CHECK(rig.client.At(Merger::kWindow).items() == 7);
+}
+
+TEST_CASE("A full batch leaves the agent at once") {
+  BatcherRig rig;
+  rig.FillWindow();
+  rig.Call(Merger::kMostBulkItems + 1);
+  rig.Call(Merger::kMostUrgentItems + 1, {.priority = Priority::kLatency});
+  REQUIRE(rig.client.count() == Merger::kWindow + 2);
+  CHECK(rig.client.At(Merger::kWindow).items() == Merger::kMostBulkItems);
+  CHECK(rig.client.At(Merger::kWindow + 1).items() == Merger::kMostUrgentItems);
+}
+
+TEST_CASE("The agent sends no call that was given up, and cancels a batch that nobody waits for") {
+  BatcherRig rig;
+  rig.Call(3);
+  rig.tickets[1] = nullptr;
+  rig.Run();
+  CHECK(rig.client.At(0).items() == 2);
+  rig.tickets[0] = nullptr;
+  CHECK_FALSE(rig.client.At(0).is_cancelled);
+  SECTION("The last call is answered") {
+    rig.Answer(0, rig.client.At(0).Echo());
+    CHECK(rig.outcomes == std::map<size_t, absl::Status>{{2, absl::OkStatus()}});
+  }
+  SECTION("The last call is given up too") {
+    rig.tickets[2] = nullptr;
+    CHECK(rig.client.At(0).is_cancelled);
+    rig.Answer(0, absl::CancelledError());
+    CHECK(rig.outcomes.empty());
+  }
+}
+
+TEST_CASE("Calls that are over a quota together leave the agent again one by one") {
+  BatcherRig rig;
+  rig.Call(2);
+  rig.Run();
+  rig.Answer(0, absl::ResourceExhaustedError("quota"));
+  CHECK(rig.outcomes.empty());
+  rig.Answer(1, rig.client.At(1).Echo());
+  rig.Answer(2, absl::ResourceExhaustedError("quota"));
+  CHECK(rig.client.count() == 3);
+  CHECK(rig.outcomes.at(0).ok());
+  CHECK(absl::IsResourceExhausted(rig.outcomes.at(1)));
+}
+
+}  // namespace
+}  // namespace rnsign::testing
