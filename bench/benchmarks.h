@@ -111,4 +111,18 @@ struct LoadBenchmark {
 // sends 100 single urgent calls a second throughout.
 absl::StatusOr<std::vector<Row>> Run(const LoadBenchmark& benchmark);
 
+struct Pkcs11Benchmark {
+  static constexpr size_t kTargetThreads = 64;
+
+  std::string module;   // Empty means the one that came with this program.
+  std::string softhsm;  // Empty means the system's, if there is one.
+  size_t threads = kTargetThreads;
+  size_t rounds = 9;
+  double seconds = 0.25;  // For each row, in each round.
+};
+
+// RSA-2048 through the PKCS#11 module, an agent and a server, beside direct calls to that server
+// and beside SoftHSM: from one thread, and from many.
+absl::StatusOr<Results> Run(const Pkcs11Benchmark& benchmark);
+
 }  // namespace rnsign::bench

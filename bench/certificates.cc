@@ -1,4 +1,3 @@
-#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_format.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
@@ -8,6 +7,7 @@
 
 #include "bench/benchmarks.h"
 #include "bench/gpu_use.h"
+#include "bench/temporary_folder.h"
 #include "client/pipeline.h"
 #include "core/keys/armor.h"
 #include "core/keys/key_file.h"
@@ -221,16 +221,7 @@ absl::StatusOr<std::vector<Row>> RunInFolder(const CertificateBenchmark& benchma
 }  // namespace
 
 absl::StatusOr<std::vector<Row>> Run(const CertificateBenchmark& benchmark) {
-  std::error_code error;
-  std::string folder = fs::absolute(fs::temp_directory_path(error) / "rnsign-bench-XXXXXX");
-  if (mkdtemp(folder.data()) == nullptr)
-    return absl::ErrnoToStatus(errno, "cannot make a temporary folder");
-  const absl::Cleanup remove = [&, home = fs::current_path()] {
-    fs::current_path(home, error);
-    fs::remove_all(folder, error);
-  };
-  fs::current_path(folder);
-  return RunInFolder(benchmark);
+  return InTemporaryFolder([&] { return RunInFolder(benchmark); });
 }
 
 }  // namespace rnsign::bench

@@ -59,6 +59,9 @@ def table(folder: Path) -> str:
     certificates = json.loads((folder / "certs.json").read_text())["results"]
     issued = next(row for row in certificates if row["issuer"] == "rnsign issue")
     figures.append(("rnsign issue, against openssl ca", issued["vs_openssl"], 3.0))
+    signers = json.loads((folder / "pkcs11.json").read_text())["results"]
+    busy = next(row for row in signers if (row["through"], row["threads"]) == ("module", 64))
+    figures.append(("PKCS#11 from 64 threads, against SoftHSM", busy["vs_softhsm"], 1.5))
     lines = [f"{'On one core':<56}{'Ratio':>14}{'Target':>8}"]
     for work, ratio, target in figures:
         shown = "not measured" if ratio is None else f"{ratio:.2f}"

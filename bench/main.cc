@@ -31,9 +31,11 @@ CLI::Validator KeyBits(KeySize largest = KeySize::k8192) {
 
 template <class Benchmark>
 void AddRoundFlags(CLI::App& command, Benchmark& benchmark, KeySize largest = KeySize::k4096) {
-  AddOption(command, "--bits", "N", benchmark.sizes,
-            absl::StrCat("Key sizes, from 1024 to ", ModulusBits(largest)))
-      ->transform(KeyBits(largest));
+  if constexpr (requires { benchmark.sizes; }) {
+    AddOption(command, "--bits", "N", benchmark.sizes,
+              absl::StrCat("Key sizes, from 1024 to ", ModulusBits(largest)))
+        ->transform(KeyBits(largest));
+  }
   AddNumber(command, "--rounds", benchmark.rounds, 1, 1000, "Rounds; a figure is their median")
       ->capture_default_str();
   AddNumber(command, "--seconds", benchmark.seconds, 0, 600.0, "For each figure, in each round")
@@ -132,6 +134,18 @@ void AddFlags(CLI::App& command, CertificateBenchmark& benchmark) {
   AddEngineFlags(command, benchmark.signer);
 }
 
+void AddFlags(CLI::App& command, Pkcs11Benchmark& benchmark) {
+  AddOption(command, "--module", "FILE", benchmark.module,
+            "rnsign's (default: ../lib/librnsign-pkcs11.so from this program)");
+  AddOption(command, "--softhsm", "FILE", benchmark.softhsm,
+            "libsofthsm2.so (default: the system's, if it is there)")
+      ->envname("RNSIGN_SOFTHSM");
+  AddNumber(command, "--threads", benchmark.threads, 2, 1024,
+            "That sign at once, each in a session")
+      ->capture_default_str();
+  AddRoundFlags(command, benchmark);
+}
+
 void WarnOfFlagsForAnotherServer(const CLI::App& command) {
   const auto is_given = [&](const char* flag) {
     const CLI::Option* option = command.get_option_no_throw(flag);
@@ -165,13 +179,16 @@ int Main(int argc, char** argv) {
   app.require_subcommand(1);
   AddCompletionsFlag(app);
   bool json = false;
-  std::map<const CLI::App*, std::function<absl::StatusOr<std::vector<Row>>()>> runs;
+  std::map<const CLI::App*, std::function<absl::StatusOr<Results>()>> runs;
   const auto add = [&](auto defaults, const char* name, const char* summary) {
     CLI::App* command = app.add_subcommand(name, summary);
     const auto benchmark = std::make_shared<decltype(defaults)>(std::move(defaults));
     AddFlags(*command, *benchmark);
     command->add_flag("--json", json, "Print JSON");
-    runs[command] = [benchmark] { return Run(*benchmark); };
+    runs[command] = [benchmark]() -> absl::StatusOr<Results> {
+      RNSIGN_ASSIGN(auto measured, Run(*benchmark));
+      return Results{std::move(measured)};
+    };
   };
   add(EngineBenchmark(), "engines", "Each engine on one core or GPU stream, beside its peers");
   add(KernelBenchmark(), "kernels", "Each GPU engine at its fastest: whole waves, three at once");
@@ -180,6 +197,7 @@ int Main(int argc, char** argv) {
   add(ServiceBenchmark(), "service", "Rate, p50 and p99 through gRPC");
   add(LoadBenchmark(), "load", "Latency against load, and overload, in an open loop");
   add(CertificateBenchmark(), "certs", "rnsign issue beside openssl ca");
+  add(Pkcs11Benchmark(), "pkcs11", "The PKCS#11 module beside gRPC and SoftHSM");
   add(GpuList(), "gpu", "The first GPU, and the engines and tensor shapes that fit it");
 
   std::string folder;
@@ -205,9 +223,9 @@ int Main(int argc, char** argv) {
     if (status.ok() && !page->passed) return kExitFailure;
   } else {
     WarnOfFlagsForAnotherServer(*app.get_subcommands().front());
-    const auto rows = runs.at(app.get_subcommands().front())();
-    status = rows.ok() ? PrintReport(app.get_subcommands().front()->get_name(), *rows, json)
-                       : rows.status();
+    const auto results = runs.at(app.get_subcommands().front())();
+    status = results.ok() ? PrintReport(app.get_subcommands().front()->get_name(), *results, json)
+                          : results.status();
   }
   return ExitStatus(status);
 }

@@ -80,23 +80,26 @@ std::string DescribeMachine(const Row& report) {
   return text;
 }
 
-absl::Status PrintReport(std::string_view benchmark, const std::vector<Row>& rows, bool json) {
-  Row report = {{"benchmark", benchmark},
-                {"cpu", CpuName()},
-                {"cores", AvailableCores()},
-                {"gpu", FirstGpu()},
-                {"openssl", OpenSSL_version(OPENSSL_VERSION_STRING)},
-                {"gmp", gmp_version},
-                {"not_measured", Row::object()},
-                {"results", rows}};
-  std::string text = DescribeMachine(report);
+absl::Status PrintReport(std::string_view benchmark, const Results& results, bool json) {
+  std::map<std::string, std::string> not_measured = results.not_measured;
   for (const auto& [name, engine, gpu] : AllEngines()) {
-    if (engine.ok()) continue;
-    report["not_measured"][name] = engine.status().message();
-    absl::StrAppend(&text, name, " not measured: ", engine.status().message(), "\n");
+    if (!engine.ok()) not_measured.emplace(name, engine.status().message());
   }
+  const Row report = {{"benchmark", benchmark},
+                      {"cpu", CpuName()},
+                      {"cores", AvailableCores()},
+                      {"gpu", FirstGpu()},
+                      {"openssl", OpenSSL_version(OPENSSL_VERSION_STRING)},
+                      {"gmp", gmp_version},
+                      {"peers", results.peers},
+                      {"not_measured", not_measured},
+                      {"results", results.rows}};
+  std::string text = DescribeMachine(report);
+  for (const auto& [name, setup] : results.peers) absl::StrAppend(&text, name, ": ", setup, "\n");
+  for (const auto& [name, cause] : not_measured)
+    absl::StrAppend(&text, name, " not measured: ", cause, "\n");
   return File::StandardOutput().Write(
-      AsBytes(json ? report.dump(2) + "\n" : text + "\n" + Table(rows)));
+      AsBytes(json ? report.dump(2) + "\n" : text + "\n" + Table(results.rows)));
 }
 
 double PeakMegabytes() {

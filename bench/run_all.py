@@ -20,6 +20,7 @@ BENCHMARKS = {
     "host-ceiling": "service --copy-only --batch 4096 --callers 4",
     "load": "load",
     "certs": "certs",
+    "pkcs11": "pkcs11",
 }
 GPU_BATCHES = "1 4 16 64 256 1024 4096 16384 65536"
 

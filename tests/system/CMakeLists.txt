@@ -28,7 +28,7 @@ endforeach()
 # These mostly wait, or run other people's programs, which a sanitized build would only repeat.
 set_tests_properties("system: deploy" "system: examples" "system: keepalive" "system: kubernetes"
   "system: layers" "system: manual" "system: masked_loads" "system: packaging" "system: python_client"
-  "system: cosign" "system: go" "system: stubs"
+  "system: bench_pkcs11" "system: cosign" "system: go" "system: stubs"
   "system: no_outage" "system: python_settings" "system: python_tokens"
   "system: replicas" "system: released" "system: sass" PROPERTIES LABELS unsanitized)
 # AddressSanitizer lets nothing be preloaded ahead of it.
