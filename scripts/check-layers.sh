@@ -22,6 +22,7 @@ refuse signer/scheduling/ signer/engines
 refuse 'server/(grpc|kms)/' server/policy server/transport
 refuse server/transport/ server/policy
 refuse server/ client pki cli
+refuse 'client/agent/|openssl/|core/(hash|log|status)|signer/' client/pkcs11
 refuse pki/issue/ pki/x509
 refuse 'grpc|google/|rnsign/v1/|proto/|CLI/|program/flags|client/channel' core cpu cuda signer pki
 exit $status

@@ -12,10 +12,12 @@ BUILT_IN = {
     "indicators",
     "libboost-headers",
     "nlohmann_json",
+    "p11-kit",
     "tomlplusplus",
     "cuda-cudart-static_linux-64",
     "cuda-cccl_linux-64",
 }
+OWN_MODULE = "lib/librnsign-pkcs11.so"
 HEADER = """\
 These conda-forge packages are part of this folder, unchanged but for stripping. Each is built from
 the sources that its feedstock names. Those in lib/ may be replaced.
@@ -24,7 +26,7 @@ the sources that its feedstock names. Those in lib/ may be replaced.
 
 
 def main(environment: Path, folder: Path) -> None:
-    unexplained = {f"lib/{path.name}" for path in (folder / "lib").iterdir()}
+    unexplained = {f"lib/{path.name}" for path in (folder / "lib").iterdir()} - {OWN_MODULE}
     lines = []
     for record in sorted(environment.glob("conda-meta/*.json")):
         package = json.loads(record.read_text())
