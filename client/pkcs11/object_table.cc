@@ -4,7 +4,9 @@ namespace rnsign::pkcs11 {
 namespace {
 
 const CK_ATTRIBUTE* FindId(std::span<const CK_ATTRIBUTE> wanted) {
-  const auto id = std::ranges::find(wanted, CKA_ID, &CK_ATTRIBUTE::type);
+  const auto id = std::ranges::find_if(wanted, [](const CK_ATTRIBUTE& attribute) {
+    return attribute.type == CKA_ID || attribute.type == CKA_UNIQUE_ID;
+  });
   return id == wanted.end() ? nullptr : &*id;
 }
 
@@ -64,25 +66,25 @@ size_t ObjectTable::ListingFor(std::span<const CK_ATTRIBUTE> wanted) const {
   return latest;
 }
 
-CK_RV ObjectTable::Search(std::span<const CK_ATTRIBUTE> wanted, Matches& matches) const {
-  matches.memory = Allocate<CK_OBJECT_HANDLE>(by_handle_.size());
-  if (!matches.memory) return CKR_HOST_MEMORY;
+CK_RV ObjectTable::Search(std::span<const CK_ATTRIBUTE> wanted, Found& found) const {
+  found.memory = Allocate<CK_OBJECT_HANDLE>(by_handle_.size());
+  if (!found.memory) return CKR_HOST_MEMORY;
   const size_t listing = ListingFor(wanted);
   size_t count = 0;
   for (const Entry& entry : by_handle_) {
-    if (listing != 0 && entry.last_listed == listing && entry.object.Matches(wanted))
-      matches.memory[count++] = entry.handle;
+    if (entry.Matches(listing, wanted)) found.memory[count++] = entry.handle;
   }
-  matches.handles = {matches.memory.get(), count};
+  found.handles = {found.memory.get(), count};
   return CKR_OK;
 }
 
 bool ObjectTable::IsKnownKey(std::span<const CK_ATTRIBUTE> wanted) const {
-  const auto is_class = [](const CK_ATTRIBUTE& attribute) { return attribute.type == CKA_CLASS; };
-  return FindId(wanted) != nullptr && std::ranges::any_of(wanted, is_class) &&
-         std::ranges::any_of(by_handle_, [&](const Entry& entry) {
-           return entry.object.record().certificate.empty() && entry.object.Matches(wanted);
-         });
+  if (FindId(wanted) == nullptr || std::ranges::count(wanted, CKA_CLASS, &CK_ATTRIBUTE::type) == 0)
+    return false;
+  const size_t listing = ListingFor(wanted);
+  return std::ranges::any_of(by_handle_, [&](const Entry& entry) {
+    return entry.Matches(listing, wanted) && entry.object.is_key();
+  });
 }
 
 }  // namespace rnsign::pkcs11

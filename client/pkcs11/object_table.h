@@ -9,7 +9,7 @@
 
 namespace rnsign::pkcs11 {
 
-struct Matches {
+struct Found {
   std::unique_ptr<CK_OBJECT_HANDLE[], Free> memory;
   std::span<CK_OBJECT_HANDLE> handles;
 };
@@ -29,8 +29,8 @@ class ObjectTable {
 
   // Searches the latest listing or, if an ID is wanted, the latest that had it. A program that has
   // read a certificate so finds its key, even if a rotation has come between.
-  CK_RV Search(std::span<const CK_ATTRIBUTE> wanted, Matches& matches) const;
-  // Whether that asks by its ID for a key that has been seen, which no new listing could change.
+  CK_RV Search(std::span<const CK_ATTRIBUTE> wanted, Found& found) const;
+  // Whether that asks by its ID for a key that `Search` finds, so that the agent need not be asked.
   bool IsKnownKey(std::span<const CK_ATTRIBUTE> wanted) const;
 
  private:
@@ -41,6 +41,10 @@ class ObjectTable {
 
   // Its record's bytes follow it in memory.
   struct Entry : Hook<ByHandle>, Hook<ByRecord> {
+    bool Matches(size_t listing, std::span<const CK_ATTRIBUTE> wanted) const {
+      return listing != 0 && last_listed == listing && object.Matches(wanted);
+    }
+
     CK_OBJECT_HANDLE handle = CK_INVALID_HANDLE;
     std::string_view record;
     Object object;

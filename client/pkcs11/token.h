@@ -22,7 +22,7 @@ struct Session : boost::intrusive::set_base_hook<> {
 
   CK_SESSION_HANDLE handle = CK_INVALID_HANDLE;
   CK_FLAGS flags = 0;
-  std::optional<Matches> search;  // Those that have not been given out yet.
+  std::optional<Found> search;  // Those that have not been given out yet.
   std::optional<Operation<Signing>> signing;
   std::optional<Operation<Hashing>> hashing;
 };

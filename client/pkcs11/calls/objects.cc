@@ -43,6 +43,15 @@ extern "C" CK_RV C_GetObjectSize(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE han
   });
 }
 
+extern "C" CK_RV C_CopyObject(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE handle,
+                              CK_ATTRIBUTE* /*changes*/, CK_ULONG /*count*/,
+                              CK_OBJECT_HANDLE* /*copy*/) {
+  return WithSession(session, [&](Token& token, Session&) {
+    return token.objects.Find(handle) == nullptr ? CKR_OBJECT_HANDLE_INVALID
+                                                 : CKR_ACTION_PROHIBITED;
+  });
+}
+
 // It asks the agent what there is now. A search that cannot ask fails, and does not come up empty.
 extern "C" CK_RV C_FindObjectsInit(CK_SESSION_HANDLE handle, CK_ATTRIBUTE* attributes,
                                    CK_ULONG count) {
@@ -61,10 +70,10 @@ extern "C" CK_RV C_FindObjectsInit(CK_SESSION_HANDLE handle, CK_ATTRIBUTE* attri
     RNSIGN_CK_TRY(code == CKR_FUNCTION_REJECTED ? CKR_FUNCTION_FAILED : code);
   }
   return WithSession(handle, [&](Token& token, Session& session) {
-    Matches matches;
+    Found found;
     RNSIGN_CK_TRY(token.objects.Update(listing.bytes));
-    RNSIGN_CK_TRY(token.objects.Search(wanted, matches));
-    session.search = std::move(matches);
+    RNSIGN_CK_TRY(token.objects.Search(wanted, found));
+    session.search = std::move(found);
     return CKR_OK;
   });
 }
