@@ -1,4 +1,4 @@
 # Apart from what needs Asio, so that fuzzing builds little.
-rnsign_library(agent_messages listing.cc requests.cc LINK rnsign::core)
+rnsign_library(agent_messages listing.cc requests.cc LINK rnsign::core Boost::headers p11-kit::headers)
 rnsign_library(agent agent.cc batcher.cc catalog.cc connection.cc service.cc socket_file.cc
   LINK rnsign::agent_messages rnsign::pipeline Boost::headers)

@@ -55,7 +55,7 @@ class ListingWriter {
  private:
   // Without a label, it is an issuer's.
   void AddCertificate(const std::string& der, std::string label, std::string id);
-  void AddRecord(const ObjectRecord& record);
+  void AddRecord(ObjectRecord record);
 
   std::string records_;
   std::set<std::string> issuers_;
@@ -111,8 +111,11 @@ void ListingWriter::AddCertificate(const std::string& der, std::string label, st
              .serial_number = DerOf(i2d_ASN1_INTEGER, X509_get0_serialNumber(fields))});
 }
 
-void ListingWriter::AddRecord(const ObjectRecord& record) {
+void ListingWriter::AddRecord(ObjectRecord record) {
   std::string fields;
+  Write(fields, record);
+  const std::string unique_id = Sha256Hex(std::exchange(fields, "")).substr(0, 32);
+  record.unique_id = unique_id;
   Write(fields, record);
   Write(records_, std::string_view(fields));
 }

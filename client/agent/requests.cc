@@ -1,5 +1,7 @@
 #include "client/agent/requests.h"
 
+#include "client/pkcs11/hashing.h"
+#include "client/pkcs11/mechanisms.h"
 #include "core/hash.h"
 #include "core/text.h"
 #include "signer/batch.h"
@@ -53,23 +55,29 @@ Outcome OutcomeOf(const absl::Status& failure) {
   }
 }
 
-// Of the mechanisms that programs most often try.
-std::string MechanismName(uint32_t number) {
-  switch (number) {
-    case 0x3:
+// The module's own, and those that programs most often try in their place.
+std::string MechanismName(CK_MECHANISM_TYPE type) {
+  if (const pkcs11::HashNames* names = pkcs11::FindHash(type)) return Describe(names->hash).name;
+  if (const pkcs11::Mechanism* known = pkcs11::FindMechanism(type)) {
+    return absl::StrCat(known->padding == Padding::kPss ? "PSS" : "PKCS#1 v1.5",
+                        known->hash ? " with " : "",
+                        known->hash ? Describe(*known->hash).name : "");
+  }
+  switch (type) {
+    case CKM_RSA_X_509:
       return "raw RSA (CKM_RSA_X_509)";
-    case 0x5:
-      return "MD5 (CKM_MD5_RSA_PKCS)";
-    case 0x6:
-    case 0xe:
-    case 0x220:
+    case CKM_MD5_RSA_PKCS:
+      return "MD5";
+    case CKM_SHA_1:
+    case CKM_SHA1_RSA_PKCS:
+    case CKM_SHA1_RSA_PKCS_PSS:
       return "SHA-1";
-    case 0x46:
-    case 0x47:
-    case 0x255:
+    case CKM_SHA224:
+    case CKM_SHA224_RSA_PKCS:
+    case CKM_SHA224_RSA_PKCS_PSS:
       return "SHA-224";
     default:
-      return absl::StrCat("mechanism 0x", absl::Hex(number));
+      return absl::StrCat("mechanism 0x", absl::Hex(type));
   }
 }
 
@@ -108,8 +116,9 @@ std::string Explain(const pkcs11::Refusal& refusal) {
       return absl::StrCat("it asked for ", MechanismName(detail),
                           ", which is not among the key's algorithms; see `rnsign keys`");
     case Reason::kPssHash:
-      return absl::StrCat("its PSS parameters name ", MechanismName(detail),
-                          "; name SHA-256, SHA-384 or SHA-512, as the mechanism does");
+      return absl::StrCat(
+          "its PSS parameters name ", MechanismName(detail),
+          "; the hash must be SHA-256, SHA-384 or SHA-512, and the mechanism's own if it has one");
     case Reason::kPssMask:
       return "its PSS parameters name a mask with another hash; use MGF1 with the same hash";
     case Reason::kPssSalt:

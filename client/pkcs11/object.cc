@@ -27,6 +27,8 @@ std::optional<std::string_view> Object::Attribute(CK_ATTRIBUTE_TYPE type) const 
       return record_.label;
     case CKA_ID:
       return record_.id;
+    case CKA_UNIQUE_ID:
+      return record_.unique_id;
     case CKA_SUBJECT:
       return record_.subject;
     case CKA_PUBLIC_KEY_INFO:

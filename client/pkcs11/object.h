@@ -15,6 +15,7 @@ class Object {
   explicit Object(const ObjectRecord& record);
 
   const ObjectRecord& record() const { return record_; }
+  bool is_key() const { return record_.kind <= ObjectKind::kPublicKey; }
 
   // The bytes of the attribute's value, if it has one that may be read.
   std::optional<std::string_view> Attribute(CK_ATTRIBUTE_TYPE type) const;

@@ -105,10 +105,12 @@ struct ObjectRecord {
   std::string_view issuer;
   std::string_view serial_number;
 
+  std::string_view unique_id;  // It depends on all of the above.
+
   static auto Fields(auto& self) {
     return std::tie(self.kind, self.label, self.id, self.key, self.algorithms, self.bits,
                     self.modulus, self.exponent, self.public_key_info, self.certificate,
-                    self.subject, self.issuer, self.serial_number);
+                    self.subject, self.issuer, self.serial_number, self.unique_id);
   }
 };
 

@@ -61,7 +61,7 @@ void SignEveryWay(const pkcs11::Object& key, std::string_view data) {
 // A listing is taken whole or not at all, and each object is found by its own attributes.
 bool FuzzListing(std::string_view input) {
   pkcs11::ObjectTable table;
-  pkcs11::Matches all;
+  pkcs11::Found all;
   const bool is_taken = table.Update(input) == CKR_OK;
   RNSIGN_CHECK(table.Search({}, all) == CKR_OK && (is_taken || all.handles.empty()));
   for (const CK_OBJECT_HANDLE handle : all.handles) {
@@ -71,7 +71,7 @@ bool FuzzListing(std::string_view input) {
       if (const auto value = object.Attribute(type))
         own.push_back({type, const_cast<char*>(value->data()), value->size()});
     }
-    pkcs11::Matches found;
+    pkcs11::Found found;
     RNSIGN_CHECK(table.Search(own, found) == CKR_OK);
     RNSIGN_CHECK(std::ranges::count(found.handles, handle) == 1);
     if (object.record().kind == pkcs11::ObjectKind::kPrivateKey)

@@ -56,9 +56,8 @@ extern "C" CK_RV C_SessionCancel(CK_SESSION_HANDLE handle, CK_FLAGS operations) 
 // Any PIN will do. What guards the keys is who may open the agent's socket.
 extern "C" CK_RV C_Login(CK_SESSION_HANDLE handle, CK_USER_TYPE user, CK_UTF8CHAR* /*pin*/,
                          CK_ULONG /*pin_size*/) {
-  return WithSession(handle, [&](Token& token, Session& session) {
-    if (user == CKU_CONTEXT_SPECIFIC)
-      return session.signing ? CKR_OK : CKR_OPERATION_NOT_INITIALIZED;
+  return WithSession(handle, [&](Token& token, Session&) {
+    if (user == CKU_CONTEXT_SPECIFIC) return CKR_OPERATION_NOT_INITIALIZED;
     if (user != CKU_USER) return CKR_USER_TYPE_INVALID;
     return std::exchange(token.is_logged_in, true) ? CKR_USER_ALREADY_LOGGED_IN : CKR_OK;
   });

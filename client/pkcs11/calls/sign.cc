@@ -31,7 +31,7 @@ extern "C" CK_RV C_SignInit(CK_SESSION_HANDLE handle, CK_MECHANISM* mechanism,
   RNSIGN_CK_TRY(WithSession(handle, [&](Token& token, Session& session) {
     if (session.signing) return CKR_OPERATION_ACTIVE;
     const Object* key = token.objects.Find(key_handle);
-    if (key == nullptr || !key->record().certificate.empty()) return CKR_KEY_HANDLE_INVALID;
+    if (key == nullptr || !key->is_key()) return CKR_KEY_HANDLE_INVALID;
     if (key->record().kind != ObjectKind::kPrivateKey) return CKR_KEY_FUNCTION_NOT_PERMITTED;
     Signing signing;
     verdict = signing.Start(*mechanism, *key);
