@@ -34,3 +34,7 @@ set_tests_properties("system: deploy" "system: examples" "system: keepalive" "sy
   "system: replicas" "system: released" "system: sass" PROPERTIES LABELS unsanitized)
 # AddressSanitizer lets nothing be preloaded ahead of it.
 set_tests_properties("system: rotation_faults" PROPERTIES LABELS unsanitized)
+# These load the PKCS#11 module into Python, which has no sanitizer's runtime.
+set_tests_properties("system: pkcs11_digests" "system: pkcs11_host" "system: pkcs11_lifetimes"
+  "system: pkcs11_module" "system: pkcs11_objects" "system: pkcs11_signing"
+  PROPERTIES LABELS unsanitized)

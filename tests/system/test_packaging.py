@@ -60,6 +60,12 @@ def test_programs_take_libraries_from_no_folder_that_a_stranger_might_own(progra
     assert "BEGIN PUBLIC KEY" in run(programs / "rnsign", "pubkey", "--key", FIRST).out
 
 
+def test_the_pkcs11_module_is_installed_with_no_library_path(programs):
+    dynamic = run("readelf", "-d", programs.parent / "lib/librnsign-pkcs11.so").out
+    assert re.findall(r"NEEDED.*\[(.*)\]", dynamic) == ["libc.so.6"]
+    assert not re.search(r"R(UN)?PATH", dynamic)
+
+
 def test_the_archive_opens_a_pbes1_key_with_no_module(programs):
     if ".toolchain" not in run("openssl", "version", "-d").out:
         pytest.skip("archives carry the toolchain's OpenSSL, and this is the system's")
