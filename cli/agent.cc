@@ -24,7 +24,7 @@ size_t ConnectionsThatFit(size_t wanted) {
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
-  return std::min<size_t>(wanted, std::max(files.rlim_cur, 2 * kSpare) - kSpare);
+  return std::min<size_t>(wanted, files.rlim_cur - std::min(kSpare, files.rlim_cur / 2));
 }
 
 absl::Status LoadKeys(const CLI::App& command, const AgentFlags& flags, Signer& signer) {
@@ -58,6 +58,7 @@ absl::Status RunAgent(const CLI::App& command, AgentFlags flags) {
 
   while (Signals::AwaitReload()) {
     const absl::Status status = signer ? LoadKeys(command, flags, *signer) : absl::OkStatus();
+    agent->KeysHaveChanged();
     if (status.ok()) {
       Log(Severity::kInfo, signer ? "reloaded" : "nothing to reload: the keys are the server's");
     } else {

@@ -1,10 +1,8 @@
 #include "client/agent/agent.h"
 
-#include <algorithm>
 #include <thread>
-#include <unordered_map>
 
-#include "client/agent/connection.h"
+#include "client/agent/open_connections.h"
 #include "core/text.h"
 
 namespace rnsign::agent {
@@ -13,18 +11,11 @@ namespace {
 using boost::system::error_code;
 using Acceptor = asio::local::stream_protocol::acceptor::rebind_executor<Executor>::other;
 
-Peer PeerOf(Socket& socket) {
-  ucred credentials{};
-  socklen_t size = sizeof credentials;
-  getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &credentials, &size);
-  return {credentials.uid, credentials.pid};
-}
-
 class ListeningAgent final : public Agent {
  public:
   ListeningAgent(Client& signer, const AgentOptions& options)
-      : max_connections_(options.max_connections),
-        service_(loop_, signer, options.catalog, options.priority) {}
+      : service_(loop_, signer, options.catalog, options.priority),
+        connections_(service_, options.max_connections) {}
   ~ListeningAgent() override { Stop(); }
 
   absl::Status Listen(const SocketSettings& settings) {
@@ -36,28 +27,24 @@ class ListeningAgent final : public Agent {
     return absl::OkStatus();
   }
 
+  void KeysHaveChanged() override {
+    asio::post(*loop_, [this] { service_.ForgetListing(); });
+  }
+
   void Stop() final {
     if (!thread_.joinable()) return;
     file_.Remove();
     loop_->stop();
     thread_.join();
     acceptor_.close();
-    processes_.clear();
+    connections_.CloseAll();
   }
 
  private:
-  using Connections = std::unordered_map<const Connection*, std::shared_ptr<Connection>>;
-
   void Accept() {
     acceptor_.async_accept([this](error_code error, Socket socket) {
       if (error) return RestAfter(error);
-      if (count_ == max_connections_) MakeRoom();
-      const Peer peer = PeerOf(socket);
-      const auto connection = std::make_shared<Connection>(
-          std::move(socket), peer, service_, [this](Connection& ended) { Close(ended); });
-      processes_[peer].emplace(connection.get(), connection);
-      ++count_;
-      connection->Start();
+      connections_.Add(std::move(socket));
       Accept();
     });
   }
@@ -65,38 +52,17 @@ class ListeningAgent final : public Agent {
   // Most likely the descriptors have run out, and so trying again at once would spin.
   void RestAfter(error_code error) {
     service_.Warn("accept", [&] { return "cannot accept a connection: " + error.message(); });
-    MakeRoom();
+    connections_.MakeRoom();
     rest_.expires_after(std::chrono::milliseconds(10));
     rest_.async_wait([this](error_code) { Accept(); });
   }
 
-  void MakeRoom() {
-    const auto greediest = std::ranges::max_element(
-        processes_, {}, [](const auto& process) { return process.second.size(); });
-    if (greediest == processes_.end()) return;
-    const auto& [peer, connections] = *greediest;
-    service_.Warn("full", [&] {
-      return absl::StrCat("closed one of the ", connections.size(), " connections of ", peer.Text(),
-                          ", as there are ", count_, " in all");
-    });
-    const auto worth = [](const auto& connection) { return connection.first->Worth(); };
-    Close(*std::ranges::min_element(connections, {}, worth)->second);
-  }
-
-  void Close(const Connection& connection) {
-    const auto process = processes_.find(connection.peer());
-    count_ -= process->second.erase(&connection);
-    if (process->second.empty()) processes_.erase(process);
-  }
-
-  const size_t max_connections_;
   const EventLoop loop_ = std::make_shared<asio::io_context>(/*concurrency_hint=*/1);
   Service service_;
+  OpenConnections connections_;
   SocketFile file_;
   Acceptor acceptor_{*loop_};
   Timer rest_{*loop_};
-  std::map<Peer, Connections> processes_;
-  size_t count_ = 0;
   std::thread thread_;
 };
 

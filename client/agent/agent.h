@@ -12,8 +12,6 @@ struct AgentOptions {
   SocketSettings socket;
   Catalog catalog;
   Priority priority = Priority::kBulk;
-  // Beyond this, the process that has the most connections loses one, and its module opens another
-  // when it needs to.
   size_t max_connections = 8192;
 };
 
@@ -24,6 +22,8 @@ class Agent {
   // Stops, and waits for any query that the signer has yet to answer.
   virtual ~Agent() = default;
 
+  // The next search then asks the signer, however lately that was done.
+  virtual void KeysHaveChanged() = 0;
   // Removes the socket and closes all connections. The modules send their open requests again, to
   // the next agent.
   virtual void Stop() = 0;

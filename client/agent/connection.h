@@ -17,16 +17,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection(Socket socket, Peer peer, Service& service, std::function<void(Connection&)> on_end)
       : socket_(std::move(socket)), peer_(peer), service_(service), on_end_(std::move(on_end)) {}
 
-  void Start() { Advance(); }
+  void Start() { Read(); }
 
   const Peer& peer() const { return peer_; }
-  // The lower it is, the less is lost by closing this connection.
-  std::pair<bool, Time> Worth() const { return {answer_ != nullptr, last_request_}; }
+  // `kNever` while a request is being answered. A peer that does not read its reply counts as idle.
+  Time IdleSince() const { return answer_ ? kNever : last_change_; }
 
  private:
-  // Takes the next request if the last is done with, and reads if there is room.
-  void Advance();
+  // It reads while it answers too, so as to see the peer hang up.
   void Read();
+  // Takes the next request, if the last is done with.
+  void Advance();
+  void Dismiss(std::string_view fault);
   void Send(Reply reply);
   void OnHangUp();
 
@@ -36,10 +38,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const std::function<void(Connection&)> on_end_;
 
   std::string input_;
-  bool is_reading_ = false;
   Service::Ticket answer_;  // Of the request that is being answered.
   bool is_sending_ = false;
-  Time last_request_ = Clock().Now();
+  Time last_change_ = Clock().Now();  // When it was opened, or an answer was begun or ended.
 };
 
 }  // namespace rnsign::agent

@@ -59,6 +59,7 @@ class ListingWriter {
 
   std::string records_;
   std::set<std::string> issuers_;
+  size_t versions_ = 0;
   size_t private_keys_ = 0;
 };
 
@@ -85,6 +86,7 @@ absl::Status ListingWriter::Add(const OfferedVersion& offered) {
   }
   record.kind = ObjectKind::kPublicKey;
   AddRecord(record);
+  ++versions_;
 
   if (version.certificate_pem.empty()) return absl::OkStatus();
   RNSIGN_ASSIGN(const CertificateChain chain,
@@ -129,7 +131,7 @@ absl::StatusOr<Listing> ListingWriter::Finish() const {
                                               pkcs11::kMaxReplyBytes >> 20,
                                               " MiB; name those that are needed with --key"));
   }
-  return Listing{id, ReplyWith(answer), private_keys_};
+  return Listing{id, ReplyWith(answer), versions_, private_keys_};
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ struct Listing {
 
   std::string id;  // It changes whenever an object does.
   Reply reply;
+  size_t versions = 0;
   size_t private_keys = 0;
 };
 

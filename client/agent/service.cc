@@ -6,10 +6,12 @@
 namespace rnsign::agent {
 namespace {
 
-// Java searches once for each key. So a listing is used again for this many times as long as it
-// took to read, which is some milliseconds for a few keys.
-constexpr int kListingLifetimes = 10;
-constexpr Time::duration kLongestListingLife = std::chrono::seconds(5);
+// Java searches once for each key, so a listing that was costly to read is used again for a while.
+// One that was slow only because the server was away is not.
+Time::duration LifeOf(const Listing& listing, Time::duration took) {
+  using namespace std::chrono_literals;
+  return std::min<Time::duration>({10 * took, 5ms * listing.versions, 5s});
+}
 
 }  // namespace
 
@@ -91,7 +93,7 @@ void Service::OnListing(absl::StatusOr<Listing> listing, Time::duration took) {
   is_reading_listing_ = false;
   if (listing.ok()) {
     if (listing->id != listing_.id) listing_ = *listing;
-    fresh_until_ = Clock().Now() + std::min(kListingLifetimes * took, kLongestListingLife);
+    fresh_until_ = Clock().Now() + LifeOf(*listing, took);
   } else {
     Warn("listing",
          [&] { return absl::StrCat("cannot list the keys: ", listing.status().message()); });

@@ -13,7 +13,6 @@ namespace rnsign::agent {
 // The process that opened a connection, as the kernel tells it.
 struct Peer {
   std::string Text() const { return absl::StrCat("process ", process, " of user ", user); }
-  auto operator<=>(const Peer&) const = default;
 
   uid_t user = 0;
   pid_t process = 0;
@@ -31,6 +30,8 @@ class Service {
 
   // `respond` is called later, unless the ticket is dropped first.
   [[nodiscard]] Ticket Answer(const Request& request, const Peer& peer, Respond respond);
+
+  void ForgetListing() { fresh_until_ = {}; }
 
   // At most one line of a kind a second. Needs: there are few kinds.
   void Warn(const std::string& kind, absl::FunctionRef<std::string()> message);

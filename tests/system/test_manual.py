@@ -10,7 +10,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from agent import MODULE
 from programs import BUILD, ROOT, free_address, run, start, until
+from recipes import JUDGES, need
 
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 ADDRESS = "127.0.0.1:50051"
@@ -75,9 +77,19 @@ def run_in_one_shell(blocks, environment):
     ],
 )
 def test_commands_print_what_the_page_shows(page, preset):
+    check_commands(page, as_after_the_demo(preset))
+
+
+def test_the_first_signature_through_pkcs11_is_as_the_page_shows(monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{JUDGES}")
+    need("pkcs11-tool")
+    check_commands("docs/pkcs11.md", os.environ | {"MODULE": str(MODULE)})
+
+
+def check_commands(page, environment):
     text = (ROOT / page).read_text().replace(ADDRESS, free_address())
     steps = steps_of(text.replace("127.0.0.1:8080", "127.0.0.1:0"))
-    outputs = run_in_one_shell([commands for commands, _ in steps], as_after_the_demo(preset))
+    outputs = run_in_one_shell([commands for commands, _ in steps], environment)
     for (commands, shown), printed in zip(steps, outputs, strict=True):
         # On a page, three dots stand for any part of a line.
         pattern = ".+".join(map(re.escape, shown.split("...")))
