@@ -40,7 +40,7 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield
     stop_all()
-    for path in sorted(tmp_path.glob("rnsignd-*.log")):
+    for path in sorted([*tmp_path.glob("rnsignd-*.log"), *tmp_path.glob("agent-*.log")]):
         log = path.read_text(errors="replace")
         print(f"{path.name} ends:\n{log[-4000:]}")  # Shown if the test fails.
         # No call fails if the server dies after its last reply.
