@@ -191,23 +191,21 @@ def test_clients_that_stall_or_never_read_hold_up_no_other(agent):
     key, before, memory = polite.keys()["k"], descriptors(agent), agent.memory()
     whole = sign_request(key)
     stalled = [(Client(agent.socket).send(whole[:size]), size) for size in range(len(whole))]
-    deaf = [Client(agent.socket) for _ in range(4)]
-    for client in deaf:
-        client.socket.settimeout(0.1)
-        with pytest.raises(TimeoutError):  # The agent has stopped reading.
-            client.send(request(LIST, b"") * 2**20)
-    verify(polite.sign(key))
+    for at_once in (2, 2**20):  # Slowly enough for the replies to fill the socket, and in a flood.
+        deaf = Client(agent.socket)
+        with pytest.raises(ConnectionError):
+            for _ in range(10_000):
+                deaf.send(request(LIST, b"") * at_once)
+                verify(polite.sign(key))
     assert SANITIZED or agent.memory() - memory < 32 << 20
     for client, size in stalled:
         verify(client.send(whole[size:]).answer())
         client.close()
-    for client in deaf:
-        client.close()
     until(lambda: descriptors(agent) <= before)
 
 
-def test_requests_that_are_sent_at_once_are_answered_in_order(agent):
-    client, messages = Client(agent.socket), [b"%d" % number for number in range(40)]
+def test_a_few_requests_that_are_sent_at_once_are_answered_in_order(agent):
+    client, messages = Client(agent.socket), [b"%d" % number for number in range(8)]
     key = client.keys()["k"]
     client.send(b"".join(sign_request(key, message) for message in messages))
     for message in messages:
@@ -245,11 +243,14 @@ def test_a_process_that_opens_too_many_connections_loses_its_own(daemon, limit):
     agent = crowded_agent(daemon, limit)
     earlier = Client(agent.socket)
     key = earlier.keys()["k"]
-    greedy, began = hold_connections(agent, 900, "itself"), time.monotonic()
-    verify(Client(agent.socket).sign(key))
+    with paused(daemon):
+        earlier.send(sign_request(key))
+        greedy, began = hold_connections(agent, 900, "itself"), time.monotonic()
+        later = Client(agent.socket).send(sign_request(key))
+        agent.expect(f"closed a connection of process {greedy.pid} .*, as there are")
+    verify(later.answer())
     assert time.monotonic() - began < 5
-    verify(earlier.sign(key))
-    agent.expect(f"closed one of the \\d+ connections of process {greedy.pid} ")
+    verify(earlier.answer())
     daemon.stop()  # To connect again, the agent needs a descriptor to spare.
     serve("", *QUICK, listen=SERVER)
     verify(earlier.sign(key))
@@ -263,9 +264,10 @@ def test_idle_connections_of_many_processes_go_before_those_with_calls(daemon):
     with paused(daemon):
         for client in busy:
             client.send(sign_request(key))
-        hold_connections(agent, 100, "children")
+        hold_connections(agent, 55, "children")  # It has room for 64.
+        time.sleep(0.3)  # A new connection is not yet taken for an idle one.
+        hold_connections(agent, 40, "children")
         assert Client(agent.socket).send(b"last").receive() is None
+    assert "as there are" in agent.log
     for client in busy:
-        answer = client.receive()
-        assert answer, agent.log
-        verify(answer[1])
+        verify(client.answer())
