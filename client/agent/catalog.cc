@@ -81,6 +81,7 @@ absl::StatusOr<size_t> Catalog::CountPrivateKeys(Client& signer) const {
   RNSIGN_ASSIGN(const std::vector<KeyInfo> keys, signer.ListKeys());
   for (const std::string& name : names) RNSIGN_TRY(CheckSigns(signer, keys, name, version));
   RNSIGN_ASSIGN(const Listing listing, Read(signer));
+  if (!names.empty() || listing.private_keys == 0) RNSIGN_TRY(listing.flaw);
   if (listing.private_keys > 0) return listing.private_keys;
   return absl::FailedPreconditionError(
       keys.empty() ? "no key is granted to this caller; check the server's grants"

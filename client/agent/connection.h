@@ -9,8 +9,8 @@ namespace rnsign::agent {
 
 using Socket = asio::local::stream_protocol::socket::rebind_executor<Executor>::other;
 
-// However its peer behaves, it holds a few KiB, one signature and no thread. To destroy it closes
-// the socket, and gives up the request.
+// However its peer behaves, it holds a few KiB, a small send buffer, one signature and no thread.
+// To destroy it closes the socket, and gives up the request.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   // `on_end` should destroy it.

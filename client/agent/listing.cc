@@ -67,6 +67,10 @@ absl::Status ListingWriter::Add(const OfferedVersion& offered) {
   const PublicKeyInfo& version = offered.version;
   RNSIGN_ASSIGN(const PublicKey key,  // The server's operator has allowed it.
                 ParsePublicKey(AsBytes(version.pem), {.allow_weak_keys = true}));
+  CertificateChain chain;
+  if (!version.certificate_pem.empty()) {
+    RNSIGN_ASSIGN(chain, ParseCertificateChain(AsBytes(version.certificate_pem), key));
+  }
   const std::string der = key.Der(), id = IdOf(offered.label, version.key_version, der);
   const std::string modulus = BigEndian(key.modulus()), exponent = BigEndian(key.exponent());
   ObjectRecord record{.kind = ObjectKind::kPrivateKey,
@@ -88,9 +92,7 @@ absl::Status ListingWriter::Add(const OfferedVersion& offered) {
   AddRecord(record);
   ++versions_;
 
-  if (version.certificate_pem.empty()) return absl::OkStatus();
-  RNSIGN_ASSIGN(const CertificateChain chain,
-                ParseCertificateChain(AsBytes(version.certificate_pem), key));
+  if (chain.empty()) return absl::OkStatus();
   AddCertificate(chain.front(), offered.label, id);
   for (const std::string& issuer : std::span(chain).subspan(1)) {
     if (issuers_.insert(issuer).second) AddCertificate(issuer, "", IdOf("", 0, issuer));
@@ -138,9 +140,12 @@ absl::StatusOr<Listing> ListingWriter::Finish() const {
 
 absl::StatusOr<Listing> Listing::Of(std::span<const OfferedVersion> versions) {
   ListingWriter writer;
+  absl::Status flaw;
   for (const OfferedVersion& version : versions)
-    RNSIGN_TRY(Annotate(writer.Add(version), "key " + Quote(version.label)));
-  return writer.Finish();
+    flaw.Update(Annotate(writer.Add(version), "key " + Quote(version.label)));
+  RNSIGN_ASSIGN(Listing listing, writer.Finish());
+  listing.flaw = flaw;
+  return listing;
 }
 
 }  // namespace rnsign::agent

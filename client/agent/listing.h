@@ -25,6 +25,7 @@ struct Listing {
   Reply reply;
   size_t versions = 0;
   size_t private_keys = 0;
+  absl::Status flaw;  // Of the first version that could not be read. The others are still listed.
 };
 
 }  // namespace rnsign::agent

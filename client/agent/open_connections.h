@@ -13,13 +13,13 @@ class OpenConnections {
   OpenConnections(Service& service, size_t most) : service_(service), most_(most) {}
 
   void Add(Socket socket);
-  // Closes the one that has been idle for longest. If all are in use, it closes one of the user,
-  // and then of the process, that has most.
+  // Closes those that have been idle for longest. If all are in use, it closes some of the user,
+  // and then of the process, that has most. To find them takes a look at all, so it closes several.
   void MakeRoom();
   void CloseAll() { connections_.clear(); }
 
  private:
-  const Connection& Victim() const;
+  std::vector<const Connection*> Victims(size_t most) const;
 
   Service& service_;
   const size_t most_;

@@ -21,6 +21,14 @@ struct Service::Search {
 };
 
 struct Service::Signature {
+  Reply ReplyFor(ByteView bytes) const {
+    const pkcs11::KeyReference key{options.key, options.key_version, options.key_fingerprint};
+    std::string answer;
+    Write(answer, pkcs11::SignAnswer{{key, static_cast<uint32_t>(options.algorithm), digest},
+                                     AsText(bytes)});
+    return ReplyWith(answer);
+  }
+
   Peer peer;
   SignOptions options;
   std::string digest;
@@ -35,7 +43,12 @@ Service::Service(EventLoop loop, Client& signer, Catalog catalog, Priority prior
       signer_(signer),
       catalog_(std::move(catalog)),
       priority_(priority),
-      batcher_(loop_, signer) {}
+      batcher_(loop_, signer, [this](const SignOptions& options, const absl::Status& refusal) {
+        Warn("delay", [&] {
+          return absl::StrCat("calls for key ", Quote(options.key),
+                              " must wait: ", refusal.message());
+        });
+      }) {}
 
 Service::~Service() = default;
 
@@ -93,6 +106,8 @@ void Service::OnListing(absl::StatusOr<Listing> listing, Time::duration took) {
   is_reading_listing_ = false;
   if (listing.ok()) {
     if (listing->id != listing_.id) listing_ = *listing;
+    if (!listing->flaw.ok())
+      Warn("flaw", [&] { return absl::StrCat("left out ", listing->flaw.message()); });
     fresh_until_ = Clock().Now() + LifeOf(*listing, took);
   } else {
     Warn("listing",
@@ -127,18 +142,16 @@ void Service::Try(const std::shared_ptr<Signature>& signature) {
       signature->options, signature->digest,
       IfAlive(signature, [this](const auto& tried, const absl::StatusOr<ByteView>& result) {
         if (!result.ok()) return OnFailedTry(tried, result.status());
-        tried->respond(ReplyWith(AsText(*result)));
+        tried->respond(tried->ReplyFor(*result));
       }));
 }
 
 void Service::OnFailedTry(const std::shared_ptr<Signature>& signature,
                           const absl::Status& failure) {
+  if (!IsServerLost(failure)) return Refuse(*signature, failure);
   if (!signature->retry) signature->retry = std::make_shared<Retry>(signer_, CallKind::kSignature);
   auto go_on = IfAlive(signature, [this, failure](const auto& failed, const auto& pause) {
-    if (!pause.ok()) {
-      WarnOf(*failed, "refused", pause.status());
-      return failed->respond(ReplyTo(pause.status()));
-    }
+    if (!pause.ok()) return Refuse(*failed, pause.status());
     // The module may give up first, and then this is all that tells why.
     WarnOf(*failed, "cannot yet give", failure);
     failed->pause.expires_after(*pause);
@@ -148,6 +161,11 @@ void Service::OnFailedTry(const std::shared_ptr<Signature>& signature,
   asio::post(diagnoser_, [loop = loop_, retry = signature->retry, failure, go_on] {
     asio::post(*loop, std::bind_front(go_on, retry->PauseAfter(failure, Clock().Now())));
   });
+}
+
+void Service::Refuse(const Signature& signature, const absl::Status& failure) {
+  WarnOf(signature, "refused", failure);
+  signature.respond(ReplyTo(failure));
 }
 
 void Service::WarnOf(const Signature& signature, std::string_view verb,

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <thread>
 
 #include "core/file.h"
 #include "core/text.h"
@@ -33,6 +34,15 @@ absl::StatusOr<gid_t> FindGroup(const std::string& name) {
   if (const group* found = getgrnam(name.c_str())) return found->gr_gid;
   if (gid_t number = 0; absl::SimpleAtoi(name, &number) && number != gid_t(-1)) return number;
   return absl::NotFoundError("there is no group " + Quote(name));
+}
+
+// Agents that start together take turns, or each could take the other's socket for one that was
+// left behind. Whoever can read the folder can hold this lock, so it is not waited for long.
+absl::StatusOr<File> LockFolderOf(const std::filesystem::path& path) {
+  RNSIGN_ASSIGN(File folder, File::OpenToRead(path.parent_path() / "."));
+  for (int tries = 0; tries < 100 && !folder.Lock().ok(); ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  return folder;
 }
 
 absl::Status RemoveIfLeftBehind(const std::string& path) {
@@ -68,6 +78,7 @@ absl::Status SocketFile::Listen(int descriptor, const SocketSettings& settings) 
   const std::string draft = path + "~";
   if (path.empty() || draft.size() > kLongestPath)
     return Invalid("a socket's path has from 1 to ", kLongestPath - 1, " bytes");
+  const absl::StatusOr<File> turn = LockFolderOf(path);
   RNSIGN_TRY(RemoveIfLeftBehind(path));
   RNSIGN_TRY(RemoveIfLeftBehind(draft));
 

@@ -79,28 +79,28 @@ std::optional<CK_RV> ReceiveReply(const Socket& socket, Moment deadline, Answer&
 
 }  // namespace
 
-AgentLink::AgentLink() { SetPath(kDefaultPath, address_); }
-
 void AgentLink::ReadEnvironment() {
   const std::string_view path = Variable("RNSIGN_AGENT");
   const std::string_view seconds = Variable("RNSIGN_AGENT_TIMEOUT_SECONDS");
-  const PlainLock lock(mutex_);
+  const ProcessLock lock(mutex_, *this);
   if (!path.empty()) {
-    bad_setting_ = nullptr;
-    was_reached_ &= path == address_.sun_path;
-    if (!SetPath(path, address_)) bad_setting_ = "rnsign: RNSIGN_AGENT is longer than 107 bytes";
+    if (path != settings_.address.sun_path) was_reached_ = false;
+    settings_.is_path_too_long = !SetPath(path, settings_.address);
   }
-  if (!seconds.empty() && !SetSeconds(seconds, timeout_))
-    bad_setting_ = "rnsign: RNSIGN_AGENT_TIMEOUT_SECONDS is not from 1 to 3600";
+  settings_.is_timeout_bad = !seconds.empty() && !SetSeconds(seconds, settings_.timeout);
 }
 
 const char* AgentLink::WhyAbsent() {
-  if (const PlainLock lock(mutex_); bad_setting_ != nullptr || was_reached_) return bad_setting_;
+  Settings settings;
+  if (const ProcessLock lock(mutex_, *this); true) settings = settings_;
+  if (settings.is_path_too_long) return "rnsign: RNSIGN_AGENT is longer than 107 bytes";
+  if (settings.is_timeout_bad) return "rnsign: RNSIGN_AGENT_TIMEOUT_SECONDS is not from 1 to 3600";
+  if (was_reached_) return nullptr;
   const Uncancellable uncancellable;
-  const Lease lease = Borrow();
-  if (lease.connection == nullptr) return lease.error == EAGAIN ? nullptr : Explain(lease.error);
-  Return(*lease.connection, /*is_sound=*/true);
-  return nullptr;
+  Socket probe;
+  const int error = Connect(probe, settings);
+  probe.Close();
+  return error == 0 || error == EAGAIN ? nullptr : Explain(error);
 }
 
 void AgentLink::Tell(const Refusal& refusal) {
@@ -111,65 +111,68 @@ void AgentLink::Tell(const Refusal& refusal) {
 CK_RV AgentLink::Exchange(const Frame& request, bool is_patient, Answer& answer) {
   if (request.bytes().empty()) return CKR_FUNCTION_FAILED;
   const Uncancellable uncancellable;
-  Moment deadline = Now();
-  if (const PlainLock lock(mutex_); true) deadline += is_patient ? timeout_ : kBriefTimeout;
+  Settings settings;
+  Connection* connection = Borrow(settings);
+  if (connection == nullptr) return CKR_HOST_MEMORY;
+  Socket& socket = connection->socket;
+  const Moment deadline = Now() + (is_patient ? settings.timeout : kBriefTimeout);
 
-  for (auto pause = 1ms; Now() < deadline;) {
-    const auto [connection, error, is_reused] = Borrow();
-    if (connection == nullptr && !MayPass(error))
-      return error == ENOMEM ? CKR_HOST_MEMORY : CKR_DEVICE_ERROR;
-    if (connection != nullptr) {
-      const Socket& socket = connection->socket;
-      const std::optional<CK_RV> code = socket.IsOurs() && socket.Send(request.bytes())
-                                            ? ReceiveReply(socket, deadline, answer)
-                                            : std::nullopt;
-      // After any other reply, part of it may be unread.
-      Return(*connection, /*is_sound=*/code == CKR_OK || code == CKR_FUNCTION_REJECTED);
-      if (code) return *code;
-      if (is_reused) continue;  // It may have been an earlier agent's.
-    }
-    if (!is_patient) break;
+  std::optional<CK_RV> code;
+  for (auto pause = 1ms; !code && Now() < deadline;) {
+    const bool is_reused = socket.IsOurs();
+    const int error = is_reused ? 0 : Connect(socket, settings);
+    if (error == 0 && socket.Send(request.bytes())) code = ReceiveReply(socket, deadline, answer);
+    // After any other ending, part of a reply may be unread or still to come.
+    if (code != CKR_OK && code != CKR_FUNCTION_REJECTED) socket.Close();
+    if (code || is_reused) continue;  // That one may have been an earlier agent's.
+    if (!is_patient || (error != 0 && !MayPass(error))) break;
     poll(nullptr, 0, static_cast<int>(pause.count()));
     pause = std::min(2 * pause, kLongestPause);
   }
-  return CKR_DEVICE_ERROR;
+  Return(*connection);
+  return code.value_or(CKR_DEVICE_ERROR);
 }
 
-// A socket is opened under the lock, so that no fork comes between that and its entry in a list.
-AgentLink::Lease AgentLink::Borrow() {
-  const PlainLock lock(mutex_);
-  if (!idle_.empty()) {
-    busy_.splice(busy_.begin(), idle_, idle_.begin());
-    return {.connection = &busy_.front(), .is_reused = true};
-  }
+int AgentLink::Connect(Socket& socket, const Settings& settings) {
+  const int error = socket.Connect(settings.address);
+  if (error == 0) was_reached_ = true;
+  return error;
+}
+
+AgentLink::Connection* AgentLink::Borrow(Settings& settings) {
+  const ProcessLock lock(mutex_, *this);
+  settings = settings_;
+  if (idle_ != nullptr) return std::exchange(idle_, idle_->next_idle);
   auto* connection = Create<Connection>();
-  const int error = connection == nullptr ? ENOMEM : connection->socket.Connect(address_);
-  if (error != 0) {
-    if (connection != nullptr) Destroy(connection);
-    return {.error = error};
-  }
-  was_reached_ = true;
-  busy_.push_front(*connection);
-  return {.connection = connection};
+  if (connection == nullptr) return nullptr;
+  connection->next = all_;
+  Publish(all_, connection);
+  return connection;
 }
 
-void AgentLink::Return(Connection& connection, bool is_sound) {
-  const PlainLock lock(mutex_);
-  busy_.erase(busy_.iterator_to(connection));
-  if (is_sound) return idle_.push_front(connection);
-  Destroy(&connection);
+void AgentLink::Return(Connection& connection) {
+  const ProcessLock lock(mutex_, *this);
+  connection.next_idle = std::exchange(idle_, &connection);
 }
 
 void AgentLink::CloseIdleConnections() {
   const Uncancellable uncancellable;
-  const PlainLock lock(mutex_);
-  idle_.clear_and_dispose(Destroy<Connection>);
+  const ProcessLock lock(mutex_, *this);
+  for (Connection* each = idle_; each != nullptr; each = each->next_idle) each->socket.Close();
 }
 
-void AgentLink::AfterFork(bool is_child) ABSL_NO_THREAD_SAFETY_ANALYSIS {
-  if (is_child) idle_.splice(idle_.begin(), busy_);
-  mutex_.Release();
-  if (is_child) CloseIdleConnections();
+void AgentLink::AfterFork() {
+  mutex_.ForgetProcess();
+  const ProcessLock lock(mutex_, *this);
+}
+
+void AgentLink::Inherit() {
+  const Uncancellable uncancellable;
+  idle_ = all_;
+  for (Connection* each = all_; each != nullptr; each = each->next) {
+    each->socket.Close();
+    each->next_idle = each->next;
+  }
 }
 
 }  // namespace rnsign::pkcs11

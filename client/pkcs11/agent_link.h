@@ -1,12 +1,11 @@
 // The way to the agent: where it is, a connection for each call under way, and tries again.
 #pragma once
 
-#include <boost/intrusive/list.hpp>
-
 #include <utility>
 
 #include "client/pkcs11/c_library.h"
 #include "client/pkcs11/cryptoki.h"
+#include "client/pkcs11/fork_safety.h"
 #include "client/pkcs11/protocol.h"
 #include "client/pkcs11/socket.h"
 
@@ -21,11 +20,6 @@ struct Answer {
 // Safe to use from many threads.
 class AgentLink {
  public:
-  static constexpr std::string_view kDefaultPath = "/run/rnsign/agent.sock";
-  static constexpr std::chrono::seconds kDefaultTimeout{10};
-
-  AgentLink();
-
   // A variable that is not set leaves its setting as it was. Servers clear their workers'
   // environment.
   void ReadEnvironment();
@@ -43,14 +37,17 @@ class AgentLink {
 
   void CloseIdleConnections();
 
-  void BeforeFork() { mutex_.Acquire(); }
-  // A child closes what it inherits. Otherwise it could take its parent's replies, or sign after it
-  // has given up the right to.
-  void AfterFork(bool is_child);
+  // For a child's fork handler.
+  void AfterFork();
 
  private:
-  struct Connection : boost::intrusive::list_base_hook<> {
+  friend class ProcessLock;
+
+  // It is never freed, but its socket may be closed and opened again.
+  struct Connection {
     Socket socket;
+    Connection* next = nullptr;
+    Connection* next_idle = nullptr;
   };
 
   // A request as it is sent.
@@ -79,23 +76,29 @@ class AgentLink {
     size_t size_ = 0;
   };
 
-  struct Lease {
-    Connection* connection = nullptr;
-    int error = 0;  // Why there is none.
-    bool is_reused = false;
+  struct Settings {
+    sockaddr_un address = {AF_UNIX, "/run/rnsign/agent.sock"};
+    std::chrono::seconds timeout{10};
+    bool is_path_too_long = false;
+    bool is_timeout_bad = false;
   };
 
-  CK_RV Exchange(const Frame& request, bool is_patient, Answer& answer);
-  Lease Borrow();
-  void Return(Connection& connection, bool is_sound);
+  // A child closes what it inherits. Otherwise it could take its parent's replies, or sign after it
+  // has given up the right to.
+  void Inherit() ABSL_NO_THREAD_SAFETY_ANALYSIS;
 
-  PlainMutex mutex_;  // Never held while waiting.
-  sockaddr_un address_ ABSL_GUARDED_BY(mutex_){.sun_family = AF_UNIX};
-  std::chrono::seconds timeout_ ABSL_GUARDED_BY(mutex_) = kDefaultTimeout;
-  const char* bad_setting_ ABSL_GUARDED_BY(mutex_) = nullptr;
-  bool was_reached_ ABSL_GUARDED_BY(mutex_) = false;
-  boost::intrusive::list<Connection> idle_ ABSL_GUARDED_BY(mutex_);
-  boost::intrusive::list<Connection> busy_ ABSL_GUARDED_BY(mutex_);
+  CK_RV Exchange(const Frame& request, bool is_patient, Answer& answer);
+  // Gives 0, or an `errno`.
+  int Connect(Socket& socket, const Settings& settings);
+  // Null if memory has run out.
+  Connection* Borrow(Settings& settings);
+  void Return(Connection& connection);
+
+  ProcessMutex mutex_;  // Never held while waiting.
+  Settings settings_ ABSL_GUARDED_BY(mutex_);
+  std::atomic<bool> was_reached_ = false;
+  Connection* all_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  Connection* idle_ ABSL_GUARDED_BY(mutex_) = nullptr;
 };
 
 }  // namespace rnsign::pkcs11

@@ -1,7 +1,6 @@
-// Memory and locks from the C library alone. They throw nothing, and never end the process.
+// Memory from the C library alone, which throws nothing, and calls that cannot be cancelled.
 #pragma once
 
-#include <absl/base/thread_annotations.h>
 #include <pthread.h>
 
 #include <cstdlib>
@@ -31,28 +30,6 @@ void Destroy(T* object) {
   object->~T();
   std::free(object);
 }
-
-class ABSL_LOCKABLE PlainMutex {
- public:
-  // For the handlers around `fork`, which cannot share a scope.
-  void Acquire() { pthread_mutex_lock(&mutex_); }
-  void Release() { pthread_mutex_unlock(&mutex_); }
-
- private:
-  pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
-};
-
-class ABSL_SCOPED_LOCKABLE PlainLock {
- public:
-  explicit PlainLock(PlainMutex& mutex) ABSL_EXCLUSIVE_LOCK_FUNCTION(mutex) : mutex_(mutex) {
-    mutex_.Acquire();
-  }
-  PlainLock(const PlainLock&) = delete;
-  ~PlainLock() ABSL_UNLOCK_FUNCTION() { mutex_.Release(); }
-
- private:
-  PlainMutex& mutex_;
-};
 
 // A thread that was cancelled in a system call would leave its lock held or its socket open. While
 // this lives, a cancellation waits.

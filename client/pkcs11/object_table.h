@@ -2,9 +2,8 @@
 // means one version of one key for good: across rotations, restarts, `fork` and `C_Finalize`.
 #pragma once
 
-#include <boost/intrusive/set.hpp>
-
 #include "client/pkcs11/c_library.h"
+#include "client/pkcs11/fork_safety.h"
 #include "client/pkcs11/object.h"
 
 namespace rnsign::pkcs11 {
@@ -17,8 +16,7 @@ struct Found {
 class ObjectTable {
  public:
   using ListingId = std::array<char, 32>;
-
-  ~ObjectTable();
+  using Template = std::span<const CK_ATTRIBUTE>;
 
   const ListingId& listing_id() const { return listing_id_; }
   // Takes the answer to a `ListRequest`. After an error, the listing before it still stands.
@@ -29,46 +27,49 @@ class ObjectTable {
 
   // Searches the latest listing or, if an ID is wanted, the latest that had it. A program that has
   // read a certificate so finds its key, even if a rotation has come between.
-  CK_RV Search(std::span<const CK_ATTRIBUTE> wanted, Found& found) const;
+  CK_RV Search(Template wanted, Found& found) const;
   // Whether that asks by its ID for a key that `Search` finds, so that the agent need not be asked.
-  bool IsKnownKey(std::span<const CK_ATTRIBUTE> wanted) const;
+  bool IsKnownKey(Template wanted) const;
+
+  // The module never does this. The table may then not be used again.
+  void FreeObjects();
 
  private:
-  template <class Tag>
-  using Hook = boost::intrusive::set_base_hook<boost::intrusive::tag<Tag>>;
-  struct ByHandle;
-  struct ByRecord;
+  // Java searches by these for every key. Those that tell objects apart best come first.
+  static constexpr std::array kIndexed = {CKA_UNIQUE_ID, CKA_ID, CKA_LABEL, CKA_SUBJECT};
+  static constexpr size_t kByHandle = kIndexed.size();
+  static constexpr size_t kAll = kByHandle + 1;
+  static constexpr size_t kBuckets = 4096;
 
   // Its record's bytes follow it in memory.
-  struct Entry : Hook<ByHandle>, Hook<ByRecord> {
-    bool Matches(size_t listing, std::span<const CK_ATTRIBUTE> wanted) const {
-      return listing != 0 && last_listed == listing && object.Matches(wanted);
-    }
-
+  struct Entry {
     CK_OBJECT_HANDLE handle = CK_INVALID_HANDLE;
     std::string_view record;
     Object object;
-    size_t last_listed = 0;  // The number of that listing.
+    size_t last_listed = 0;  // The number of that listing; 0 is none's.
+    std::array<Entry*, kAll + 1> next{};
   };
 
-  struct ByHandle {
-    using type = CK_OBJECT_HANDLE;
-    type operator()(const Entry& entry) const { return entry.handle; }
+  // The entries of one bucket of one index, the newest first.
+  struct Chain {
+    size_t index = kAll;
+    size_t bucket = 0;
   };
-  struct ByRecord {
-    using type = std::string_view;
-    type operator()(const Entry& entry) const { return entry.record; }
-  };
-  template <class Key>
-  using Index = boost::intrusive::set<Entry, boost::intrusive::base_hook<Hook<Key>>,
-                                      boost::intrusive::key_of_value<Key>>;
 
-  CK_RV Add(std::string_view record);
-  // The number of the listing that `Search` uses. 0 is none's.
-  size_t ListingFor(std::span<const CK_ATTRIBUTE> wanted) const;
+  static Chain ChainOf(const Entry& entry, size_t index);
+  // The shortest that has all matches.
+  static Chain ChainFor(Template wanted);
+  template <class Visit>
+  void Walk(Chain chain, Visit visit) const;
 
-  Index<ByHandle> by_handle_;
-  Index<ByRecord> by_record_;
+  // Finds the record's entry, or adds one.
+  CK_RV Intern(std::string_view record, Entry*& entry);
+  // Visits what `Search` finds.
+  template <class Visit>
+  void ForEachMatch(Template wanted, Visit visit) const;
+
+  std::array<std::array<Entry*, kBuckets>, kAll + 1> heads_{};
+  CK_OBJECT_HANDLE last_handle_ = CK_INVALID_HANDLE;
   size_t listings_ = 0;
   ListingId listing_id_{};
 };

@@ -31,6 +31,7 @@ struct KeyReference {
   uint32_t version = 0;
   std::string_view fingerprint;
 
+  bool operator==(const KeyReference&) const = default;
   static auto Fields(auto& self) { return std::tie(self.name, self.version, self.fingerprint); }
 };
 
@@ -44,7 +45,7 @@ struct ListRequest {
   static auto Fields(auto& self) { return std::tie(self.known_listing); }
 };
 
-// Its answer is the bytes of the signature.
+// Its answer is a `SignAnswer`.
 struct SignRequest {
   static constexpr RequestKind kKind = RequestKind::kSign;
 
@@ -52,7 +53,16 @@ struct SignRequest {
   uint32_t algorithm = 0;  // As `Algorithm` numbers them.
   std::string_view digest;
 
+  bool operator==(const SignRequest&) const = default;
   static auto Fields(auto& self) { return std::tie(self.key, self.algorithm, self.digest); }
+};
+
+// It repeats its request, so that no mix-up of connections can give a caller another's signature.
+struct SignAnswer {
+  SignRequest request;
+  std::string_view signature;
+
+  static auto Fields(auto& self) { return std::tie(self.request, self.signature); }
 };
 
 enum class Reason : uint8_t {

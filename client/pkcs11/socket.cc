@@ -29,8 +29,9 @@ Moment Now() {
   return std::chrono::seconds(time.tv_sec) + Moment(time.tv_nsec);
 }
 
-Socket::~Socket() {
+void Socket::Close() {
   if (IsOurs()) close(descriptor_);
+  descriptor_ = -1;
 }
 
 int Socket::Connect(const sockaddr_un& address) {
@@ -45,7 +46,8 @@ int Socket::Connect(const sockaddr_un& address) {
 
 bool Socket::IsOurs() const {
   struct stat file{};
-  return fstat(descriptor_, &file) == 0 && file.st_dev == device_ && file.st_ino == inode_;
+  return descriptor_ >= 0 && fstat(descriptor_, &file) == 0 && file.st_dev == device_ &&
+         file.st_ino == inode_;
 }
 
 bool Socket::Send(std::string_view bytes) const {

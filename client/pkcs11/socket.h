@@ -18,13 +18,11 @@ Moment Now();
 // It raises no signal, and is never one of the three standard streams.
 class Socket {
  public:
-  Socket() = default;
-  Socket(const Socket&) = delete;
-  ~Socket();
-
-  // Gives 0, or an `errno`. It never waits.
+  // Gives 0, or an `errno`. It never waits. Needs: it is not `IsOurs`.
   int Connect(const sockaddr_un& address);
-  // False once the program has closed the descriptor. Its number may then be another file's.
+  void Close();
+  // False if it is closed, or if the program has closed the descriptor. Its number may then be
+  // another file's.
   bool IsOurs() const;
 
   // Needs: a request or less, so that it fits the socket's buffer.

@@ -77,6 +77,7 @@ bool FuzzListing(std::string_view input) {
     if (object.record().kind == pkcs11::ObjectKind::kPrivateKey)
       SignEveryWay(object, object.record().id);
   }
+  table.FreeObjects();
   return is_taken;
 }
 

@@ -22,7 +22,6 @@ CK_RV CheckArguments(const CK_C_INITIALIZE_ARGS& arguments) {
 extern "C" CK_RV C_Initialize(void* arguments) {
   if (arguments != nullptr)
     RNSIGN_CK_TRY(CheckArguments(*static_cast<const CK_C_INITIALIZE_ARGS*>(arguments)));
-  if (!IsReadyForFork()) return CKR_HOST_MEMORY;
   const LockedToken token;
   if (token->is_initialized && !token->is_inherited) return CKR_CRYPTOKI_ALREADY_INITIALIZED;
   Agent().CloseIdleConnections();
@@ -35,7 +34,7 @@ extern "C" CK_RV C_Initialize(void* arguments) {
 extern "C" CK_RV C_Finalize(void* reserved) {
   if (reserved != nullptr) return CKR_ARGUMENTS_BAD;
   return WithToken([](Token& token) {
-    token.CloseAllSessions();
+    token.sessions.CloseAll();
     token.is_initialized = false;
     Agent().CloseIdleConnections();
     return CKR_OK;
@@ -74,9 +73,9 @@ extern "C" CK_RV C_GetTokenInfo(CK_SLOT_ID slot, CK_TOKEN_INFO* info) {
   if (info == nullptr) return CKR_ARGUMENTS_BAD;
   *info = {
       .flags = CKF_RNG | CKF_WRITE_PROTECTED | CKF_TOKEN_INITIALIZED | CKF_USER_PIN_INITIALIZED,
-      .ulMaxSessionCount = Token::kMaxSessions,
+      .ulMaxSessionCount = SessionTable::kMaxSessions,
       .ulSessionCount = LockedToken()->sessions.size(),
-      .ulMaxRwSessionCount = Token::kMaxSessions,
+      .ulMaxRwSessionCount = SessionTable::kMaxSessions,
       .ulRwSessionCount = CK_UNAVAILABLE_INFORMATION,
       .ulMaxPinLen = 255,
       .ulMinPinLen = 0,

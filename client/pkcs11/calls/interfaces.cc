@@ -6,13 +6,21 @@
 namespace rnsign::pkcs11 {
 namespace {
 
+// A caller that has the shorter table must not be told of a version with a longer one.
+template <CK_BYTE kMajor, CK_BYTE kMinor>
+CK_RV GetInfoAs(CK_INFO* info) {
+  RNSIGN_CK_TRY(C_GetInfo(info));
+  info->cryptokiVersion = {kMajor, kMinor};
+  return CKR_OK;
+}
+
 // `later` are the calls that follow those of version 2.40.
-template <class List>
-constexpr List Functions(CK_VERSION version, auto... later) {
-  return {version,
+template <class List, CK_BYTE kMajor, CK_BYTE kMinor>
+constexpr List Functions(auto... later) {
+  return {{kMajor, kMinor},
           C_Initialize,
           C_Finalize,
-          C_GetInfo,
+          GetInfoAs<kMajor, kMinor>,
           C_GetFunctionList,
           C_GetSlotList,
           C_GetSlotInfo,
@@ -82,9 +90,9 @@ constexpr List Functions(CK_VERSION version, auto... later) {
 }
 
 // The standard's pointers to these are not const.
-constinit auto functions_2 = Functions<CK_FUNCTION_LIST>({2, 40});
-constinit auto functions_3 = Functions<CK_FUNCTION_LIST_3_0>(
-    {3, 0}, C_GetInterfaceList, C_GetInterface, C_LoginUser, C_SessionCancel, C_MessageEncryptInit,
+constinit auto functions_2 = Functions<CK_FUNCTION_LIST, 2, 40>();
+constinit auto functions_3 = Functions<CK_FUNCTION_LIST_3_0, 3, 0>(
+    C_GetInterfaceList, C_GetInterface, C_LoginUser, C_SessionCancel, C_MessageEncryptInit,
     C_EncryptMessage, C_EncryptMessageBegin, C_EncryptMessageNext, C_MessageEncryptFinal,
     C_MessageDecryptInit, C_DecryptMessage, C_DecryptMessageBegin, C_DecryptMessageNext,
     C_MessageDecryptFinal, C_MessageSignInit, C_SignMessage, C_SignMessageBegin, C_SignMessageNext,

@@ -10,26 +10,23 @@ extern "C" CK_RV C_OpenSession(CK_SLOT_ID slot, CK_FLAGS flags, void* /*applicat
   if (handle == nullptr) return CKR_ARGUMENTS_BAD;
   if ((flags & CKF_SERIAL_SESSION) == 0) return CKR_SESSION_PARALLEL_NOT_SUPPORTED;
   return WithToken([&](Token& token) {
-    if (token.sessions.size() >= Token::kMaxSessions) return CKR_SESSION_COUNT;
-    auto* session = Create<Session>();
-    if (session == nullptr) return CKR_HOST_MEMORY;
-    *handle = session->handle = ++token.last_session;
-    session->flags = flags & (CKF_SERIAL_SESSION | CKF_RW_SESSION);
-    token.sessions.push_back(*session);
-    return CKR_OK;
+    return token.sessions.Open(flags & (CKF_SERIAL_SESSION | CKF_RW_SESSION), *handle);
   });
 }
 
 extern "C" CK_RV C_CloseSession(CK_SESSION_HANDLE handle) {
   return WithSession(handle, [](Token& token, Session& session) {
-    token.Close(session);
+    token.sessions.Close(session);
+    token.is_logged_in &= token.sessions.size() > 0;
     return CKR_OK;
   });
 }
 
 extern "C" CK_RV C_CloseAllSessions(CK_SLOT_ID slot) {
   RNSIGN_CK_TRY(CheckSlot(slot));
-  LockedToken()->CloseAllSessions();
+  const LockedToken token;
+  token->sessions.CloseAll();
+  token->is_logged_in = false;
   return CKR_OK;
 }
 

@@ -16,8 +16,13 @@ CK_RV GiveSignature(Signing& signing, CK_BYTE* signature) {
   RNSIGN_CK_TRY(Report(signing.Finish(request)));
   Answer answer;
   RNSIGN_CK_TRY(Agent().Ask(request, answer));
-  if (answer.bytes.size() != signing.result_bytes()) return CKR_DEVICE_ERROR;
-  std::ranges::copy(answer.bytes, signature);
+  SignAnswer given;
+  if (!Read(answer.bytes, given) || given.request != request ||
+      given.signature.size() != signing.result_bytes()) {
+    Agent().CloseIdleConnections();  // One of them may be out of step.
+    return CKR_DEVICE_ERROR;
+  }
+  std::ranges::copy(given.signature, signature);
   return CKR_OK;
 }
 

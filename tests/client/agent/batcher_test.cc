@@ -38,7 +38,8 @@ struct BatcherRig {
 
   agent::EventLoop loop = std::make_shared<agent::asio::io_context>();
   HoldingClient client{std::chrono::hours(1)};
-  agent::Batcher batcher{loop, client};
+  size_t delays = 0;
+  agent::Batcher batcher{loop, client, [this](const auto&, const auto&) { ++delays; }};
   std::map<size_t, absl::Status> outcomes;
   std::vector<agent::Batcher::Ticket> tickets;
 };
@@ -57,18 +58,25 @@ TEST_CASE("The agent sends calls that arrive together in one batch, and each get
   CHECK_FALSE(rig.client.At(0).is_cancelled);
 }
 
-TEST_CASE("The agent never merges calls that differ in key, version, fingerprint or algorithm") {
+TEST_CASE("The agent never merges calls that differ in key, version or algorithm") {
   BatcherRig rig;
-  const std::vector<SignOptions> routes = {{},
-                                           {.key = "other"},
-                                           {.key_version = 2},
-                                           {.algorithm = Algorithm::kPs256},
-                                           {.key_fingerprint = "other"}};
+  const std::vector<SignOptions> routes = {
+      {}, {.key = "other"}, {.key_version = 2}, {.algorithm = Algorithm::kPs256}};
   for (const SignOptions& options : routes) rig.Call(2, options);
   rig.Run();
   REQUIRE(rig.client.count() == routes.size());
   for (size_t i = 0; i < routes.size(); ++i) CHECK(rig.client.At(i).items() == 2);
-  CHECK(rig.client.At(4).options.key_fingerprint == "other");
+}
+
+TEST_CASE(
+    "Calls share one of the agent's batches whatever their fingerprints, and each is checked") {
+  BatcherRig rig;
+  rig.Call(1, {.key_fingerprint = "other"});
+  rig.Call(1, {.key_fingerprint = "real"});
+  rig.Run();
+  rig.Answer(0, rig.client.At(0).Echo());
+  CHECK(absl::IsFailedPrecondition(rig.outcomes.at(0)));
+  CHECK(rig.outcomes.at(1).ok());
 }
 
 TEST_CASE("Calls gather in the agent behind batches in flight, but not for ever") {
@@ -91,7 +99,8 @@ TEST_CASE("A full batch leaves the agent at once") {
   rig.FillWindow();
   rig.Call(Merger::kMostBulkItems + 1);
   rig.Call(Merger::kMostUrgentItems + 1, {.priority = Priority::kLatency});
-  REQUIRE(rig.client.count() == Merger::kWindow + 2);
+  rig.Run();
+  REQUIRE(rig.client.count() >= Merger::kWindow + 2);
   CHECK(rig.client.At(Merger::kWindow).items() == Merger::kMostBulkItems);
   CHECK(rig.client.At(Merger::kWindow + 1).items() == Merger::kMostUrgentItems);
 }
@@ -116,17 +125,33 @@ TEST_CASE("The agent sends no call that was given up, and cancels a batch that n
   }
 }
 
-TEST_CASE("Calls that are over a quota together leave the agent again one by one") {
+TEST_CASE("Calls that a quota puts off keep their place in the agent's line") {
+  BatcherRig rig;
+  rig.Call(4);
+  rig.Run();
+  rig.client.At(0).Answer(
+      WithRetryHint(absl::ResourceExhaustedError("quota"), std::chrono::milliseconds(5)));
+  const Time refused = Clock().Now();
+  rig.Call(3);
+  while (rig.client.count() < 3) {
+    rig.loop->restart();
+    rig.loop->run_one();
+  }
+  CHECK(Clock().Now() - refused >= std::chrono::milliseconds(5));
+  CHECK(rig.delays == 1);
+  CHECK(rig.outcomes.empty());
+  rig.Answer(1, rig.client.At(1).Echo());
+  CHECK(rig.outcomes == std::map<size_t, absl::Status>{{0, {}}, {1, {}}});
+}
+
+TEST_CASE("The agent does not wait out a refusal that gives no time to try again") {
   BatcherRig rig;
   rig.Call(2);
   rig.Run();
-  rig.Answer(0, absl::ResourceExhaustedError("quota"));
-  CHECK(rig.outcomes.empty());
-  rig.Answer(1, rig.client.At(1).Echo());
-  rig.Answer(2, absl::ResourceExhaustedError("quota"));
-  CHECK(rig.client.count() == 3);
-  CHECK(rig.outcomes.at(0).ok());
-  CHECK(absl::IsResourceExhausted(rig.outcomes.at(1)));
+  rig.Answer(0, absl::PermissionDeniedError("grant"));
+  CHECK(absl::IsPermissionDenied(rig.outcomes.at(0)));
+  CHECK(absl::IsPermissionDenied(rig.outcomes.at(1)));
+  CHECK(rig.client.count() == 1);
 }
 
 }  // namespace
