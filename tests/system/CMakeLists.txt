@@ -2,6 +2,8 @@
 rnsign_program(rnsignd-rigged rigged_daemon.cc LINK rnsign::server)
 target_compile_options(rnsignd-rigged PRIVATE -O0)
 
+rnsign_program(forking-host forking_host.cc LINK p11-kit::headers Threads::Threads ${CMAKE_DL_LIBS})
+
 add_library(stalled_driver MODULE stalled_driver.cc)
 set_target_properties(stalled_driver PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stalled-driver)

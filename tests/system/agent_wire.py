@@ -76,8 +76,15 @@ class Client:
         assert outcome == DONE
         return answer
 
+    def signature(self):
+        """It follows a copy of its request."""
+        answer = io.BytesIO(self.answer())
+        for read in (read_string, read_number, read_string, read_number, read_string):
+            read(answer)
+        return read_string(answer)
+
     def sign(self, key, message=b"hello"):
-        return self.send(sign_request(key, message)).answer()
+        return self.send(sign_request(key, message)).signature()
 
     def outcome(self, key):
         return self.send(sign_request(key)).receive()[0]

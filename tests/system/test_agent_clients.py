@@ -5,6 +5,7 @@ import os
 import random
 import re
 import resource
+import select
 import signal
 import subprocess
 import sys
@@ -98,7 +99,7 @@ def test_the_calls_of_many_processes_share_batches(agent):
     with paused(agent):
         run(sys.executable, "-ISc", PROCESSES, agent.socket, agent.process.pid, *requests)
     for number in range(32):
-        verify(Path(f"reply-{number}").read_bytes()[8:], b"%d" % number)
+        verify(Path(f"reply-{number}").read_bytes()[-256:], b"%d" % number)
     counts = [line["signed"] for line in json_lines("audit.jsonl")]
     assert sum(counts) == 32 and len(counts) <= 16
 
@@ -117,7 +118,7 @@ def test_calls_that_fail_or_are_given_up_do_not_spoil_those_beside_them(agent):
     verifiers = {keys["k"]: verify, keys["other"]: verifier(SECOND)}
     for client, key, message in calls:
         if key in verifiers:
-            verifiers[key](client.answer(), message)
+            verifiers[key](client.signature(), message)
         else:
             assert client.receive() == (REJECTED, b"")
 
@@ -135,6 +136,22 @@ def test_a_quota_slows_calls_down():
     for _ in range(30):
         verify(client.sign(key))
     assert time.monotonic() - began > 0.4  # The first 20 were saved up.
+
+
+def test_calls_wait_for_a_quota_in_the_order_in_which_they_came():
+    agent = quota_agent()
+    key = Client(agent.socket).keys()["k"]
+    clients = [Client(agent.socket) for _ in range(60)]
+    for client in clients[:40]:
+        client.send(sign_request(key))
+    agent.expect("calls for key 'k' must wait: .*quota")
+    for client in clients[40:]:
+        client.send(sign_request(key))
+    verify(clients[-1].signature())
+    # Two batches may be in flight together, and those hold no more than half of the calls.
+    assert len(select.select([each.socket for each in clients[:20]], [], [], 0)[0]) == 20
+    for client in clients[:-1]:
+        verify(client.signature())
 
 
 def test_a_quota_refuses_calls_that_may_not_wait():
@@ -199,7 +216,7 @@ def test_clients_that_stall_or_never_read_hold_up_no_other(agent):
                 verify(polite.sign(key))
     assert SANITIZED or agent.memory() - memory < 32 << 20
     for client, size in stalled:
-        verify(client.send(whole[size:]).answer())
+        verify(client.send(whole[size:]).signature())
         client.close()
     until(lambda: descriptors(agent) <= before)
 
@@ -209,7 +226,7 @@ def test_a_few_requests_that_are_sent_at_once_are_answered_in_order(agent):
     key = client.keys()["k"]
     client.send(b"".join(sign_request(key, message) for message in messages))
     for message in messages:
-        verify(client.answer(), message)
+        verify(client.signature(), message)
 
 
 def test_calls_that_are_given_up_while_the_server_is_stopped_leave_nothing_behind(daemon, agent):
@@ -221,7 +238,7 @@ def test_calls_that_are_given_up_while_the_server_is_stopped_leave_nothing_behin
             Client(agent.socket).send(each).close()
         assert Client(agent.socket).send(b"last").receive() is None
         until(lambda: descriptors(agent) <= before, seconds=10)
-    verify(polite.answer())
+    verify(polite.signature())
 
 
 def crowded_agent(daemon, limit):
@@ -248,9 +265,9 @@ def test_a_process_that_opens_too_many_connections_loses_its_own(daemon, limit):
         greedy, began = hold_connections(agent, 900, "itself"), time.monotonic()
         later = Client(agent.socket).send(sign_request(key))
         agent.expect(f"closed a connection of process {greedy.pid} .*, as there are")
-    verify(later.answer())
+    verify(later.signature())
     assert time.monotonic() - began < 5
-    verify(earlier.answer())
+    verify(earlier.signature())
     daemon.stop()  # To connect again, the agent needs a descriptor to spare.
     serve("", *QUICK, listen=SERVER)
     verify(earlier.sign(key))
@@ -270,4 +287,4 @@ def test_idle_connections_of_many_processes_go_before_those_with_calls(daemon):
         assert Client(agent.socket).send(b"last").receive() is None
     assert "as there are" in agent.log
     for client in busy:
-        verify(client.answer())
+        verify(client.signature())

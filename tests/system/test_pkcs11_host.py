@@ -54,6 +54,15 @@ def test_a_host_signs_and_nothing_is_printed(name, signatures):
     assert "bad request" not in agent.log
 
 
+@pytest.mark.parametrize(
+    "way", ["among-threads", "initializes-in-handler", "locks-in-handler", "skips-handlers"]
+)
+def test_parent_and_child_each_get_their_own_signatures_however_a_host_forks(way):
+    done = run("forking-host", way, MODULE, env=os.environ | local_agent().environment)
+    for message, signature in zip((b"parent", b"child"), done.out.split(), strict=True):
+        verify(bytes.fromhex(signature), message)
+
+
 def test_a_host_that_loses_its_agent_gets_no_sigpipe_and_no_message():
     agent = local_agent()
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -102,6 +111,15 @@ def test_a_reply_that_is_no_signature_is_an_error_and_spoils_no_later_call(mocke
         mock.spoil = bytes
         verify(session.sign(key))
     assert capfd.readouterr() == ("", "")
+
+
+def test_the_reply_to_another_request_is_not_given_out(mocked):
+    (mock, session, key), replies = mocked(), []
+    mock.spoil = lambda whole: replies.append(whole) or replies[0]
+    verify(session.sign(key, b"first"), b"first")
+    assert code_of(session.sign, key, b"second") == "DEVICE_ERROR"
+    mock.spoil = bytes
+    verify(session.sign(key, b"third"), b"third")
 
 
 def test_a_reply_that_stops_short_or_never_comes_fails_at_the_timeout(mocked):

@@ -67,12 +67,20 @@ def test_each_table_has_every_call_in_its_place():
     assert module.C_GetInterfaceList(listed, count) == "OK"
     assert {(each.name, each.flags) for each in listed} == {(b"PKCS 11", 1)}  # Safe across fork.
     tables = {tuple(each.functions[0].version): each.functions[0] for each in listed}
-    exported = [ctypes.cast(module.library[name], c_void_p).value for name in CALLS]
-    assert tables[3, 0].calls[:] == exported
-    assert tables[2, 40].calls[:68] == exported[:68]
     older = POINTER(Functions)()
     assert module.C_GetFunctionList(older) == "OK"
-    assert tuple(older[0].version) == (2, 40) and older[0].calls[:68] == exported[:68]
+    exported = [ctypes.cast(module.library[name], c_void_p).value for name in CALLS]
+    module.initialize()
+    for table, version, count in [
+        (tables[3, 0], (3, 0), len(CALLS)),
+        (tables[2, 40], (2, 40), 68),
+        (older[0], (2, 40), 68),
+    ]:
+        calls, info = table.calls[:count], ctypes.create_string_buffer(128)
+        # Each table has a C_GetInfo of its own, which gives that table's version.
+        assert ctypes.CFUNCTYPE(c_ulong, c_void_p)(calls[2])(info) == 0
+        assert tuple(table.version) == tuple(info.raw[:2]) == version
+        assert calls[:2] + calls[3:] == exported[:2] + exported[3:count]
 
 
 def test_an_interface_is_chosen_by_name_version_and_flags():
