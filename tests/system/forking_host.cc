@@ -53,9 +53,11 @@ void Churn(bool takes_own_lock) {
   for (CK_MECHANISM mechanism{CKM_SHA256};;) {
     std::unique_lock lock(own_lock, std::defer_lock);
     if (takes_own_lock) lock.lock();
-    const CK_SESSION_HANDLE session = Open();
-    Require(module->C_DigestInit(session, &mechanism) == CKR_OK);
-    Require(module->C_CloseSession(session) == CKR_OK);
+    for (int i = 0; i < 100; ++i) {
+      const CK_SESSION_HANDLE session = Open();
+      Require(module->C_DigestInit(session, &mechanism) == CKR_OK);
+      Require(module->C_CloseSession(session) == CKR_OK);
+    }
     if (takes_own_lock) lock.unlock();
     if (takes_own_lock) usleep(10);
   }

@@ -43,7 +43,7 @@ for number, request in enumerate(requests):
             peer.connect(path)
             peer.sendall(bytes.fromhex(request))
             os.close(tell)
-            file.write(peer.recv(264, socket.MSG_WAITALL))
+            file.write(peer.recv(int.from_bytes(peer.recv(4), "big"), socket.MSG_WAITALL))
         os._exit(0)
 os.close(tell)
 os.read(sent, 1)
@@ -141,17 +141,18 @@ def test_a_quota_slows_calls_down():
 def test_calls_wait_for_a_quota_in_the_order_in_which_they_came():
     agent = quota_agent()
     key = Client(agent.socket).keys()["k"]
-    clients = [Client(agent.socket) for _ in range(60)]
+    clients = [Client(agent.socket) for _ in range(70)]
     for client in clients[:40]:
         client.send(sign_request(key))
-    agent.expect("calls for key 'k' must wait: .*quota")
-    for client in clients[40:]:
+    verify(clients.pop(0).signature())
+    for client in clients[39:]:
         client.send(sign_request(key))
-    verify(clients[-1].signature())
-    # Two batches may be in flight together, and those hold no more than half of the calls.
-    assert len(select.select([each.socket for each in clients[:20]], [], [], 0)[0]) == 20
-    for client in clients[:-1]:
+    verify(clients.pop().signature())
+    # Only those in the batch before the last can still be on their way.
+    assert len(select.select([each.socket for each in clients[:10]], [], [], 0)[0]) == 10
+    for client in clients:
         verify(client.signature())
+    agent.expect("calls for key 'k' must wait: .*quota")
 
 
 def test_a_quota_refuses_calls_that_may_not_wait():
