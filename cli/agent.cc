@@ -6,6 +6,7 @@
 #include "cli/signals.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "program/limited_log.h"
 #include "signer/signer.h"
 
 namespace rnsign::cli {
@@ -27,6 +28,12 @@ size_t ConnectionsThatFit(size_t wanted) {
   return std::min<size_t>(wanted, files.rlim_cur - std::min(kSpare, files.rlim_cur / 2));
 }
 
+// A module may give up before the agent does, and then this is all that tells why.
+void WarnOfLostServer(const absl::Status& failure) {
+  static LimitedLog log(std::chrono::seconds(1));
+  log.Warn("lost", Clock().Now(), [&] { return absl::StrCat("waiting for ", failure.message()); });
+}
+
 absl::Status LoadKeys(const CLI::App& command, const AgentFlags& flags, Signer& signer) {
   RNSIGN_ASSIGN(LocalKeys keys, LocalKeys::Read(command, flags.source, flags.folder));
   return signer.SetKeySet(std::move(keys.set), keys.policies);
@@ -36,7 +43,8 @@ absl::Status LoadKeys(const CLI::App& command, const AgentFlags& flags, Signer& 
 // query to a server that is away could keep it waiting.
 absl::Status RunAgent(const CLI::App& command, AgentFlags flags) {
   Signals::CatchReload();
-  const KeySource& source = flags.source;
+  KeySource& source = flags.source;
+  source.client_options.on_retry = WarnOfLostServer;
   std::shared_ptr<Signer> signer;  // Null with a server.
   if (source.server.empty()) {
     RNSIGN_ASSIGN(signer, Signer::Create(source.signer_options));

@@ -34,6 +34,10 @@ struct ClientOptions {
   bool merge_calls = true;
   // Whether the RNSIGN_TLS* variables apply if `tls` is not given.
   bool tls_from_environment = true;
+
+  // Unless it is empty, this hears of each failure after which a call waits and tries again. It is
+  // called on that call's thread.
+  std::function<void(const absl::Status&)> on_retry;
 };
 
 // What lies behind a call that found no server.

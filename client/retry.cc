@@ -9,6 +9,13 @@ namespace rnsign {
 
 absl::StatusOr<std::chrono::milliseconds> Retry::PauseAfter(const absl::Status& failure,
                                                             TimePoint now) {
+  absl::StatusOr<std::chrono::milliseconds> pause = Decide(failure, now);
+  if (const auto& listener = client_.options().on_retry; listener && pause.ok()) listener(failure);
+  return pause;
+}
+
+absl::StatusOr<std::chrono::milliseconds> Retry::Decide(const absl::Status& failure,
+                                                        TimePoint now) {
   constexpr std::chrono::milliseconds kLongestPause(500);
   const auto hint = RetryHint(failure);
   const bool is_lost = IsServerLost(failure);

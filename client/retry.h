@@ -33,6 +33,7 @@ class Retry {
   absl::Status WaitAfter(const absl::Status& failure);
 
  private:
+  absl::StatusOr<std::chrono::milliseconds> Decide(const absl::Status& failure, TimePoint now);
   std::chrono::milliseconds Patience() const;
   bool IsHopeless(const Diagnosis& diagnosis) const;
 

@@ -49,7 +49,8 @@ absl::Status FetchPublicKeys(Client& signer, std::vector<OfferedVersion>& versio
 
 absl::Status CheckSigns(Client& signer, const std::vector<KeyInfo>& keys, const std::string& name,
                         uint32_t version) {
-  RNSIGN_ASSIGN(const PublicKeyInfo found, signer.GetPublicKey(name, version));
+  const absl::StatusOr<PublicKeyInfo> found = signer.GetPublicKey(name, version);
+  RNSIGN_TRY(Annotate(found.status(), "--key " + Quote(name)));
   const auto key = std::ranges::find(keys, name, &KeyInfo::name);
   const auto refusal = [&](std::string_view reason) {
     return absl::FailedPreconditionError(absl::StrCat("key ", Quote(name), reason));
@@ -57,7 +58,7 @@ absl::Status CheckSigns(Client& signer, const std::vector<KeyInfo>& keys, const 
   if (key == keys.end()) return refusal(" is not among those that the server lists");
   if (key->purpose == Purpose::kBlind) return refusal(" makes only blind signatures");
   if (key->is_read_only) return refusal(" is granted to this caller only to be read");
-  if (found.state == VersionState::kRetired)
+  if (found->state == VersionState::kRetired)
     return refusal(absl::StrCat(" version ", version, " is retired"));
   return absl::OkStatus();
 }

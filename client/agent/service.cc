@@ -129,10 +129,8 @@ Service::Ticket Service::Start(const pkcs11::SignRequest& request, const Peer& p
                       .key_fingerprint = std::string(request.key.fingerprint)};
   auto signature = std::make_shared<Signature>(
       peer, std::move(options), std::string(request.digest), std::move(respond), Timer(*loop_));
-  if (const absl::Status status = catalog_.Allows(request.key); !status.ok()) {
-    WarnOf(*signature, "refused", status);
-    return RespondSoon(std::move(signature->respond), ReplyTo(status));
-  }
+  if (const absl::Status status = catalog_.Allows(request.key); !status.ok())
+    return RespondSoon(signature->respond, Refuse(*signature, status));
   Try(signature);
   return signature;
 }
@@ -148,12 +146,10 @@ void Service::Try(const std::shared_ptr<Signature>& signature) {
 
 void Service::OnFailedTry(const std::shared_ptr<Signature>& signature,
                           const absl::Status& failure) {
-  if (!IsServerLost(failure)) return Refuse(*signature, failure);
+  if (!IsServerLost(failure)) return signature->respond(Refuse(*signature, failure));
   if (!signature->retry) signature->retry = std::make_shared<Retry>(signer_, CallKind::kSignature);
-  auto go_on = IfAlive(signature, [this, failure](const auto& failed, const auto& pause) {
-    if (!pause.ok()) return Refuse(*failed, pause.status());
-    // The module may give up first, and then this is all that tells why.
-    WarnOf(*failed, "cannot yet give", failure);
+  auto go_on = IfAlive(signature, [this](const auto& failed, const auto& pause) {
+    if (!pause.ok()) return failed->respond(Refuse(*failed, pause.status()));
     failed->pause.expires_after(*pause);
     failed->pause.async_wait(
         IfAlive(failed, [this](const auto& rested, boost::system::error_code) { Try(rested); }));
@@ -163,18 +159,13 @@ void Service::OnFailedTry(const std::shared_ptr<Signature>& signature,
   });
 }
 
-void Service::Refuse(const Signature& signature, const absl::Status& failure) {
-  WarnOf(signature, "refused", failure);
-  signature.respond(ReplyTo(failure));
-}
-
-void Service::WarnOf(const Signature& signature, std::string_view verb,
-                     const absl::Status& failure) {
-  Warn(absl::StrCat(verb, failure.raw_code()), [&] {
-    return absl::StrCat(verb, " ", signature.peer.Text(), " a signature of key ",
+Reply Service::Refuse(const Signature& signature, const absl::Status& failure) {
+  Warn(absl::StrCat("failure ", failure.raw_code()), [&] {
+    return absl::StrCat("refused ", signature.peer.Text(), " a signature of key ",
                         Quote(signature.options.key), " version ", signature.options.key_version,
                         ": ", failure.message());
   });
+  return ReplyTo(failure);
 }
 
 }  // namespace rnsign::agent

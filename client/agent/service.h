@@ -51,8 +51,8 @@ class Service {
 
   void Try(const std::shared_ptr<Signature>& signature);
   void OnFailedTry(const std::shared_ptr<Signature>& signature, const absl::Status& failure);
-  void Refuse(const Signature& signature, const absl::Status& failure);
-  void WarnOf(const Signature& signature, std::string_view verb, const absl::Status& failure);
+  // Logs it too.
+  Reply Refuse(const Signature& signature, const absl::Status& failure);
 
   const EventLoop loop_;
   Client& signer_;

@@ -12,13 +12,16 @@
 #include <filesystem>
 #include <thread>
 
+#include "client/pkcs11/protocol.h"
 #include "core/file.h"
+#include "core/log.h"
 #include "core/text.h"
 
 namespace rnsign::agent {
 namespace {
 
-constexpr size_t kLongestPath = sizeof sockaddr_un::sun_path - 1;
+using pkcs11::kLongestSocketPath;
+
 constexpr int kLongestBacklog = 65'535;  // The kernel cuts it down to its own limit.
 
 absl::Status SystemError() { return absl::UnavailableError(std::strerror(errno)); }
@@ -26,7 +29,7 @@ absl::Status SystemError() { return absl::UnavailableError(std::strerror(errno))
 // Calls `bind` or `connect`.
 int AtPath(int (*call)(int, const sockaddr*, socklen_t), int descriptor, const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX};
-  path.copy(address.sun_path, kLongestPath);
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
   return call(descriptor, reinterpret_cast<const sockaddr*>(&address), sizeof address);
 }
 
@@ -43,6 +46,14 @@ absl::StatusOr<File> LockFolderOf(const std::filesystem::path& path) {
   for (int tries = 0; tries < 100 && !folder.Lock().ok(); ++tries)
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   return folder;
+}
+
+void WarnIfAnyoneCanReplace(const std::filesystem::path& path) {
+  struct stat folder{};
+  stat((path.parent_path() / ".").c_str(), &folder);
+  if ((folder.st_mode & (S_IWOTH | S_ISVTX)) != S_IWOTH) return;
+  Log(Severity::kWarning, "any user can write to the folder of ", Quote(path.native()),
+      ", and so put a socket of their own in its place");
 }
 
 absl::Status RemoveIfLeftBehind(const std::string& path) {
@@ -76,8 +87,8 @@ absl::Status SetAccess(const std::string& path, const std::string& group) {
 absl::Status SocketFile::Listen(int descriptor, const SocketSettings& settings) {
   const std::string& path = settings.path;
   const std::string draft = path + "~";
-  if (path.empty() || draft.size() > kLongestPath)
-    return Invalid("a socket's path has from 1 to ", kLongestPath - 1, " bytes");
+  if (path.empty() || path.size() > kLongestSocketPath)
+    return Invalid("a socket's path has from 1 to ", kLongestSocketPath, " bytes");
   const absl::StatusOr<File> turn = LockFolderOf(path);
   RNSIGN_TRY(RemoveIfLeftBehind(path));
   RNSIGN_TRY(RemoveIfLeftBehind(draft));
@@ -90,6 +101,7 @@ absl::Status SocketFile::Listen(int descriptor, const SocketSettings& settings) 
       !MoveUnlessTaken(draft, path))
     return SystemError();
   path_ = path;
+  WarnIfAnyoneCanReplace(path);
   return absl::OkStatus();
 }
 

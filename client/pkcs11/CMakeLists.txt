@@ -3,7 +3,7 @@
 add_library(rnsign_pkcs11_objects OBJECT
   agent_link.cc object.cc object_table.cc signing.cc socket.cc token.cc
   calls/digest.cc calls/general.cc calls/interfaces.cc calls/objects.cc calls/random.cc
-  calls/refused.cc calls/sessions.cc calls/sign.cc)
+  calls/refused.cc calls/saved_state.cc calls/sessions.cc calls/sign.cc)
 rnsign_configure(rnsign_pkcs11_objects)
 target_link_libraries(rnsign_pkcs11_objects PUBLIC absl::core_headers Boost::headers p11-kit::headers)
 target_compile_options(rnsign_pkcs11_objects PRIVATE -fno-exceptions)

@@ -22,7 +22,7 @@ std::string_view Variable(const char* name) {
 }
 
 bool SetPath(std::string_view path, sockaddr_un& address) {
-  if (path.size() >= sizeof address.sun_path) return false;
+  if (path.size() > kLongestSocketPath) return false;
   *std::ranges::copy(path, address.sun_path).out = '\0';
   return true;
 }
@@ -93,7 +93,7 @@ void AgentLink::ReadEnvironment() {
 const char* AgentLink::WhyAbsent() {
   Settings settings;
   if (const ProcessLock lock(mutex_, *this); true) settings = settings_;
-  if (settings.is_path_too_long) return "rnsign: RNSIGN_AGENT is longer than 107 bytes";
+  if (settings.is_path_too_long) return "rnsign: RNSIGN_AGENT is longer than 106 bytes";
   if (settings.is_timeout_bad) return "rnsign: RNSIGN_AGENT_TIMEOUT_SECONDS is not from 1 to 3600";
   if (was_reached_) return nullptr;
   const Uncancellable uncancellable;

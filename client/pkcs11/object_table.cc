@@ -106,7 +106,10 @@ void ObjectTable::ForEachMatch(Template wanted, Visit visit) const {
     });
   }
   if (listing == 0) return;
-  Walk(ChainFor(wanted), [&](const Entry& entry) {
+  const Chain chain = ChainFor(wanted);
+  Walk(chain, [&](const Entry& entry) {
+    // OpenSSH takes every certificate that it finds for a key of the token's.
+    if (entry.object.record().kind == ObjectKind::kIssuerCertificate && chain.index == kAll) return;
     if (entry.last_listed == listing && entry.object.Matches(wanted)) visit(entry);
   });
 }

@@ -26,7 +26,8 @@ class ObjectTable {
   const Object* Find(CK_OBJECT_HANDLE handle) const;
 
   // Searches the latest listing or, if an ID is wanted, the latest that had it. A program that has
-  // read a certificate so finds its key, even if a rotation has come between.
+  // read a certificate so finds its key, even if a rotation has come between. An issuer's
+  // certificate is found only by its subject, label or ID.
   CK_RV Search(Template wanted, Found& found) const;
   // Whether that asks by its ID for a key that `Search` finds, so that the agent need not be asked.
   bool IsKnownKey(Template wanted) const;

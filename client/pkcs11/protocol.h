@@ -12,6 +12,8 @@
 namespace rnsign::pkcs11 {
 
 inline constexpr uint32_t kProtocolVersion = 1;
+// One less than the system allows, as the agent first gives its socket a longer name.
+inline constexpr size_t kLongestSocketPath = 106;
 inline constexpr size_t kMaxRequestBytes = 1024;
 inline constexpr size_t kMaxReplyBytes = size_t{64} << 20;
 

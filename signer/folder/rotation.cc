@@ -94,7 +94,8 @@ void WarnOfRotation(const LockedKey& locked, const KeyVersion& model, const NewV
     Log(Severity::kWarning, model.Label(), " has a certificate; put one for version ",
         added.version, " in ",
         Quote(fs::path(added.key_file).replace_extension(kCertificateExtension).native()),
-        ", or tokens that ask for x5c fail once it is active");
+        ", or once it is active, tokens that ask for x5c fail and PKCS#11 programs find no "
+        "certificate");
   }
 }
 

@@ -61,3 +61,23 @@ def test_an_error_or_a_cancellation_ends_a_digest(session):
         assert session.C_DigestInit(mechanism("SHA256")) == "OK"
         assert call(*arguments) == code
         assert session.C_DigestUpdate(b"", 0) == "OPERATION_NOT_INITIALIZED"
+
+
+@pytest.mark.parametrize("name", ["SHA256", "SHA384", "SHA512"])
+def test_a_digest_in_progress_can_be_copied_to_another_session(session, name):
+    other, size = session.module.open(), c_ulong()
+    assert session.C_GetOperationState(None, size) == "OPERATION_NOT_INITIALIZED"
+    assert session.C_DigestInit(mechanism(name)) == session.C_DigestUpdate(b"a" * 200, 200) == "OK"
+    assert session.C_GetOperationState(None, size) == "OK"
+    state = (ctypes.c_char * size.value)()
+    assert session.C_GetOperationState(state, size) == "OK"
+    for spoiled in (state.raw[:-1], bytes(len(state)), state.raw[1:] + b"x"):
+        assert other.C_SetOperationState(spoiled, len(spoiled), 0, 0) == "SAVED_STATE_INVALID"
+    assert other.C_SetOperationState(state, len(state), 1, 0) == "KEY_NOT_NEEDED"
+    assert other.C_SetOperationState(state, len(state), 0, 0) == "OK"
+    for each, rest in ((session, b"b"), (other, b"c")):
+        digest, size.value = (ctypes.c_char * 64)(), 64
+        assert each.C_DigestUpdate(rest, 1) == each.C_DigestFinal(digest, size) == "OK"
+        assert digest.raw[: size.value] == hashlib.new(name, b"a" * 200 + rest).digest()
+    session.start(session.key())
+    assert session.C_GetOperationState(None, size) == "STATE_UNSAVEABLE"

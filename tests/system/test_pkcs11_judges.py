@@ -90,7 +90,7 @@ def test_pkcs11_tool_lists_and_signs():
     found = ids()
     for name in KEYS:
         assert found["Private Key", name] == found["Public Key", name] == found["Certificate", name]
-    assert len(set(found.values())) == len(KEYS) + 1  # They share an issuer.
+    assert len(set(found.values())) == len(KEYS)
     stored = pkcs11_tool("--read-object", "--type", "cert", "--label", "release").stdout
     assert [x509.load_der_x509_certificate(stored)] == certificates("release.crt")
 
@@ -234,6 +234,18 @@ def verify_ssh_certificate(name, algorithm):
     signed, tail = whole[: -256 - len(head) - 4], whole[-256 - len(head) :]
     assert tail.startswith(head)
     verifier(KEYS["ca"])(tail[len(head) :], signed, algorithm)
+
+
+def test_openssh_takes_no_issuer_for_a_key_of_the_token():
+    need("ssh-keygen")
+    listed = run("ssh-keygen", "-D", MODULE).out.splitlines()
+    assert sorted(line.split(maxsplit=2)[2] for line in listed) == sorted(KEYS)
+
+
+def test_the_pkcs11_tool_recipe_does_not_sign_with_another_key_for_a_wrong_label():
+    need("pkcs11-tool")
+    assert "no such key" in follow("pkcs11-tool", {'"release"': '"relase"'}, status=1).err
+    assert not Path("release.sig").exists()
 
 
 def test_openssh_issues_certificates():

@@ -260,3 +260,11 @@ def test_a_search_after_a_slow_one_sees_a_rotation():
     site.rotate()
     until(lambda: session.key() != first, seconds=3)
     new(session.sign(session.key()))
+
+
+def test_the_log_tells_why_a_search_waits():
+    site = Site()
+    session = connect(site.agent, timeout=1)
+    site.end("server")
+    assert until(lambda: {code_of(session.find)} - {"OK"}) == {"DEVICE_ERROR"}
+    site.agent.expect("waiting for server '.*Connection refused|waiting for server '.*No such file")

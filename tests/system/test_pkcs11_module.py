@@ -279,7 +279,7 @@ def test_the_slot_is_empty_until_an_agent_comes():
 
 
 def test_a_bad_setting_is_named_in_the_slots_description():
-    assert "107 bytes" in absence(load(Path("x" * 108).absolute()).initialize())
+    assert "106 bytes" in absence(load(Path("x" * 108).absolute()).initialize())
     module = load(local_agent().socket)
     for timeout in ("0", "3601", "-1", "1.5", "10s", " 1", "4294967297"):
         assert "RNSIGN_AGENT_TIMEOUT_SECONDS" in absence(module.initialize(timeout))

@@ -82,19 +82,21 @@ def test_the_attributes_of_a_key_pair(file):
     assert code_of(session.start, public) == "KEY_FUNCTION_NOT_PERMITTED"
 
 
-def test_certificates_share_their_keys_id_and_each_issuer_is_listed_once(session):
-    assert session.labels("CERTIFICATE") == ["CN=middle", "CN=root", "a", "b", "c"]
+def test_certificates_share_their_keys_id_and_each_issuer_is_found_once_by_its_subject(session):
+    assert session.labels("CERTIFICATE") == ["a", "b", "c"]
     ids = {name: session.get(session.key(name), "ID") for name in "abcd"}
     assert [len(session.find(ID=ids[name])) for name in "abcd"] == [3, 3, 3, 2]
     for name in ("a", "b", "c", "middle", "root"):
         [certificate] = certificates(f"{name}.crt")
-        [handle] = session.find(VALUE=certificate.public_bytes(Encoding.DER))
+        [handle] = session.find(SUBJECT=certificate.subject.public_bytes())
         number = certificate.serial_number
         serial = number.to_bytes(number.bit_length() // 8 + 1, "big")
         assert_attributes(
             session,
             handle,
             CLASS="CKO_CERTIFICATE",
+            LABEL=name if name in ids else f"CN={name}",
+            VALUE=certificate.public_bytes(Encoding.DER),
             CERTIFICATE_TYPE="CKC_X_509",
             CERTIFICATE_CATEGORY=1 if name in ids else 2,  # The token's user's, or an authority's.
             SUBJECT=certificate.subject.public_bytes(),
@@ -111,7 +113,7 @@ def test_certificates_share_their_keys_id_and_each_issuer_is_listed_once(session
 def test_every_object_has_a_unique_id(session):
     """PKCS#11 3.0 requires it."""
     handles = session.find()
-    assert len({session.get(handle, "UNIQUE_ID") for handle in handles}) == len(handles) == 13
+    assert len({session.get(handle, "UNIQUE_ID") for handle in handles}) == len(handles) == 11
 
 
 def test_one_key_under_two_names_has_two_ids():
