@@ -21,7 +21,8 @@ OF_A_SLOT |= {"C_InitToken", "C_OpenSession", "C_CloseAllSessions"}
 OF_THE_MODULE = {"C_Finalize", "C_GetInfo", "C_GetSlotList", "C_WaitForSlotEvent"}
 OF_A_SESSION = set(CALLS) - BEFORE_INITIALIZING - OF_A_SLOT - OF_THE_MODULE
 SERVED = (
-    "Session|Log|Find|GetAttr|GetObject|Copy|GenerateRandom|_(Sign|Digest)(Init|Update|Final)?$"
+    "Session|Log|Find|GetAttr|GetObject|Copy|GenerateRandom|OperationState"
+    "|_(Sign|Digest)(Init|Update|Final)?$"
 )
 
 
