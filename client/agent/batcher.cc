@@ -18,19 +18,15 @@ struct Batcher::Lane {
   Batcher& batcher;
   const decltype(lanes_)::iterator entry;
   const SignOptions options;
-  Timer timer;
-  std::map<uint64_t, std::weak_ptr<Call>> waiting;  // In the order in which they came.
-  size_t most_items = FullBatch();  // Halved by a refusal, and doubled by a success.
+  std::map<uint64_t, Call*> waiting;  // In the order in which they came.
   size_t in_flight = 0;
   Time last_sent;
-  Time refused_until;
-  bool is_pumping_soon = false;
 };
 
-struct Batcher::Call {
+struct Batcher::Call : std::enable_shared_from_this<Call> {
   ~Call() { lane->waiting.erase(number); }
 
-  uint64_t number;
+  uint64_t number = 0;
   std::string digest;
   std::string fingerprint;
   Callback done;
@@ -43,7 +39,8 @@ struct Batcher::Batch {
   ~Batch() {
     if (cancel) cancel();
     --lane->in_flight;
-    lane->batcher.PumpSoon(lane);
+    --lane->batcher.in_flight_;
+    lane->batcher.PumpSoon();
   }
 
   std::shared_ptr<Lane> lane;
@@ -52,11 +49,14 @@ struct Batcher::Batch {
 };
 
 Batcher::Ticket Batcher::Sign(const SignOptions& options, std::string_view digest, Callback done) {
-  const std::shared_ptr<Lane> lane = LaneFor(options);
-  auto call = std::make_shared<Call>(++calls_, std::string(digest), options.key_fingerprint,
-                                     std::move(done), lane);
-  lane->waiting.emplace_hint(lane->waiting.end(), call->number, call);
-  PumpSoon(lane);
+  auto call = std::make_shared<Call>();
+  call->number = ++calls_;
+  call->digest = digest;
+  call->fingerprint = options.key_fingerprint;
+  call->done = std::move(done);
+  call->lane = LaneFor(options);
+  call->lane->waiting.emplace(call->number, call.get());
+  PumpSoon();
   return call;
 }
 
@@ -66,50 +66,92 @@ std::shared_ptr<Batcher::Lane> Batcher::LaneFor(const SignOptions& options) {
   if (!is_new) return entry->second.lock();
   SignOptions shared = options;
   shared.key_fingerprint.clear();  // Each call checks its own.
-  auto lane = std::make_shared<Lane>(*this, entry, std::move(shared), Timer(*loop_));
+  auto lane = std::make_shared<Lane>(*this, entry, std::move(shared));
   entry->second = lane;
   return lane;
 }
 
-void Batcher::PumpSoon(const std::shared_ptr<Lane>& lane) {
-  if (lane->waiting.empty() || std::exchange(lane->is_pumping_soon, true)) return;
-  asio::post(*loop_, IfAlive(lane, [this](const std::shared_ptr<Lane>& ready) {
-    ready->is_pumping_soon = false;
-    Pump(ready);
-  }));
+std::vector<std::shared_ptr<Batcher::Lane>> Batcher::WaitingLanes() const {
+  std::vector<std::shared_ptr<Lane>> waiting;
+  for (const auto& [route, weak] : lanes_) {
+    if (std::shared_ptr<Lane> lane(weak); !lane->waiting.empty())
+      waiting.push_back(std::move(lane));
+  }
+  return waiting;
 }
 
-void Batcher::Pump(const std::shared_ptr<Lane>& lane) {
+void Batcher::PumpSoon() {
+  if (std::exchange(is_pumping_soon_, true)) return;
+  asio::post(*loop_, [this] {
+    is_pumping_soon_ = false;
+    Pump();
+  });
+}
+
+void Batcher::Pump() {
   const Time now = Clock().Now();
+  Time due = kNever;
+  if (throttle_) {
+    due = PumpThrottled(now);
+  } else {
+    for (const std::shared_ptr<Lane>& lane : WaitingLanes())
+      due = std::min(due, PumpFreely(lane, now));
+  }
+  if (due == kNever || due == timer_.expiry()) return;
+  timer_.expires_at(due);
+  timer_.async_wait([this](boost::system::error_code error) {
+    if (!error) Pump();
+  });
+}
+
+Time Batcher::PumpFreely(const std::shared_ptr<Lane>& lane, Time now) {
   while (!lane->waiting.empty()) {
-    const bool is_full =
-        lane->most_items == lane->FullBatch() && lane->waiting.size() >= lane->most_items;
     // The batches ahead may be stuck on a replica that has died, so they hold others only so long.
-    const bool is_held = lane->in_flight >= Merger::kWindow && !is_full;
-    const Time due =
-        std::max(lane->refused_until, is_held ? lane->last_sent + Merger::kLongestHold : now);
-    if (due <= now) {
-      Send(lane, now);
-      continue;
-    }
-    if (lane->timer.expiry() == due) return;
-    lane->timer.expires_at(due);
-    return lane->timer.async_wait(
-        IfAlive(lane, [this](const auto& held, boost::system::error_code error) {
-          if (!error) Pump(held);
-        }));
+    const Time held_until = lane->last_sent + Merger::kLongestHold;
+    if (lane->in_flight >= Merger::kWindow && lane->waiting.size() < lane->FullBatch() &&
+        now < held_until)
+      return held_until;
+    Send(lane, lane->FullBatch(), now);
+  }
+  return kNever;
+}
+
+// One batch at a time, from the lane with the oldest call, so that none overtakes another.
+Time Batcher::PumpThrottled(Time now) {
+  FailOverdue(now);
+  const std::vector<std::shared_ptr<Lane>> lanes = WaitingLanes();
+  if (lanes.empty()) {
+    if (in_flight_ == 0) throttle_.reset();
+    return kNever;
+  }
+  const std::shared_ptr<Lane> oldest =
+      std::ranges::min(lanes, {}, [](const auto& lane) { return lane->waiting.begin()->first; });
+  const Time due =
+      std::max(throttle_->until, in_flight_ > 0 ? last_sent_ + Merger::kLongestHold : now);
+  if (now < due)
+    return std::min(due, oldest->waiting.begin()->second->start + signer_.options().retry_for);
+  Send(oldest, std::min(throttle_->most_items, oldest->FullBatch()), now);
+  return now + Merger::kLongestHold;
+}
+
+void Batcher::FailOverdue(Time now) {
+  for (const std::shared_ptr<Lane>& lane : WaitingLanes()) {
+    auto& waiting = lane->waiting;
+    while (!waiting.empty() && waiting.begin()->second->start + signer_.options().retry_for <= now)
+      waiting.extract(waiting.begin()).mapped()->shared_from_this()->done(throttle_->refusal);
   }
 }
 
-void Batcher::Send(const std::shared_ptr<Lane>& lane, Time now) {
+void Batcher::Send(const std::shared_ptr<Lane>& lane, size_t most_items, Time now) {
   ++lane->in_flight;
-  lane->last_sent = now;
+  ++in_flight_;
+  lane->last_sent = last_sent_ = now;
   const auto batch = std::make_shared<Batch>(lane);
   std::string digests;
-  while (!lane->waiting.empty() && batch->calls.size() < lane->most_items) {
-    const std::shared_ptr<Call> call(lane->waiting.extract(lane->waiting.begin()).mapped());
+  while (!lane->waiting.empty() && batch->calls.size() < most_items) {
+    Call* call = lane->waiting.extract(lane->waiting.begin()).mapped();
     call->batch = batch;
-    batch->calls.push_back(call);
+    batch->calls.push_back(call->weak_from_this());
     digests += call->digest;
   }
 
@@ -125,23 +167,21 @@ void Batcher::Send(const std::shared_ptr<Lane>& lane, Time now) {
 
 void Batcher::Deliver(const Batch& batch, const absl::StatusOr<SignedBatch>& reply) {
   Lane& lane = *batch.lane;
-  const Time now = Clock().Now();
   const std::optional<std::chrono::milliseconds> delay = RetryHint(reply.status());
   if (delay) {
-    // Smaller batches then take turns at the quota with those of other keys.
-    lane.most_items = CeilDiv(batch.calls.size(), 2);
-    lane.refused_until = now + std::max(*delay, std::chrono::milliseconds(1));
+    const Time until = Clock().Now() + std::max(*delay, std::chrono::milliseconds(1));
+    throttle_ = {reply.status(), until, CeilDiv(batch.calls.size(), 2)};
     on_delay_(lane.options, reply.status());
-  } else {
-    lane.most_items = std::min(2 * lane.most_items, lane.FullBatch());
+  } else if (throttle_ && (throttle_->most_items *= 2) > Merger::kMostBulkItems) {
+    throttle_.reset();
   }
 
   for (size_t i = 0; i < batch.calls.size(); ++i) {
     const std::shared_ptr<Call> call = batch.calls[i].lock();
     if (!call) continue;
     call->batch = nullptr;
-    if (delay && now - call->start < signer_.options().retry_for) {
-      lane.waiting.emplace(call->number, call);
+    if (delay) {
+      lane.waiting.emplace(call->number, call.get());
       continue;
     }
     const absl::Status status =

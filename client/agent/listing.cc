@@ -54,7 +54,7 @@ class ListingWriter {
 
  private:
   // Without a label, it is an issuer's.
-  void AddCertificate(const std::string& der, std::string label, std::string id);
+  void AddCertificate(const std::string& der, const std::string& label, const std::string& id);
   void AddRecord(ObjectRecord record);
 
   std::string records_;
@@ -100,7 +100,8 @@ absl::Status ListingWriter::Add(const OfferedVersion& offered) {
   return absl::OkStatus();
 }
 
-void ListingWriter::AddCertificate(const std::string& der, std::string label, std::string id) {
+void ListingWriter::AddCertificate(const std::string& der, const std::string& label,
+                                   const std::string& id) {
   const OpenSslCertificate certificate = ToOpenSsl(der);
   RNSIGN_CHECK(certificate != nullptr);
   const X509* fields = certificate.get();

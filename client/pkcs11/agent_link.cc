@@ -162,7 +162,7 @@ void AgentLink::CloseIdleConnections() {
 }
 
 void AgentLink::AfterFork() {
-  mutex_.ForgetProcess();
+  mutex_.AfterFork();
   const ProcessLock lock(mutex_, *this);
 }
 
@@ -170,7 +170,7 @@ void AgentLink::Inherit() {
   const Uncancellable uncancellable;
   idle_ = all_;
   for (Connection* each = all_; each != nullptr; each = each->next) {
-    each->socket.Close();
+    each->socket.Drop();
     each->next_idle = each->next;
   }
 }

@@ -57,7 +57,7 @@ template <Number N>
 [[nodiscard]] inline bool Read(std::string_view& in, std::string_view& field) {
   uint32_t size = 0;
   if (!Read(in, size) || size > in.size()) return false;
-  field = {in.data(), size};
+  field = {in.begin(), in.begin() + size};
   in.remove_prefix(size);
   return true;
 }

@@ -41,8 +41,11 @@ class ABSL_LOCKABLE ProcessMutex {
   }
   void Release() { pthread_mutex_unlock(&mutex_); }
 
-  // For a child's fork handler. In a namespace of its own, it may have its parent's process ID.
-  void ForgetProcess() { process_ = 0; }
+  // For a child's fork handler. Only in a namespace of its own, where it cannot see its parent, can
+  // it have that one's process ID.
+  void AfterFork() {
+    if (getppid() == 0) process_ = 0;
+  }
 
  private:
   std::atomic<pid_t> process_ = 0;  // Whose `mutex_` it is; negated while that is being made.

@@ -51,6 +51,13 @@ class Hashing {
         state_);
   }
 
+  // The hash in progress as bytes, to be copied out or overwritten by such a copy.
+  std::span<std::byte> state() {
+    return std::visit([](auto& state) { return std::as_writable_bytes(std::span(&state, 1)); },
+                      state_);
+  }
+  Hash hash() const { return kHashes[state_.index()].hash; }
+
  private:
   std::variant<boost::hash2::sha2_256, boost::hash2::sha2_384, boost::hash2::sha2_512> state_;
 };

@@ -30,6 +30,11 @@ Moment Now() {
 }
 
 void Socket::Close() {
+  if (IsOurs()) shutdown(descriptor_, SHUT_RDWR);
+  Drop();
+}
+
+void Socket::Drop() {
   if (IsOurs()) close(descriptor_);
   descriptor_ = -1;
 }

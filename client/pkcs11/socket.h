@@ -20,7 +20,10 @@ class Socket {
  public:
   // Gives 0, or an `errno`. It never waits. Needs: it is not `IsOurs`.
   int Connect(const sockaddr_un& address);
+  // Ends the connection, even if a child that was forked just now has a copy of the descriptor.
   void Close();
+  // For a child: closes its copy, and leaves the parent's connection alone.
+  void Drop();
   // False if it is closed, or if the program has closed the descriptor. Its number may then be
   // another file's.
   bool IsOurs() const;

@@ -14,7 +14,8 @@ static_assert(std::is_trivially_destructible_v<Token> &&
 // Without this, a child still sees to all of it at its first call. But it may never make one.
 [[gnu::constructor]] void WatchForFork() {
   pthread_atfork(nullptr, nullptr, [] {
-    token_mutex.ForgetProcess();
+    token_mutex.AfterFork();
+    const LockedToken token;
     the_link.AfterFork();
   });
 }

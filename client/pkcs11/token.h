@@ -15,6 +15,7 @@ struct Token {
   bool is_initialized = false;
   bool is_inherited = false;  // From the parent process, so this one may initialize it again.
   bool is_logged_in = false;  // It opens nothing. Programs only expect to see it change.
+  std::optional<std::array<uint8_t, 32>> state_key;  // It authenticates saved digests.
   SessionTable sessions;
   ObjectTable objects;
 };

@@ -32,7 +32,9 @@ class HoldingClient final : public Client {
     std::atomic<bool> is_cancelled = false;
   };
 
-  explicit HoldingClient(std::chrono::milliseconds timeout) : Client({.timeout = timeout}) {}
+  explicit HoldingClient(std::chrono::milliseconds timeout,
+                         std::chrono::milliseconds retry_for = std::chrono::hours(1))
+      : Client({.timeout = timeout, .retry_for = retry_for}) {}
 
   absl::StatusOr<PublicKeyInfo> GetPublicKey(const std::string& /*key*/,
                                              uint32_t /*version*/) override {

@@ -22,6 +22,6 @@ def connect(agent, timeout=30):
     return load(agent.socket).initialize(timeout).open()
 
 
-def local_agent(text="", *flags, keys=None):
+def local_agent(text="", *flags, keys=None, **options):
     """An agent with its keys in its own process. The arguments are as for `serve`."""
-    return Agent("--config", configure(text, keys), *QUICK, *flags)
+    return Agent("--config", configure(text, keys), *QUICK, *flags, **options)

@@ -71,6 +71,10 @@ def test_a_digest_in_progress_can_be_copied_to_another_session(session, name):
     assert session.C_GetOperationState(None, size) == "OK"
     state = (ctypes.c_char * size.value)()
     assert session.C_GetOperationState(state, size) == "OK"
+    stranger = connect(local_agent("", socket="other.sock"))
+    assert stranger.C_DigestInit(mechanism(name)) == "OK"
+    assert stranger.C_GetOperationState(None, size) == "OK"
+    assert stranger.C_SetOperationState(state, len(state), 0, 0) == "SAVED_STATE_INVALID"
     for spoiled in (state.raw[:-1], bytes(len(state)), state.raw[1:] + b"x"):
         assert other.C_SetOperationState(spoiled, len(spoiled), 0, 0) == "SAVED_STATE_INVALID"
     assert other.C_SetOperationState(state, len(state), 1, 0) == "KEY_NOT_NEEDED"

@@ -24,6 +24,9 @@ struct BatcherRig {
     loop->restart();
     loop->poll();
   }
+  void RunUntil(const std::function<bool()>& is_done) {
+    for (loop->restart(); !is_done();) REQUIRE(loop->run_one() == 1);
+  }
   // Leaves no room for another batch.
   void FillWindow() {
     for (size_t i = 0; i < Merger::kWindow; ++i) {
@@ -132,16 +135,29 @@ TEST_CASE("Calls that a quota puts off keep their place in the agent's line") {
   rig.client.At(0).Answer(
       WithRetryHint(absl::ResourceExhaustedError("quota"), std::chrono::milliseconds(5)));
   const Time refused = Clock().Now();
+  rig.Run();
+  rig.Call(1, {.key = "other"});
   rig.Call(3);
-  while (rig.client.count() < 3) {
-    rig.loop->restart();
-    rig.loop->run_one();
-  }
+  rig.RunUntil([&] { return rig.client.count() > 1; });
   CHECK(Clock().Now() - refused >= std::chrono::milliseconds(5));
   CHECK(rig.delays == 1);
   CHECK(rig.outcomes.empty());
   rig.Answer(1, rig.client.At(1).Echo());
   CHECK(rig.outcomes == std::map<size_t, absl::Status>{{0, {}}, {1, {}}});
+  CHECK(rig.client.At(2).options.key.empty());
+  rig.client.AnswerAll();
+  rig.RunUntil([&] { return rig.outcomes.size() == 8; });
+}
+
+TEST_CASE("A call waits in the agent's line for no longer than retry_for") {
+  BatcherRig rig{.client = HoldingClient(std::chrono::hours(1), std::chrono::milliseconds(20))};
+  rig.Call(2);
+  rig.Run();
+  rig.Answer(0, WithRetryHint(absl::ResourceExhaustedError("quota"), std::chrono::hours(1)));
+  rig.Call(1, {.key = "other"});
+  rig.RunUntil([&] { return rig.outcomes.size() >= 2; });
+  CHECK(absl::IsResourceExhausted(rig.outcomes.at(0)));
+  CHECK(absl::IsResourceExhausted(rig.outcomes.at(1)));
 }
 
 TEST_CASE("The agent does not wait out a refusal that gives no time to try again") {
