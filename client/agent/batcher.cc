@@ -172,8 +172,9 @@ void Batcher::Deliver(const Batch& batch, const absl::StatusOr<SignedBatch>& rep
     const Time until = Clock().Now() + std::max(*delay, std::chrono::milliseconds(1));
     throttle_ = {reply.status(), until, CeilDiv(batch.calls.size(), 2)};
     on_delay_(lane.options, reply.status());
-  } else if (throttle_ && (throttle_->most_items *= 2) > Merger::kMostBulkItems) {
-    throttle_.reset();
+  } else if (throttle_) {
+    throttle_->most_items *= 2;
+    if (throttle_->most_items > Merger::kMostBulkItems) throttle_.reset();
   }
 
   for (size_t i = 0; i < batch.calls.size(); ++i) {
