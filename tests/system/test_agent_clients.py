@@ -271,7 +271,7 @@ def test_a_process_that_opens_too_many_connections_loses_its_own(daemon, limit):
     verify(earlier.signature())
     daemon.stop()  # To connect again, the agent needs a descriptor to spare.
     serve("", *QUICK, listen=SERVER)
-    verify(earlier.sign(key))
+    verify(Client(agent.socket).sign(key))
     agent.stop()
 
 
