@@ -32,7 +32,7 @@ set_tests_properties("system: deploy" "system: examples" "system: keepalive" "sy
   "system: layers" "system: manual" "system: masked_loads" "system: packaging" "system: python_client"
   "system: bench_pkcs11" "system: cosign" "system: go" "system: stubs"
   "system: pkcs11_judges" "system: pkcs11_judges_java" "system: pkcs11_judges_nginx"
-  "system: pkcs11_judges_unit"
+  "system: pkcs11_judges_rotation" "system: pkcs11_judges_unit"
   "system: no_outage" "system: python_settings" "system: python_tokens"
   "system: replicas" "system: released" "system: sass" PROPERTIES LABELS unsanitized)
 # AddressSanitizer lets nothing be preloaded ahead of it.

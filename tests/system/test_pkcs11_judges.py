@@ -248,6 +248,11 @@ def test_the_pkcs11_tool_recipe_does_not_sign_with_another_key_for_a_wrong_label
     assert not Path("release.sig").exists()
 
 
+def test_the_openssh_recipe_names_a_wrong_label_as_the_cause():
+    need("ssh-keygen")
+    assert "no such key" in follow(SSH, {'"ca"': '"ac"'}, status=1).err
+
+
 def test_openssh_issues_certificates():
     need("ssh-keygen")
     run("ssh-keygen", "-t", "ed25519", "-N", "", "-f", "id_ed25519")
