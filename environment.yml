@@ -21,6 +21,7 @@ dependencies:
   - openssl=3.6
   - gmp
   - libiconv
+  - libsqlite
   - libboost-devel>=1.88
   - p11-kit
   - catch2=3

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "cli/commands.h"
-#include "cli/line_reader.h"
 #include "core/hash.h"
+#include "core/line_reader.h"
 
 namespace rnsign::cli {
 

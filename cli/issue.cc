@@ -2,10 +2,10 @@
 #include <absl/strings/str_split.h>
 #include <unistd.h>
 
-#include <iostream>
 #include <set>
 
 #include "cli/key_source.h"
+#include "cli/pki_flags.h"
 #include "cli/progress.h"
 #include "core/text.h"
 #include "pki/issue/job.h"
@@ -20,7 +20,8 @@ struct IssueFlags {
   issue::JobOptions job;
   std::string profile = "server-client";
   std::string profile_file;
-  size_t days = 0;  // 0 means the profile's.
+  issue::Lifetime lifetime;
+  issue::TableOptions table;
 };
 
 // A fleet's requests tend to share a quirk, and the manifest has them all. So after the first few
@@ -69,21 +70,30 @@ void PrintSummary(const issue::JobOptions& job, const issue::JobSummary& summary
                              ? "Nothing was signed or written."
                              : absl::StrCat("Certificates: ", Quote(job.output.native()),
                                             ". Manifest: ", Quote(summary.manifest.native()), "."));
-  std::cerr << text << '\n';
+  Conclude(text);
 }
 
 absl::Status Issue(const KeySource& source, IssueFlags flags) {
   issue::JobOptions& job = flags.job;
   RNSIGN_ASSIGN(job.terms.profile, issue::FindProfile(flags.profile, flags.profile_file));
-  if (flags.days != 0) job.terms.profile.days = flags.days;
+  job.terms.profile.lifetime = flags.lifetime.Over(job.terms.profile.lifetime);
   job.threads =
       source.signer_options.threads != 0 ? source.signer_options.threads : AvailableCores();
   job.spot_check = !source.server.empty();
 
-  Progress progress("requests", 0);
+  Progress reading("rows read", 0), progress("requests", 0);
+  flags.table.on_row = [&](double fraction) {
+    reading.SetFraction(fraction);
+    reading.Step(absl::OkStatus());
+  };
+  if (!flags.table.path.empty()) job.table = flags.table;
   WarningFilter warnings;
-  job.warn = [&](std::string_view warning) { progress.Warn(warning); };
+  job.warn = [&](std::string_view warning) {
+    reading.Erase();
+    progress.Warn(warning);
+  };
   job.report = [&](const issue::Entry& entry) {
+    reading.Erase();
     for (const std::string& warning : entry.warnings) {
       if (warnings.Admits(warning)) progress.Warn(absl::StrCat(entry.Place(), ": ", warning));
     }
@@ -95,17 +105,70 @@ absl::Status Issue(const KeySource& source, IssueFlags flags) {
   const Time start = Clock().Now();
   return source.WithSigner([&](Client& client, const SignOptions& options) {
     const auto summary = issue::RunJob(client, options, job);
+    reading.Erase();
     progress.Erase();
     RNSIGN_TRY(summary.status());
+    if (summary->has_nothing_due) {
+      Conclude("No certificate is due, so nothing was written.");
+      return absl::OkStatus();
+    }
     PrintSummary(job, *summary, warnings.count(), Clock().Now() - start);
     const size_t refused = summary->earlier[Outcome::kRefused] + summary->now[Outcome::kRefused];
-    if (refused + summary->earlier[Outcome::kIssued] + summary->now[Outcome::kIssued] == 0)
+    if (!job.ending_within &&
+        refused + summary->earlier[Outcome::kIssued] + summary->now[Outcome::kIssued] == 0)
       return Invalid("the inputs hold nothing to issue");
     if (refused == 0) return absl::OkStatus();
     return Invalid(
         refused, " of ", summary->earlier.total() + summary->now.total(), " requests were refused",
         summary->earlier[Outcome::kRefused] > 0 ? "; the manifest says which, and why" : "");
   });
+}
+
+CLI::Option* AddTableFlags(CLI::App& command, issue::TableOptions& options) {
+  auto* table = AddOption(command, "--table", "FILE", options.path,
+                          "CSV with a column csr or public_key, in place of CSR")
+                    ->check(NotEmpty());
+  const auto add = [&](const char* flag, auto& target, const char* help) {
+    return AddOption(command, flag, "TEMPLATE", target, help)->check(NotEmpty())->needs(table);
+  };
+  add("--subject", options.templates.subject, "As in 'O=Example,CN={id}', where id is a column");
+  add("--san", options.templates.names, "As in 'DNS:{id}.example.com'; may be repeated")
+      ->allow_extra_args(false);
+  add("--file-name", options.templates.file_name, "As in '{id}.crt'")->needs("--out-dir");
+  return table;
+}
+
+void AddRenewalFlags(CLI::App& command, issue::JobOptions& job) {
+  auto* renew = command.add_flag("--renew", "The inputs are certificates, to issue again")
+                    ->excludes("--table");
+  AddPath(command, "--old-ca-cert", job.terms.old_ca_certificate,
+          "Their CA's certificate, and all above it (default with --db: --ca-cert)")
+      ->needs(renew);
+  AddDuration(
+      command, "--ending-within", [&job](absl::Duration time) { job.ending_within = time; },
+      "Renew those of the record that end this soon, as in 30d")
+      ->needs(renew, command.get_option("--db"))
+      ->excludes("CSR", "--retry-refused");
+}
+
+// What follows from several flags together.
+void Complete(const CLI::App& command, IssueFlags& flags) {
+  issue::JobOptions& job = flags.job;
+  issue::TermsOptions& terms = job.terms;
+  terms.profile_was_chosen = command.count("--profile") > 0;
+  terms.keeps_lifetime =
+      job.ending_within && !terms.profile_was_chosen && !flags.lifetime.has_end();
+  job.folder = command.count("--out-dir") > 0;
+  if (job.output.empty() && !job.dry_run) throw CLI::RequiredError("--out or --out-dir");
+  if (command.count("--renew") > 0 && terms.old_ca_certificate.empty()) {
+    if (job.database.empty()) throw CLI::RequiresError("--renew", "--old-ca-cert or --db");
+    terms.old_ca_certificate = terms.ca_certificate;
+  }
+  if (const auto templates = issue::RowTemplates::Parse(flags.table.templates); !templates.ok())
+    throw CLI::ValidationError(std::string(templates.status().message()));
+  if (!job.inputs.empty() || !flags.table.path.empty() || job.ending_within) return;
+  if (isatty(STDIN_FILENO) != 0) throw CLI::RequiredError("CSR");
+  job.inputs = {"-"};
 }
 
 }  // namespace
@@ -115,6 +178,11 @@ Action DefineIssue(CLI::App& command) {
       command, "Issue certificates in bulk; run it again to finish a job that was stopped",
       "  rnsign issue --key ca.key --ca-cert ca.crt --out fleet.pem requests/\n"
       "  rnsign issue --server 127.0.0.1:50051 --key ca --ca-cert ca.crt --out-dir certs *.csr\n"
+      "  rnsign issue --key ca.key --ca-cert ca.crt --db ca.db --table devices.csv \\\n"
+      "    --subject 'CN={id}' --san 'DNS:{id}.example.com' --out-dir certs --file-name "
+      "'{id}.crt'\n"
+      "  rnsign issue --key ca.key --ca-cert ca.crt --db ca.db --renew --ending-within 30d "
+      "--out-dir new\n"
       "  rnsign issue --key new.key --ca-cert new.crt --renew --old-ca-cert old.crt --out "
       "new.pem old.pem");
   const auto source = std::make_shared<KeySource>();
@@ -128,30 +196,21 @@ Action DefineIssue(CLI::App& command) {
   add_path("--ca-cert", job.terms.ca_certificate, "The CA's certificate, and any above it")
       ->required();
   auto* out = add_path("--out", job.output, "Write all certificates here, in order");
-  auto* out_dir =
-      add_path("--out-dir", job.output, "Write a file for each")->type_name("DIR")->excludes(out);
+  add_path("--out-dir", job.output, "Write a file for each")->type_name("DIR")->excludes(out);
   add_path("--manifest", job.manifest, "Default: the output's name with .manifest.jsonl");
   command.add_flag("--chain", job.chain, "Follow each certificate with the CA's chain");
-  auto* profile = AddOption(command, "--profile", "NAME", flags->profile,
-                            "server, client, server-client, or one of the file's")
-                      ->capture_default_str();
+  AddOption(command, "--profile", "NAME", flags->profile,
+            "server, client, server-client, ocsp-responder, ca, or one of the file's")
+      ->capture_default_str();
   add_path("--profile-file", flags->profile_file, "More profiles, in TOML")->needs("--profile");
-  AddNumber(command, "--days", flags->days, 1, issue::kMaxDays,
-            "Default: the profile's, which is 365 unless it says");
-  auto* renew = command.add_flag("--renew", "The inputs are certificates, to issue again");
-  renew->needs(add_path("--old-ca-cert", job.terms.old_ca_certificate,
-                        "Their CA's certificate, and all above it")
-                   ->needs(renew));
+  AddLifetimeFlags(command, flags->lifetime, "Default: the profile's, which is 365 unless it says");
+  AddDatabase(command, job.database);
+  AddTableFlags(command, flags->table)->excludes("CSR");
   command.add_flag("--retry-refused", job.retry_refused,
                    "Add corrected requests to the output of an earlier run");
   command.add_flag("--dry-run", job.dry_run, "Print what would happen; sign and write nothing");
-  command.parse_complete_callback([&job, out_dir, profile] {
-    job.terms.profile_was_chosen = profile->count() > 0;
-    job.folder = out_dir->count() > 0;
-    if (job.output.empty() && !job.dry_run) throw CLI::RequiredError("--out or --out-dir");
-    if (job.inputs.empty() && isatty(STDIN_FILENO) != 0) throw CLI::RequiredError("CSR");
-    if (job.inputs.empty()) job.inputs = {"-"};
-  });
+  AddRenewalFlags(command, job);
+  command.parse_complete_callback([&command, &flags = *flags] { Complete(command, flags); });
   return [=] { return Issue(*source, *flags); };
 }
 

@@ -2,9 +2,9 @@
 // input, and is empty if that line failed.
 #pragma once
 
-#include "cli/line_reader.h"
 #include "cli/progress.h"
 #include "client/pipeline.h"
+#include "core/line_reader.h"
 
 namespace rnsign::cli {
 

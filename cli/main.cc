@@ -24,7 +24,12 @@ int Main(int argc, char** argv) {
   for (const auto& [name, define] : {std::pair("sign", &DefineSign),
                                      {"verify", DefineVerify},
                                      {"jwt", DefineJwt},
+                                     {"ca", DefineCa},
                                      {"issue", DefineIssue},
+                                     {"certs", DefineCerts},
+                                     {"revoke", DefineRevoke},
+                                     {"crl", DefineCrl},
+                                     {"ocsp", DefineOcsp},
                                      {"agent", DefineAgent},
                                      {"keygen", DefineKeygen},
                                      {"rotate", DefineRotate},
@@ -39,7 +44,9 @@ int Main(int argc, char** argv) {
   if (const auto exit_status = ParseFlags(app, argc, argv)) return *exit_status;
 
   const CLI::App* command = app.get_subcommands().front();
-  const CLI::Option* verbose = command->get_option_no_throw("--verbose");
+  const CLI::App* innermost =
+      command->get_subcommands().empty() ? command : command->get_subcommands().front();
+  const CLI::Option* verbose = innermost->get_option_no_throw("--verbose");
   if (command->get_name() == "agent") {
     UseQueuedLog();
   } else {

@@ -1,5 +1,5 @@
 # What needs no big numbers, and so is all that rnsign::remote takes from here.
-rnsign_library(base file.cc hash.cc log.cc memory_lock.cc regular_file.cc secret.cc text.cc
+rnsign_library(base file.cc hash.cc line_reader.cc log.cc memory_lock.cc regular_file.cc replacement.cc secret.cc text.cc
   keys/armor.cc keys/stray_object.cc
   LINK absl::cleanup absl::status absl::statusor absl::strings absl::str_format absl::time
        Iconv::Iconv OpenSSL::Crypto spdlog::spdlog Threads::Threads)

@@ -177,6 +177,19 @@ absl::Status File::Lock() {
   return absl::FailedPreconditionError(absl::StrCat(name_, " is in use by another job"));
 }
 
+absl::Status File::AwaitLock() {
+  while (flock(descriptor_, LOCK_EX) != 0) {
+    if (errno != EINTR) return Error("lock");
+  }
+  return absl::OkStatus();
+}
+
+bool File::IsAt(const std::filesystem::path& path) const {
+  struct stat own{}, named{};
+  return fstat(descriptor_, &own) == 0 && lstat(path.c_str(), &named) == 0 &&
+         own.st_dev == named.st_dev && own.st_ino == named.st_ino;
+}
+
 absl::Status File::Close() {
   if (std::exchange(owned_, false) && close(descriptor_) != 0) return Error("write");
   return absl::OkStatus();

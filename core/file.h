@@ -52,6 +52,10 @@ class File {
   absl::Status SyncFileSystem();
   // Fails if another process has locked it. The lock lasts until it is closed.
   absl::Status Lock();
+  // Waits for the other process instead.
+  absl::Status AwaitLock();
+  // Whether `path` still names this file.
+  bool IsAt(const std::filesystem::path& path) const;
   // Some file systems report a full disk only here.
   absl::Status Close();
 

@@ -34,11 +34,21 @@ std::string FlagWords(const CLI::App& command) {
 }
 
 std::string ForBash(const CLI::App& app) {
-  std::string names, cases;
+  std::string names, cases, inner_cases;
   for (const CLI::App* command : CommandsOf(app)) {
     absl::StrAppend(&names, " ", command->get_name());
     absl::StrAppend(&cases, "    ", command->get_name(), ") words='", FlagWords(*command),
                     "' ;;\n");
+    std::string inner_names;
+    for (const CLI::App* inner : CommandsOf(*command)) {
+      absl::StrAppend(&inner_names, " ", inner->get_name());
+      absl::StrAppend(&inner_cases, "    ", command->get_name(), "/", inner->get_name(),
+                      "/-*) words='", FlagWords(*inner), "' ;;\n");
+    }
+    if (!inner_names.empty()) {
+      absl::StrAppend(&inner_cases, "    ", command->get_name(),
+                      "/*) [[ $COMP_CWORD == 2 ]] && words=\"$words", inner_names, "\" ;;\n");
+    }
   }
   return absl::Substitute(R"(_complete_$0() {
   local word=$${COMP_WORDS[COMP_CWORD]} words
@@ -47,6 +57,8 @@ $1    *) words='$2' ;;
   esac
   [[ $$word == -* ]] || words=
   [[ $$COMP_CWORD == 1 ]] && words="$$words$3"
+  case $${COMP_WORDS[1]}/$${COMP_WORDS[2]:-}/$$word in
+$6  esac
   case $${COMP_WORDS[COMP_CWORD - 1]} in
     --*engine) words='$4' ;;
     --alg) words='$5' ;;
@@ -56,7 +68,7 @@ $1    *) words='$2' ;;
 complete -o default -F _complete_$0 $0
 )",
                           app.get_name(), cases, FlagWords(app), names, ChoicesOf("engine"),
-                          ChoicesOf("alg"));
+                          ChoicesOf("alg"), inner_cases);
 }
 
 std::string ForFish(const CLI::App& app) {
@@ -78,7 +90,14 @@ std::string ForFish(const CLI::App& app) {
   add_flags(CommandsOf(app).empty() ? "" : " -n __fish_use_subcommand", app);
   for (const CLI::App* command : CommandsOf(app)) {
     add(" -n __fish_use_subcommand", " -f -a " + command->get_name(), command->get_description());
-    add_flags(" -n '__fish_seen_subcommand_from " + command->get_name() + "'", *command);
+    const std::string after = " -n '__fish_seen_subcommand_from " + command->get_name();
+    add_flags(after + "'", *command);
+    for (const CLI::App* inner : CommandsOf(*command)) {
+      const std::string seen = "__fish_seen_subcommand_from " + inner->get_name() + "'";
+      add(absl::StrCat(after, "; and not ", seen), " -f -a " + inner->get_name(),
+          inner->get_description());
+      add_flags(absl::StrCat(after, "; and ", seen), *inner);
+    }
   }
   return script;
 }

@@ -128,6 +128,14 @@ void Settings::ReadChoice(std::string_view key, const std::vector<std::string>& 
   });
 }
 
+void Settings::ReadDate(std::string_view key, Parser parse) {
+  const toml::node* node = table_->entries.get(key);
+  if (node == nullptr || !(node->is_date() || node->is_date_time())) return ReadWith(key, parse);
+  std::ostringstream text;
+  text << toml::node_view(table_->Take(key));
+  if (const absl::Status status = parse(text.str()); !status.ok()) Refuse(key, status.message());
+}
+
 void Settings::ReadPath(std::string_view key, std::string& target) {
   ReadWith(key, [&](std::string_view text) {
     target = folder() / text;

@@ -32,6 +32,8 @@ class Settings {
   // A relative path starts at the file's folder.
   void ReadPath(std::string_view key, std::string& target);
   void ReadWith(std::string_view key, Parser parse);
+  // A string, or one of TOML's dates or times as its text.
+  void ReadDate(std::string_view key, Parser parse);
   // A list of strings, or a lone one.
   void ReadEach(std::string_view key, Parser parse);
 

@@ -23,6 +23,9 @@ refuse 'server/(grpc|kms)/' server/policy server/transport
 refuse server/transport/ server/policy
 refuse server/ client pki cli
 refuse 'client/agent/|openssl/|core/(hash|log|status)|signer/' client/pkcs11
-refuse pki/issue/ pki/x509
+refuse 'pki/(record|issue|import|revocation)/' pki/x509
+refuse 'pki/(issue|import|revocation)/' pki/record
+refuse 'pki/(import|revocation)/' pki/issue
+refuse pki/revocation/ pki/import
 refuse 'grpc|google/|rnsign/v1/|proto/|CLI/|program/flags|client/channel' core cpu cuda signer pki
 exit $status

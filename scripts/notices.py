@@ -18,6 +18,7 @@ BUILT_IN = {
     "cuda-cccl_linux-64",
 }
 OWN_MODULE = "lib/librnsign-pkcs11.so"
+LIBCSV = "libcsv 3: LGPL-2.1-or-later, as the system's package libcsv3 has it\n"
 HEADER = """\
 These conda-forge packages are part of this folder, unchanged but for stripping. Each is built from
 the sources that its feedstock names. Those in lib/ may be replaced.
@@ -40,6 +41,10 @@ def main(environment: Path, folder: Path) -> None:
         if not texts.exists():  # GCC's libraries install theirs.
             texts = environment / next(f for f in package["files"] if "/licenses/" in f)
         shutil.copytree(texts if texts.is_dir() else texts.parent, target)
+    if libcsv := {name for name in unexplained if name.startswith("lib/libcsv.")}:
+        unexplained -= libcsv
+        lines.append(LIBCSV)
+        shutil.copytree(environment / "share/licenses/libcsv", folder / "licenses/libcsv")
     if unexplained:
         sys.exit(f"no package explains {sorted(unexplained)}")
     (folder / "licenses/README.txt").write_text(HEADER + "".join(lines))

@@ -98,6 +98,10 @@ bool AllowedName::Covers(const AltName& name) const {
          Contains(root_, {AltName::kEmail, std::string(*address)});
 }
 
+std::optional<x509::Subtree> AllowedName::AsSubtree() const {
+  return kind_ == Kind::kSubtree ? std::optional(root_) : std::nullopt;
+}
+
 std::string AllowedName::Text() const {
   return kind_ == Kind::kUpn ? "UPN:" + root_.value : root_.Text();
 }

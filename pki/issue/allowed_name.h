@@ -15,6 +15,8 @@ class AllowedName {
 
   bool Covers(const x509::AltName& name) const;
   std::string Text() const;
+  // Nothing if a name constraint cannot say it.
+  std::optional<x509::Subtree> AsSubtree() const;
 
  private:
   enum class Kind : uint8_t { kSubtree, kUpn, kUriPrefix };

@@ -1,10 +1,10 @@
 #include "pki/issue/authority.h"
 
 #include <absl/strings/str_join.h>
+#include <openssl/x509v3.h>
 
 #include <algorithm>
 
-#include "core/hash.h"
 #include "pki/x509/distinguished_name.h"
 
 namespace rnsign::issue {
@@ -14,12 +14,6 @@ using x509::CaCertificate;
 using x509::CaCertificates;
 using x509::Certificate;
 using x509::QuoteName;
-
-bool HasKey(const Certificate& certificate, const PublicKey& key) {
-  const auto own = x509::SubjectKey::Read(certificate.claims.public_key);
-  return own.ok() && own->is_rsa() && FromBigEndian(AsBytes(own->modulus)) == key.modulus() &&
-         FromBigEndian(AsBytes(own->exponent)) == key.exponent();
-}
 
 absl::Status CheckCanIssue(const Certificate& ca, absl::Time now) {
   if (!ca.claims.is_ca) return Invalid("it is not a CA: its basic constraints lack CA:TRUE");
@@ -140,9 +134,7 @@ absl::StatusOr<Authority> Choose(const CaCertificates& file, const PublicKey& ke
         RNSIGN_TRY(findings.Object(AddConstraints(*link, /*is_binding=*/false, authority)));
     }
   }
-  authority.key_id = ca.claims.key_id.empty()
-                         ? KeyIdOf(*x509::SubjectKey::Read(ca.claims.public_key))
-                         : std::string(ca.claims.key_id);
+  authority.key_id = KeyIdOf(ca);
   if (const auto name = x509::DistinguishedName::Read(ca.claims.subject); name.ok())
     authority.subject = name->Text();
   return authority;
@@ -172,6 +164,32 @@ absl::Status Authority::CheckPurpose(std::string_view purpose) const {
   return absl::OkStatus();
 }
 
-std::string KeyIdOf(const x509::SubjectKey& key) { return HashOf(Hash::kSha1, key.material); }
+absl::Status Authority::CheckRoomForCa(size_t path_length) const {
+  size_t below = 0;  // The CAs between a link and the new one.
+  for (const auto& link : chain) {
+    const int64_t limit = X509_get_pathlen(link->openssl.get());
+    if (limit >= 0 && std::cmp_greater(below + 1 + path_length, limit)) {
+      return Invalid("the path length of ", QuoteName(link->fields.claims.subject), " is ", limit,
+                     ", which leaves no room for ",
+                     std::cmp_less(below, limit)
+                         ? absl::StrCat("a CA with a path length of ", path_length)
+                         : "another CA");
+    }
+    below += size_t{!link->IsNamed(link->fields.issuer)};
+  }
+  return absl::OkStatus();
+}
+
+bool HasKey(const Certificate& certificate, const PublicKey& key) {
+  const auto own = x509::SubjectKey::Read(certificate.claims.public_key);
+  return own.ok() && own->is_rsa() && FromBigEndian(AsBytes(own->modulus)) == key.modulus() &&
+         FromBigEndian(AsBytes(own->exponent)) == key.exponent();
+}
+
+std::string KeyIdOf(const Certificate& ca) {
+  if (!ca.claims.key_id.empty()) return std::string(ca.claims.key_id);
+  const auto key = x509::SubjectKey::Read(ca.claims.public_key);
+  return key.ok() ? key->Id() : "";
+}
 
 }  // namespace rnsign::issue

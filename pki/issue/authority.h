@@ -24,6 +24,8 @@ struct Authority {
   const x509::Certificate& certificate() const { return chain.front()->fields; }
   // Explains which CA of the chain rules the purpose out.
   absl::Status CheckPurpose(std::string_view purpose) const;
+  // The same for a CA below this one, with that path length.
+  absl::Status CheckRoomForCa(size_t path_length) const;
 
   x509::CaCertificates chain;      // Its certificate, and then its issuers.
   std::optional<x509::Path> path;  // The same, unless the job has the first rules.
@@ -34,7 +36,8 @@ struct Authority {
   absl::Time not_after;  // When its certificates must end.
 };
 
-// Method 1 of RFC 5280, section 4.2.1.2.
-std::string KeyIdOf(const x509::SubjectKey& key);
+bool HasKey(const x509::Certificate& certificate, const PublicKey& key);
+// The identifier of its key that the CA's certificates carry. Empty if there is no telling.
+std::string KeyIdOf(const x509::Certificate& ca);
 
 }  // namespace rnsign::issue

@@ -124,19 +124,23 @@ class Retry final : public Backlog {
 };
 
 // Otherwise a request that was edited after it was issued would get a second certificate.
-absl::Status CheckOnlyRefusalsChanged(const History& history, Sources& sources) {
+absl::Status CheckOnlyRefusalsChanged(const History& history, Inputs& inputs) {
   absl::flat_hash_set<RequestId> requests;
   absl::flat_hash_map<size_t, std::pair<std::string_view, bool>>
       given;  // Name, and whether a pipe.
+  absl::flat_hash_map<size_t, size_t> rows_by_file;
   while (true) {
-    RNSIGN_ASSIGN(std::vector<Part> parts, sources.Next());
+    RNSIGN_ASSIGN(std::vector<Part> parts, inputs.Next());
     if (parts.empty()) break;
-    for (const Entry& entry : Decode(parts, Rules::kCurrent))
-      requests.insert(IdOfRequest(entry.sha256));
     for (const Part& part : parts)
       given.try_emplace(IdOfSource(part.source), part.source, part.is_pipe);
+    for (const Entry& entry : Decode(std::move(parts), Rules::kCurrent)) {
+      requests.insert(IdOfRequest(entry.sha256));
+      if (entry.assignment && !entry.assignment->file.empty())
+        rows_by_file.emplace(IdOfFile(entry.assignment->file), entry.row);
+    }
   }
-  sources.Rewind();
+  inputs.Rewind();
 
   size_t left_out = 0, first_left_out = 0;
   for (size_t i = 0; i < history.lines.size(); ++i) {
@@ -149,6 +153,10 @@ absl::Status CheckOnlyRefusalsChanged(const History& history, Sources& sources) 
       return absl::FailedPreconditionError(absl::StrCat(
           "certificate ", i + 1, " was issued for a request that ", Quote(source->second.first),
           " no longer holds. Restore that request, or put the corrected ones in a new file"));
+    }
+    if (const auto row = rows_by_file.find(history.files[i]); row != rows_by_file.end()) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "row ", row->second, " would share a file with certificate ", i + 1, " of the manifest"));
     }
   }
   if (left_out > 0) {
@@ -166,8 +174,8 @@ std::unique_ptr<Backlog> Backlog::AfterTheManifest(const History& history) {
 }
 
 absl::StatusOr<std::unique_ptr<Backlog>> Backlog::WithoutCertificates(const History& history,
-                                                                      Sources& sources) {
-  RNSIGN_TRY(CheckOnlyRefusalsChanged(history, sources));
+                                                                      Inputs& inputs) {
+  RNSIGN_TRY(CheckOnlyRefusalsChanged(history, inputs));
   return std::make_unique<Retry>(history);
 }
 

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "pki/issue/history.h"
-#include "pki/issue/sources.h"
+#include "pki/issue/inputs.h"
 
 namespace rnsign::issue {
 
@@ -12,10 +12,11 @@ class Backlog {
  public:
   // All that follows the entries of the manifest, which must be those that the inputs start with.
   static std::unique_ptr<Backlog> AfterTheManifest(const History& history);
-  // Each request that has no certificate, once. Reads the sources through first, and fails if one
-  // has lost a request that was issued from it.
+  // Each request that has no certificate, once. Reads the inputs through first, and fails if a
+  // source has lost a request that was issued from it, or if a new row would take an issued one's
+  // file.
   static absl::StatusOr<std::unique_ptr<Backlog>> WithoutCertificates(const History& history,
-                                                                      Sources& sources);
+                                                                      Inputs& inputs);
   virtual ~Backlog() = default;
 
   // Whether `Holds` is true of all entries from here on, and so need not be asked.

@@ -10,11 +10,20 @@ namespace rnsign::issue {
 // Immutable.
 class CertificateForm {
  public:
+  struct Issuer {
+    std::string name, key_id;
+    x509::CaCertificates certificates;  // Only `Adopt` needs them.
+  };
+
   explicit CertificateForm(const Terms& terms);
+  CertificateForm(Issuer issuer, Algorithm algorithm, const Profile& profile,
+                  const x509::Period& period, bool is_recorded = false);
 
   // Sets the entry's own fields, its names, a new serial and its digest.
   // Needs: the draft has been checked.
   absl::Status Fill(const Draft& draft, Entry& entry) const;
+  // The part of a filled entry that is signed.
+  std::string Body(const Entry& entry) const { return Body(entry, entry.serial, *entry.validity); }
   // Needs: a filled and signed entry.
   std::string Der(const Entry& entry) const;
 
@@ -25,7 +34,8 @@ class CertificateForm {
  private:
   std::string Body(const Entry& entry, std::string_view serial, const Validity& validity) const;
 
-  const Authority& authority_;
+  Issuer issuer_;
+  bool is_recorded_;
   Hash hash_;
   std::string algorithm_;
   std::string issuer_extensions_, profile_extensions_;

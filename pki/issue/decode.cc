@@ -4,19 +4,11 @@
 
 #include <algorithm>
 
-#include "core/keys/armor.h"
+#include "core/hash.h"
 #include "pki/x509/der.h"
 
 namespace rnsign::issue {
 namespace {
-
-// Every kind of private key starts with a version number, and no request or certificate does.
-bool IsPrivateKey(const ArmoredObject& object) {
-  if (absl::StrContains(object.label, "PRIVATE KEY")) return true;
-  der::Fault fault;
-  return object.der.ok() &&
-         der::Reader(AsText(*object.der), fault).Enter(der::kSequence).At(der::kInteger);
-}
 
 // `openssl ecparam -genkey` writes these before the key.
 bool IsCurve(const ArmoredObject& object) { return object.label == "EC PARAMETERS"; }
@@ -34,9 +26,21 @@ std::vector<ArmoredObject> FindObjects(const Part& part, Search search) {
 
 }  // namespace
 
-std::vector<Entry> Decode(const std::vector<Part>& parts, Rules rules) {
+// Every kind of private key starts with a version number, and no request or certificate does.
+bool IsPrivateKey(const ArmoredObject& object) {
+  if (absl::StrContains(object.label, "PRIVATE KEY")) return true;
+  der::Fault fault;
+  return object.der.ok() &&
+         der::Reader(AsText(*object.der), fault).Enter(der::kSequence).At(der::kInteger);
+}
+
+std::vector<Entry> Decode(std::vector<Part> parts, Rules rules) {
   std::vector<Entry> entries;
-  for (const Part& part : parts) {
+  for (Part& part : parts) {
+    if (part.decoded) {
+      entries.push_back(*std::move(part.decoded));
+      continue;
+    }
     std::vector<ArmoredObject> objects = FindObjects(part, Search::kEverywhere);
     const size_t found = objects.size();
     // Under the first rules strays have no entries, which would move the others' indices.
@@ -72,7 +76,7 @@ std::vector<Entry> Decode(const std::vector<Part>& parts, Rules rules) {
       if (entry.starts_source && IsTable(part.source)) {
         entry.warnings.emplace_back(
             "of a table, only the cells that hold PEM are read: its other columns, and rows with "
-            "no such cell, are ignored");
+            "no such cell, are ignored. To use the columns, give it to --table");
       }
     }
   }

@@ -8,6 +8,9 @@
 #include <vector>
 
 #include "core/text.h"
+#include "pki/issue/assignment.h"
+#include "pki/record/summary.h"
+#include "pki/x509/serial.h"
 
 namespace rnsign::issue {
 
@@ -25,22 +28,28 @@ struct Entry {
     reason = why;
   }
 
+  bool needs_signature() const { return outcome == Outcome::kIssued && !is_adopted; }
+
   // As in "'a.pem' #2 (line 9)".
   std::string Place() const {
-    return absl::StrCat(source == "-" ? "standard input" : Quote(source), " #", position, " (line ",
-                        line, ")");
+    const std::string name = source == "-" ? "standard input" : Quote(source);
+    if (row != 0) return absl::StrCat(name, " row ", row);
+    if (line == 0) return absl::StrCat(name, " serial ", x509::SerialText(old_serial));
+    return absl::StrCat(name, " #", position, " (line ", line, ")");
   }
 
   // From the input. All numbers start at 1.
   size_t index = 0;  // In the job.
   std::string_view source;
-  size_t position = 0;  // In the source.
-  size_t line = 0;
+  size_t position = 0;       // In the source.
+  size_t line = 0, row = 0;  // A table has rows in place of lines, and the record has neither.
   bool starts_source = false;
   bool is_last = false;      // Of all the inputs.
   double fraction_read = 0;  // Of the job's input.
   std::string der;           // Dropped once it has been read.
   std::string sha256;        // Of that, in hex; empty if it was not there to hash.
+  std::shared_ptr<const Assignment> assignment;  // Dropped with it.
+  std::string old_issuer, old_serial;            // Of the certificate that it renews.
 
   Outcome outcome = Outcome::kIssued;
   std::string reason;
@@ -57,6 +66,10 @@ struct Entry {
   std::shared_ptr<const Validity> validity;
   std::string digest;  // Of the certificate's body.
   std::string signature;
+  bool is_adopted = false;  // Whether an earlier run made its certificate.
+  // The next two are for the record.
+  std::string key_sha256;
+  std::shared_ptr<const record::Summary> summary;
 
   std::string file;    // Its name, in an output folder.
   std::string record;  // What goes into the output.

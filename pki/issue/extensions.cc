@@ -49,6 +49,14 @@ absl::Status CheckCanBeCopied(std::string_view oid) {
   return absl::OkStatus();
 }
 
+bool IsGivenBy(const Profile& profile, std::string_view oid) {
+  if (oid == oid::kCrlDistributionPoints) return !profile.crl_urls.empty();
+  if (oid == oid::kAuthorityInfoAccess)
+    return !profile.ocsp_urls.empty() || !profile.issuer_urls.empty();
+  if (oid == oid::kPolicies) return !profile.policies.empty();
+  return oid == oid::kOcspNoCheck && profile.ocsp_no_check;
+}
+
 absl::Status CopyExtensions(const x509::Claims& claims, const std::vector<std::string>& listed,
                             Draft& draft) {
   for (const x509::Extension& extension : claims.extensions) {

@@ -15,6 +15,9 @@ struct FixedAttribute {
   std::string rdn;    // Whole DER; empty if the value is.
 };
 
+// Whether one of `separators` and then a type and "=" stand within an attribute's value.
+bool HasAnotherAttribute(std::string_view value, std::string_view separators);
+
 // Gives the DER of a subject: the fixed attributes, and then those of other types that were asked
 // for. Warns of each value that is left out.
 std::string FixSubject(const std::vector<FixedAttribute>& fixed,

@@ -1,4 +1,4 @@
-// What a manifest says of earlier runs, in 32 bytes for each of its lines.
+// What a manifest says of earlier runs, in 40 bytes for each of its lines.
 #pragma once
 
 #include <absl/numeric/int128.h>
@@ -23,6 +23,8 @@ using RequestId = absl::uint128;
 RequestId IdOfRequest(std::string_view sha256);
 // The same for "a.csr", "./a.csr" and its whole path.
 size_t IdOfSource(std::string_view name);
+// The same in any ASCII case.
+size_t IdOfFile(std::string_view name);
 
 struct History {
   struct Line {
@@ -34,7 +36,9 @@ struct History {
 
   void Add(const PastEntry& entry);
 
-  std::deque<Line> lines;  // The first has the index 1.
+  std::deque<Line> lines;    // The first has the index 1.
+  std::deque<size_t> files;  // One for each of those.
+  std::string last_serial;   // As text.
   Tally tally;
   bool has_retries = false;
   bool has_last = false;  // Whether the first inputs were read to their end.

@@ -2,9 +2,11 @@
 
 #include <absl/time/clock.h>
 
-#include "client/same_key.h"
-#include "core/keys/key_file.h"
+#include "core/random.h"
+#include "pki/issue/sources.h"
 #include "pki/issue/stages.h"
+#include "pki/record/jobs.h"
+#include "pki/record/search.h"
 
 namespace rnsign::issue {
 namespace {
@@ -17,87 +19,204 @@ fs::path ManifestPath(const JobOptions& options) {
   if (std::error_code ignored; output == "." || output.filename() == "..")
     output = fs::weakly_canonical(output, ignored);
   if (!output.has_filename()) output = output.parent_path();
-  return output += ".manifest.jsonl";
+  return output += kManifestSuffix;
 }
 
-absl::StatusOr<Sources> OpenSources(const JobOptions& options, const fs::path& manifest) {
-  std::error_code ignored;
-  fs::path spool_folder =
-      options.dry_run ? fs::temp_directory_path(ignored) : manifest.parent_path();
-  while (spool_folder.has_relative_path() && !fs::exists(spool_folder, ignored))
-    spool_folder = spool_folder.parent_path();
-  return Sources::Open(options.inputs, {options.output, manifest}, spool_folder);
+std::string NewJobId() {
+  std::array<uint8_t, 16> id{};
+  FillRandom(id);
+  return absl::BytesToHexString(AsText(id));
 }
 
-// Null for a dry run with no output.
-absl::StatusOr<std::unique_ptr<Ledger>> MakeLedger(const JobOptions& options,
-                                                   const fs::path& manifest) {
-  if (options.output.empty()) return nullptr;
-  std::error_code ignored;
-  if (fs::weakly_canonical(fs::absolute(options.output), ignored) ==
-      fs::weakly_canonical(fs::absolute(manifest), ignored))
-    return Invalid("the output and the manifest must be different files");
-  RNSIGN_ASSIGN(auto output, options.folder ? Output::OpenFolder(options.output, manifest)
-                                            : Output::OpenFile(options.output));
-  return std::make_unique<Ledger>(std::move(output), manifest);
-}
+// One run of a job. `Run` has its steps in order.
+class Job {
+ public:
+  Job(const CaSigner& signer, const JobOptions& options)
+      : signer_(signer), options_(options), summary_{.manifest = ManifestPath(options)} {}
+
+  absl::StatusOr<JobSummary> Run() {
+    RNSIGN_TRY(OpenLedger());
+    RNSIGN_TRY(SettleTerms(past_.rules));
+    RNSIGN_TRY(options_.ending_within ? OpenDueCertificates() : OpenFiles());
+    if (summary_.has_nothing_due) return summary_;
+    const std::string id = past_.id.empty() ? NewJobId() : past_.id;
+    if (ledger_) {
+      RNSIGN_TRY(ledger_->Recover(
+          HeaderLine({inputs_->fingerprint(), terms_, options_.chain, options_.folder,
+                      options_.table ? &options_.table->templates : nullptr, due_, id}),
+          /*with_other_inputs=*/options_.retry_refused));
+    }
+    RNSIGN_ASSIGN(const std::unique_ptr<Backlog> backlog, FindBacklog());
+    RNSIGN_TRY(StartRecording());
+    for (const std::string& warning : terms_.warnings) options_.warn(warning);
+
+    Stages stages(options_, terms_, signer_, options_.dry_run ? nullptr : ledger_.get(),
+                  recorder_.get());
+    RNSIGN_TRY(stages.Run(*inputs_, *backlog));
+    RNSIGN_TRY(backlog->CheckEnd());
+    if (!options_.dry_run) RNSIGN_TRY(ledger_->CheckEnd());
+    if (!options_.dry_run && recorder_) RNSIGN_TRY(recorder_->Finish());
+    summary_.earlier = backlog->settled();
+    summary_.now = stages.tally();
+    summary_.repeats = backlog->repeats();
+    if (due_ && summary_.now.total() == 0) RNSIGN_TRY(CheckNothingElseIsDue());
+    return summary_;
+  }
+
+ private:
+  const History& history() const {
+    static const History kNone;
+    return ledger_ ? ledger_->history() : kNone;
+  }
+
+  // A dry run with no output has none.
+  absl::Status OpenLedger() {
+    const fs::path &output = options_.output, &manifest = summary_.manifest;
+    if (!output.empty()) {
+      std::error_code ignored;
+      if (fs::weakly_canonical(fs::absolute(output), ignored) ==
+          fs::weakly_canonical(fs::absolute(manifest), ignored))
+        return Invalid("the output and the manifest must be different files");
+      const bool is_numbered = !options_.table || options_.table->templates.file_name.empty();
+      RNSIGN_ASSIGN(auto opened, options_.folder ? Output::OpenFolder(output, manifest, is_numbered)
+                                                 : Output::OpenFile(output));
+      ledger_ = std::make_unique<Ledger>(std::move(opened), manifest);
+      RNSIGN_ASSIGN(past_, ledger_->Open());
+    }
+    if (!options_.retry_refused || (ledger_ && ledger_->has_manifest())) return absl::OkStatus();
+    return Invalid(
+        "--retry-refused adds to the output of an earlier run, and there is no manifest ",
+        Quote(manifest.native()));
+  }
+
+  absl::Status SettleTerms(Rules rules) {
+    TermsOptions options = options_.terms;
+    options.is_recorded = !options_.database.empty();
+    RNSIGN_ASSIGN(terms_,
+                  Terms::Settle(options, signer_.key, signer_.options.algorithm, now_, rules));
+    return absl::OkStatus();
+  }
+
+  absl::Status OpenDatabase(record::IfMissing if_missing) {
+    RNSIGN_ASSIGN(auto database, record::Database::Open(options_.database, if_missing));
+    database_ = std::make_unique<record::Database>(std::move(database));
+    return absl::OkStatus();
+  }
+
+  absl::Status OpenFiles() {
+    std::error_code ignored;
+    fs::path spool_folder =
+        options_.dry_run ? fs::temp_directory_path(ignored) : summary_.manifest.parent_path();
+    while (spool_folder.has_relative_path() && !fs::exists(spool_folder, ignored))
+      spool_folder = spool_folder.parent_path();
+    if (options_.table) {
+      RNSIGN_ASSIGN(std::unique_ptr<Table> table, Table::Open(*options_.table, spool_folder));
+      for (const std::string& warning : table->warnings()) options_.warn(warning);
+      inputs_ = std::move(table);
+      return absl::OkStatus();
+    }
+    std::vector<fs::path> ours = record::Database::FilesOf(options_.database);
+    ours.insert(ours.end(), {options_.output, summary_.manifest});
+    RNSIGN_ASSIGN(Sources sources, Sources::Open(options_.inputs, ours, spool_folder));
+    inputs_ = std::make_unique<Sources>(std::move(sources));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<DueSelection> SelectionOfNow() const {
+    RNSIGN_ASSIGN(const record::Id last, LastCertificate(*database_));
+    return DueSelection{x509::ToSecond(now_), options_.ending_within.value_or(absl::Duration()),
+                        last};
+  }
+
+  absl::StatusOr<DueCertificates> FindDue(const DueSelection& selection) const {
+    const bool is_same_ca = options_.terms.old_ca_certificate == options_.terms.ca_certificate;
+    return DueCertificates::Open(*database_,
+                                 is_same_ca ? x509::CaCertificates{terms_.authority.chain.front()}
+                                            : LowestOf(terms_.old_ca.certificates),
+                                 selection);
+  }
+
+  absl::Status OpenDueCertificates() {
+    RNSIGN_TRY(OpenDatabase(record::IfMissing::kFail));
+    RNSIGN_ASSIGN(DueSelection selection, SelectionOfNow());
+    const bool goes_on = past_.due && past_.due->within == selection.within;
+    if (goes_on) selection = *past_.due;
+    due_ = selection;
+    RNSIGN_ASSIGN(DueCertificates due, FindDue(selection));
+    if (const size_t cas = due.counts().unrevoked_cas; cas > 0)
+      options_.warn(
+          absl::StrCat(cas, " of those that end are CAs' certificates, which are not renewed"));
+    summary_.has_nothing_due = !goes_on && due.counts().unrevoked_leaves == 0;
+    inputs_ = std::make_unique<DueCertificates>(std::move(due));
+    if (goes_on) return absl::OkStatus();
+    RNSIGN_ASSIGN(const auto manifests, UnfinishedRenewals(*database_, now_));
+    for (const std::string& manifest : manifests) {
+      options_.warn(
+          absl::StrCat("the job of ", Quote(manifest), " has not finished. What it has ",
+                       "renewed is not renewed again, and may not be written out until it does"));
+    }
+    return absl::OkStatus();
+  }
+
+  // A finished job renews nothing more, which a daily run with one fixed output must not hide.
+  absl::Status CheckNothingElseIsDue() const {
+    RNSIGN_ASSIGN(const DueSelection selection, SelectionOfNow());
+    RNSIGN_ASSIGN(const DueCertificates due, FindDue(selection));
+    if (due.counts().unrevoked_leaves == 0) return absl::OkStatus();
+    return Invalid("the job of this output has finished, and ", due.counts().unrevoked_leaves,
+                   " certificates are due now. Choose another output to renew them");
+  }
+
+  absl::StatusOr<std::unique_ptr<Backlog>> FindBacklog() {
+    const History& past = history();
+    const bool has_other_inputs = ledger_ && ledger_->has_other_inputs();
+    if (has_other_inputs && past_.rules == Rules::kCurrent && !past.has_last && !past.has_retries) {
+      options_.warn(
+          "the earlier run stopped before the end of its inputs. The requests that it did not "
+          "reach get certificates only if they are among these");
+    }
+    if (!past.has_retries && !has_other_inputs && (!options_.retry_refused || past.lines.empty()))
+      return Backlog::AfterTheManifest(past);
+    // What joins a job later is no part of what it began.
+    if (past_.rules != Rules::kCurrent) RNSIGN_TRY(SettleTerms(Rules::kCurrent));
+    return Backlog::WithoutCertificates(past, *inputs_);
+  }
+
+  absl::Status StartRecording() {
+    if (options_.database.empty()) return absl::OkStatus();
+    if (!database_) {
+      const absl::Status status =
+          OpenDatabase(options_.dry_run ? record::IfMissing::kFail : record::IfMissing::kCreate);
+      if (options_.dry_run && absl::IsNotFound(status)) return absl::OkStatus();
+      RNSIGN_TRY(status);
+    }
+    RNSIGN_TRY(CheckNotRevoked(*database_, terms_.authority.chain));
+    recorder_ = std::make_unique<Recorder>(*database_, terms_, /*picks_renewals=*/due_.has_value());
+    if (options_.dry_run) return absl::OkStatus();
+    return recorder_->Begin(ledger_->header(), summary_.manifest, history());
+  }
+
+  const CaSigner& signer_;
+  const JobOptions& options_;
+  const absl::Time now_ = absl::Now();
+  JobSummary summary_;
+
+  std::unique_ptr<Ledger> ledger_;
+  PastJob past_;
+  Terms terms_{};
+  std::unique_ptr<record::Database> database_;
+  std::optional<DueSelection> due_;
+  std::unique_ptr<Inputs> inputs_;
+  std::unique_ptr<Recorder> recorder_;
+};
 
 }  // namespace
 
 absl::StatusOr<JobSummary> RunJob(Client& client, const SignOptions& signing,
                                   const JobOptions& options) {
   if (options.output.empty() && !options.dry_run) return Invalid("no output is named");
-  RNSIGN_ASSIGN(const PublicKeyInfo info, client.GetPublicKey(signing.key, signing.key_version));
-  RNSIGN_ASSIGN(const PublicKey key, ParsePublicKey(AsBytes(info.pem), {.allow_weak_keys = true}));
-  RNSIGN_TRY(key.Allows(signing.algorithm));
-  SignOptions pinned = signing;
-  RNSIGN_TRY(HoldToKeyOf(info, pinned));
-
-  JobSummary summary{.manifest = ManifestPath(options)};
-  RNSIGN_ASSIGN(const auto ledger, MakeLedger(options, summary.manifest));
-  RNSIGN_ASSIGN(const Rules rules, ledger ? ledger->Open() : Rules::kCurrent);
-  if (options.retry_refused && !(ledger && ledger->has_manifest())) {
-    return Invalid(
-        "--retry-refused adds to the output of an earlier run, and there is no manifest ",
-        Quote(summary.manifest.native()));
-  }
-  const auto settle =
-      std::bind_front(Terms::Settle, options.terms, key, signing.algorithm, absl::Now());
-  RNSIGN_ASSIGN(Terms terms, settle(rules));
-  RNSIGN_ASSIGN(Sources sources, OpenSources(options, summary.manifest));
-  if (ledger) {
-    RNSIGN_TRY(
-        ledger->Recover(HeaderLine({sources.fingerprint(), terms, options.chain, options.folder}),
-                        /*with_other_inputs=*/options.retry_refused));
-  }
-
-  const History none;
-  const History& history = ledger ? ledger->history() : none;
-  std::unique_ptr<Backlog> backlog = Backlog::AfterTheManifest(history);
-  const bool has_other_inputs = ledger && ledger->has_other_inputs();
-  if (has_other_inputs && rules == Rules::kCurrent && !history.has_last && !history.has_retries) {
-    options.warn(
-        "the earlier run stopped before the end of its inputs. The requests that it did not reach "
-        "get certificates only if they are among these");
-  }
-  if (history.has_retries || has_other_inputs ||
-      (options.retry_refused && !history.lines.empty())) {
-    // What joins a job later is no part of what it began.
-    if (rules != Rules::kCurrent) {
-      RNSIGN_ASSIGN(terms, settle(Rules::kCurrent));
-    }
-    RNSIGN_ASSIGN(backlog, Backlog::WithoutCertificates(history, sources));
-  }
-  for (const std::string& warning : terms.warnings) options.warn(warning);
-
-  Stages stages(options, terms, options.dry_run ? nullptr : ledger.get(), client, pinned, key);
-  RNSIGN_TRY(stages.Run(sources, *backlog));
-  RNSIGN_TRY(backlog->CheckEnd());
-  if (!options.dry_run) RNSIGN_TRY(ledger->CheckEnd());
-  summary.earlier = backlog->settled();
-  summary.now = stages.tally();
-  summary.repeats = backlog->repeats();
-  return summary;
+  RNSIGN_ASSIGN(const CaSigner signer, CaSigner::Open(client, signing));
+  return Job(signer, options).Run();
 }
 
 }  // namespace rnsign::issue

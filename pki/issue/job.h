@@ -3,15 +3,21 @@
 
 #include "client/client.h"
 #include "pki/issue/ledger.h"
+#include "pki/issue/table/table.h"
 
 namespace rnsign::issue {
 
 struct JobOptions {
+  // One of these three. The last renews the record's certificates that end within that time.
   std::vector<std::string> inputs;
+  std::optional<TableOptions> table;
+  std::optional<absl::Duration> ending_within;
+
   TermsOptions terms;
 
   std::filesystem::path output;    // A dry run needs none.
   std::filesystem::path manifest;  // By default, beside the output.
+  std::filesystem::path database;  // If given, the record.
   bool folder = false;
   bool chain = false;
   bool dry_run = false;
@@ -30,6 +36,7 @@ struct JobSummary {
   Tally earlier, now;  // By earlier runs, and by this one.
   size_t repeats = 0;  // Certificates for a request that the job had been given already.
   std::filesystem::path manifest;
+  bool has_nothing_due = false;  // If so, nothing was written.
 };
 
 // A request that is refused is no error of the job.

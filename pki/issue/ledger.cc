@@ -24,18 +24,19 @@ absl::Status Ledger::OpenManifest() {
   return manifest_.emplace(std::move(file)).Lock();
 }
 
-absl::StatusOr<Rules> Ledger::Open() {
+absl::StatusOr<PastJob> Ledger::Open() {
   std::error_code ignored;
-  if (!exists(manifest_path_, ignored)) return Rules::kCurrent;
+  if (!exists(manifest_path_, ignored)) return PastJob();
   if (!is_regular_file(manifest_path_, ignored))
     return Invalid("the manifest ", Quote(manifest_path_.native()), " must be a regular file");
   RNSIGN_TRY(OpenManifest());
   RNSIGN_ASSIGN(const std::string start, manifest_->ReadAt(0, kMaxManifestLineBytes));
   if (!IsStartOf(start, kManifestStart))
     return Invalid(manifest_->name(), " exists and is not a manifest; it will not be overwritten");
-  if (output_->was_empty()) return Rules::kCurrent;
   // `Recover` reports a header that cannot be read.
-  return RulesOf(start.substr(0, start.find('\n'))).value_or(Rules::kCurrent);
+  PastJob job = PastJob::Read(start.substr(0, start.find('\n'))).value_or(PastJob());
+  if (output_->was_empty()) job.rules = Rules::kCurrent;
+  return job;
 }
 
 absl::Status Ledger::Recover(std::string header, bool with_other_inputs) {
@@ -70,6 +71,7 @@ absl::Status Ledger::Replay(bool with_other_inputs) {
       RNSIGN_TRY(Annotate(compared.status(), "the manifest " + manifest_->name()));
       has_other_inputs_ = with_other_inputs && *compared == kOtherInputs;
       if (!has_other_inputs_) difference = *compared;
+      if (difference.empty()) header_ = line;
     }
   }
   if (difference.empty()) return absl::OkStatus();

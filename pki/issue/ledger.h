@@ -22,10 +22,12 @@ class Ledger {
 
   Ledger(std::unique_ptr<Output> output, std::filesystem::path manifest);
 
-  // Locks the manifest, and gives the rules of the job that wrote the output.
-  absl::StatusOr<Rules> Open();
+  // Locks the manifest, and gives what it has settled.
+  absl::StatusOr<PastJob> Open();
   // Checks that what is there is that header's job's, and whole. Changes nothing.
   absl::Status Recover(std::string header, bool with_other_inputs);
+  // The header that the manifest has from then on.
+  const std::string& header() const { return header_; }
   const History& history() const { return history_; }
   bool has_manifest() const { return manifest_.has_value(); }
   bool has_other_inputs() const { return has_other_inputs_; }

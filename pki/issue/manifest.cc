@@ -1,6 +1,5 @@
 #include "pki/issue/manifest.h"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <nlohmann/json.hpp>
 
@@ -26,7 +25,7 @@ Json DescribeProfile(const Profile& profile) {
   Json allowed = profile.allowed_names ? Json::array() : Json();
   for (const AllowedName& name : profile.allowed_names.value_or(std::vector<AllowedName>()))
     allowed.push_back(name.Text());
-  Json description = {{"days", profile.days},
+  Json description = {{"days", profile.lifetime.days},
                       {"key_usage", profile.usage.key_usage},
                       {"extended_key_usage", dotted(profile.usage.purposes)},
                       {"policies", dotted(profile.policies)},
@@ -42,12 +41,32 @@ Json DescribeProfile(const Profile& profile) {
     description["copy_extensions"] = dotted(profile.copy_extensions);
   for (const FixedAttribute& attribute : profile.fixed_subject)
     description["fixed_subject"].push_back(der::OidText(attribute.oid) + "=" + attribute.value);
+  const Lifetime& lifetime = profile.lifetime;
+  if (lifetime.hours != 0) description["hours"] = lifetime.hours;
+  if (lifetime.not_before) description["not_before"] = TimeText(*lifetime.not_before);
+  if (lifetime.not_after) description["not_after"] = TimeText(*lifetime.not_after);
+  if (profile.ocsp_no_check) description["ocsp_no_check"] = true;
+  if (profile.is_ca) {
+    description["ca"] = {{"path_length", profile.path_length ? Json(*profile.path_length) : Json()},
+                         {"name_constraints", absl::BytesToHexString(profile.constraints.Der())}};
+  }
   return description;
 }
 
 // Null for a member that is missing, whatever `object` is.
 Json Member(const Json& object, const char* name) {
   return object.contains(name) ? object[name] : Json();
+}
+
+// Empty or 0 for a member of another type.
+std::string TextOf(const Json& object, const char* name) {
+  const Json value = Member(object, name);
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
+size_t NumberOf(const Json& object, const char* name) {
+  const Json value = Member(object, name);
+  return value.is_number_unsigned() ? value.get<size_t>() : 0;
 }
 
 }  // namespace
@@ -69,21 +88,41 @@ std::string HeaderLine(const JobIdentity& job) {
                  {"output", job.folder ? "folder" : "file"}};
   if (terms.rules != Rules::kFirst) header["rules"] = static_cast<int>(terms.rules);
   if (terms.keeps_usage) header["keeps_usage"] = true;
+  if (terms.keeps_lifetime) header["keeps_lifetime"] = true;
+  if (terms.is_recorded) header["recorded_as"] = job.id;
+  if (job.templates != nullptr) {
+    header["templates"] = {{"subject", job.templates->subject},
+                           {"san", job.templates->names},
+                           {"file_name", job.templates->file_name}};
+  }
+  if (job.due) {
+    header["due"] = {{"at", absl::ToUnixSeconds(job.due->at)},
+                     {"within", absl::ToInt64Seconds(job.due->within)},
+                     {"last_certificate", job.due->last_certificate}};
+  }
   return ToLine(header);
 }
 
-absl::StatusOr<Rules> RulesOf(std::string_view header) {
+absl::StatusOr<PastJob> PastJob::Read(std::string_view header) {
   RNSIGN_ASSIGN(const Json fields, ParseJson<Json>(header));
   if (Member(fields, "version") != kManifestVersion)
     return Invalid("its format version is not ", kManifestVersion,
                    "; use the release that wrote it");
-  if (!fields.contains("rules")) return Rules::kFirst;
-  if (fields["rules"] == static_cast<int>(Rules::kCurrent)) return Rules::kCurrent;
-  return Invalid("its rules are unknown; use the release that wrote it");
+  if (fields.contains("rules") && fields["rules"] != static_cast<int>(Rules::kCurrent))
+    return Invalid("its rules are unknown; use the release that wrote it");
+  PastJob job{.rules = fields.contains("rules") ? Rules::kCurrent : Rules::kFirst,
+              .id = TextOf(fields, "recorded_as"),
+              .has_folder = Member(fields, "output") == "folder"};
+  if (const Json due = Member(fields, "due"); !due.is_null()) {
+    const auto number = [&](const char* name) { return static_cast<int64_t>(NumberOf(due, name)); };
+    job.due = {absl::FromUnixSeconds(number("at")), absl::Seconds(number("within")),
+               number("last_certificate")};
+  }
+  return job;
 }
 
 absl::StatusOr<std::string> CompareHeaders(std::string_view stored, std::string_view ours) {
-  RNSIGN_TRY(RulesOf(stored).status());
+  RNSIGN_TRY(PastJob::Read(stored).status());
   const Json theirs = Json::parse(stored), own = Json::parse(ours);
   for (const auto& [name, difference] :
        {std::pair<const char*, std::string_view>("ca_sha256", "another CA"),
@@ -92,6 +131,10 @@ absl::StatusOr<std::string> CompareHeaders(std::string_view stored, std::string_
         {"algorithm", "another algorithm"},
         {"profile", "another profile or validity"},
         {"keeps_usage", "another choice of --profile"},
+        {"keeps_lifetime", "another validity"},
+        {"recorded_as", "another choice of --db"},
+        {"templates", "other templates, or another choice of --table"},
+        {"due", "another choice of --ending-within"},
         {"with_chain", "another choice of --chain"},
         {"output", "another kind of output"},
         {"rules", "the rules of an earlier release"},
@@ -107,7 +150,9 @@ std::string EntryLine(const Entry& entry) {
   line["index"] = entry.index;
   line["source"] = entry.source;
   line["position"] = entry.position;
-  line["line"] = entry.line;
+  if (entry.line != 0) line["line"] = entry.line;
+  if (entry.row != 0) line["row"] = entry.row;
+  if (!entry.old_serial.empty()) line["renews"] = x509::SerialText(entry.old_serial);
   line["sha256"] = entry.sha256.empty() ? Json() : Json(entry.sha256);
   line["status"] = kOutcomes.at(static_cast<size_t>(entry.outcome));
   if (entry.is_retry) line["retry"] = true;
@@ -122,10 +167,11 @@ std::string EntryLine(const Entry& entry) {
   line["not_before"] = entry.validity->not_before;
   line["not_after"] = entry.validity->not_after;
   if (entry.record.empty()) {
+    if (!entry.file.empty()) line["file"] = entry.file;
     line["status"] = "would_issue";
     return ToLine(line);
   }
-  line["serial"] = absl::AsciiStrToUpper(absl::BytesToHexString(entry.serial));
+  line["serial"] = x509::SerialText(entry.serial);
   if (!entry.file.empty()) line["file"] = entry.file;
   line["output_bytes"] = entry.record.size();
   line["output_sha256"] = Sha256Hex(entry.record);
@@ -134,14 +180,8 @@ std::string EntryLine(const Entry& entry) {
 
 absl::StatusOr<PastEntry> PastEntry::Read(std::string_view line) {
   RNSIGN_ASSIGN(const Json fields, ParseJson<Json>(line));
-  const auto text = [&](const char* name) {
-    const Json value = Member(fields, name);
-    return value.is_string() ? value.get<std::string>() : "";
-  };
-  const auto number = [&](const char* name) {
-    const Json value = Member(fields, name);
-    return value.is_number_unsigned() ? value.get<size_t>() : 0;
-  };
+  const auto text = std::bind_front(TextOf, std::cref(fields));
+  const auto number = std::bind_front(NumberOf, std::cref(fields));
   const size_t outcome = std::ranges::find(kOutcomes, text("status")) - kOutcomes.begin();
   PastEntry entry{number("index"),
                   Outcome::kRefused,
@@ -152,7 +192,8 @@ absl::StatusOr<PastEntry> PastEntry::Read(std::string_view line) {
                   text("source"),
                   number("position"),
                   Member(fields, "retry") == true,
-                  Member(fields, "last") == true};
+                  Member(fields, "last") == true,
+                  text("serial")};
   if (outcome == kOutcomes.size() || entry.output_bytes > kMaxRecordBytes ||
       absl::StrContains(entry.file, '/'))
     return Invalid("it is not an entry");

@@ -4,13 +4,17 @@
 
 #include <string>
 
+#include "pki/issue/due.h"
 #include "pki/issue/entry.h"
+#include "pki/issue/table/row_templates.h"
 #include "pki/issue/terms.h"
 
 namespace rnsign::issue {
 
 // How every manifest starts.
 inline constexpr std::string_view kManifestStart = R"({"format":"rnsign-manifest")";
+// By default, a manifest has its output's name and this.
+inline constexpr std::string_view kManifestSuffix = ".manifest.jsonl";
 inline constexpr size_t kMaxManifestLineBytes = size_t{1} << 20;
 
 // All that decides what a job writes.
@@ -19,10 +23,22 @@ struct JobIdentity {
   const Terms& terms;
   bool chain;
   bool folder;
+  const TemplateTexts* templates;  // Null without a table.
+  std::optional<DueSelection> due;
+  std::string_view id;  // Tells it from its like in the record, if it has one.
+};
+
+// What the first run of a job settled, which later runs take from its header.
+struct PastJob {
+  static absl::StatusOr<PastJob> Read(std::string_view header);
+
+  Rules rules = Rules::kCurrent;
+  std::string id;
+  std::optional<DueSelection> due;
+  bool has_folder = false;
 };
 
 std::string HeaderLine(const JobIdentity& job);
-absl::StatusOr<Rules> RulesOf(std::string_view header);
 // Says how the job of the stored header differs from that of ours, or gives "" if it is the same.
 absl::StatusOr<std::string> CompareHeaders(std::string_view stored, std::string_view ours);
 // What that gives if nothing but the inputs differs.
@@ -45,6 +61,7 @@ struct PastEntry {
   std::string source;
   size_t position = 0;
   bool is_retry = false, is_last = false;
+  std::string serial;
 };
 
 }  // namespace rnsign::issue

@@ -55,13 +55,6 @@ std::vector<AltName> NamesIn(const Attribute& attribute) {
   return names;
 }
 
-// A subject's "ann@example.com" may be either.
-AltName AsUpn(const AltName& mailbox) {
-  return {AltName::kOther,
-          der::Write(der::kOid, oid::kUserPrincipalName) +
-              der::Write(der::Group(0), der::Write(der::kUtf8String, mailbox.value))};
-}
-
 absl::Status CheckProfile(const Profile& profile, DistinguishedName subject, const Draft& draft,
                           const Findings& findings) {
   const auto allows = [&](const AltName& name) {
@@ -84,7 +77,8 @@ absl::Status CheckProfile(const Profile& profile, DistinguishedName subject, con
     if (attribute.oid == oid::kEmailAddress)
       RNSIGN_TRY(check({AltName::kEmail, attribute.text}, kInSubject));
     for (const AltName& name : NamesIn(attribute)) {
-      if (name.tag != AltName::kEmail || !allows(AsUpn(name)))
+      // A subject's "ann@example.com" may be a mailbox or a UPN.
+      if (name.tag != AltName::kEmail || !allows(AltName::Upn(name.value)))
         RNSIGN_TRY(findings.Object(check(name, kInSubject)));
     }
   }

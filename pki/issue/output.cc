@@ -77,8 +77,8 @@ class StreamOutput final : public Output {
 
 class FolderOutput final : public Output {
  public:
-  FolderOutput(fs::path path, fs::path manifest)
-      : path_(std::move(path)), manifest_(std::move(manifest)) {}
+  FolderOutput(fs::path path, fs::path manifest, bool is_numbered)
+      : path_(std::move(path)), manifest_(std::move(manifest)), is_numbered_(is_numbered) {}
 
   bool was_empty() const override { return was_empty_; }
   std::string Where(const std::string& file) const override {
@@ -94,7 +94,7 @@ class FolderOutput final : public Output {
 
   absl::StatusOr<std::map<size_t, std::string>> FilesAfter(size_t last) const override {
     std::map<size_t, std::string> files;
-    if (was_empty_) return files;
+    if (was_empty_ || !is_numbered_) return files;
     RNSIGN_ASSIGN(const std::vector<std::string> names, VisibleNames(path_));
     for (const std::string& name : names) {
       size_t index = 0;
@@ -140,6 +140,7 @@ class FolderOutput final : public Output {
 
  private:
   fs::path path_, manifest_;
+  bool is_numbered_;
   fs::path draft_ = path_ / ".rnsign-draft";
   std::optional<File> folder_;
   bool was_empty_ = true;
@@ -159,8 +160,9 @@ absl::StatusOr<std::unique_ptr<Output>> Output::OpenFile(const fs::path& path) {
 }
 
 absl::StatusOr<std::unique_ptr<Output>> Output::OpenFolder(const fs::path& path,
-                                                           const fs::path& manifest) {
-  auto output = std::make_unique<FolderOutput>(path, manifest);
+                                                           const fs::path& manifest,
+                                                           bool is_numbered) {
+  auto output = std::make_unique<FolderOutput>(path, manifest, is_numbered);
   if (std::error_code ignored; IsThere(path) && !fs::is_directory(path, ignored))
     return Invalid("the output ", Quote(path.native()), " is not a folder");
   if (IsThere(path)) RNSIGN_TRY(output->Open());

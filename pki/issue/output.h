@@ -15,9 +15,11 @@ namespace rnsign::issue {
 class Output {
  public:
   // Both lock what is there, and create nothing. A folder may hold `manifest` and count as empty.
+  // `is_numbered` says whether `FileNameFor` names its files.
   static absl::StatusOr<std::unique_ptr<Output>> OpenFile(const std::filesystem::path& path);
   static absl::StatusOr<std::unique_ptr<Output>> OpenFolder(const std::filesystem::path& path,
-                                                            const std::filesystem::path& manifest);
+                                                            const std::filesystem::path& manifest,
+                                                            bool is_numbered);
   virtual ~Output() = default;
 
   virtual bool was_empty() const = 0;

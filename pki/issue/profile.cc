@@ -1,5 +1,6 @@
 #include "pki/issue/profile.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 
 #include "core/text.h"
 #include "pki/issue/extensions.h"
+#include "pki/issue/table/row_templates.h"
 #include "program/settings.h"
 
 namespace rnsign::issue {
@@ -18,9 +20,16 @@ using Profiles = std::map<std::string, Profile, std::less<>>;
 Profiles BuiltInProfiles() {
   const std::string server(oid::kServerAuth), client(oid::kClientAuth);
   constexpr uint8_t kOfServers = x509::kDigitalSignature | x509::kKeyEncipherment;
+  // A CA signs OCSP responses too.
+  constexpr uint8_t kOfCas = x509::kDigitalSignature | x509::kKeyCertSign | x509::kCrlSign;
   return {{"server", {.usage = {kOfServers, {server}}}},
           {"client", {.usage = {x509::kDigitalSignature, {client}}}},
-          {"server-client", {.usage = {kOfServers, {server, client}}}}};
+          {"server-client", {.usage = {kOfServers, {server, client}}}},
+          {"ocsp-responder",
+           {.lifetime = {.days = 90},
+            .usage = {x509::kDigitalSignature, {std::string(oid::kOcspSigning)}},
+            .ocsp_no_check = true}},
+          {"ca", {.lifetime = {.days = 1825}, .usage = {kOfCas}, .is_ca = true, .path_length = 0}}};
 }
 
 template <class Value>
@@ -60,6 +69,44 @@ absl::StatusOr<std::string> ParseUrl(std::string_view text) {
   return Invalid(Quote(text), " is not a URL such as http://pki.example.com/ca.crl");
 }
 
+Lifetime ReadLifetime(Settings& settings) {
+  Lifetime lifetime;
+  const auto read_time = [&](const char* key, x509::DateMeans means,
+                             std::optional<absl::Time>& time) {
+    settings.ReadDate(key, [&](std::string_view text) -> absl::Status {
+      RNSIGN_ASSIGN(time, x509::ParseTime(text, means));
+      return absl::OkStatus();
+    });
+  };
+  settings.Read("days", lifetime.days, 1, kMaxDays);
+  settings.Read("hours", lifetime.hours, 1, kMaxHours);
+  read_time("not_before", x509::DateMeans::kStartOfDay, lifetime.not_before);
+  read_time("not_after", x509::DateMeans::kEndOfDay, lifetime.not_after);
+  if (int{settings.Has("days")} + int{settings.Has("hours")} + int{settings.Has("not_after")} > 1)
+    settings.Refuse(settings.Has("days") ? "days" : "hours",
+                    "set only one of days, hours and not_after");
+  return lifetime;
+}
+
+void ReadCaSettings(Settings& settings, Profile& profile) {
+  for (const char* key : {"path_length", "permitted_names", "excluded_names"}) {
+    if (!profile.is_ca && settings.Has(key)) settings.Refuse(key, R"(it needs base = "ca")");
+  }
+  if (!profile.is_ca) return;
+  for (const char* key : {"key_usage", "ocsp_no_check"}) {
+    if (settings.Has(key)) settings.Refuse(key, R"(it cannot go with base = "ca")");
+  }
+  settings.Read("path_length", profile.path_length.emplace(0), 0, kMaxPathLength);
+  settings.ReadEach("permitted_names", [&](std::string_view text) {
+    return AddSubtree(text, profile.constraints.permitted);
+  });
+  settings.ReadEach("excluded_names", [&](std::string_view text) {
+    return AddSubtree(text, profile.constraints.excluded);
+  });
+  if (settings.Has("permitted_names") && profile.constraints.permitted.empty())
+    settings.Refuse("permitted_names", "name at least one: an empty list would permit every name");
+}
+
 void ReadProfile(Settings& settings, Profile& profile) {
   const auto read_list = [&](std::string_view key, std::vector<std::string>& list, auto parse) {
     if (settings.Has(key)) list.clear();
@@ -74,12 +121,15 @@ void ReadProfile(Settings& settings, Profile& profile) {
     RNSIGN_ASSIGN(profile, Choose(BuiltInProfiles(), name));
     return absl::OkStatus();
   });
-  settings.Read("days", profile.days, 1, kMaxDays);
+  profile.lifetime = ReadLifetime(settings).Over(profile.lifetime);
+  ReadCaSettings(settings, profile);
+  settings.Read("ocsp_no_check", profile.ocsp_no_check);
   settings.Read("min_rsa_bits", profile.min_rsa_bits, 1024, 16384);
   settings.Read("min_ec_bits", profile.min_ec_bits, 256, 521);
   read_list("extended_key_usage", profile.usage.purposes, ParsePurpose);
   read_list("policies", profile.policies, ParseDotted);
   read_list("copy_extensions", profile.copy_extensions, ParseCopiedExtension);
+  if (profile.ocsp_no_check) std::erase(profile.copy_extensions, oid::kOcspNoCheck);
   read_list("crl_urls", profile.crl_urls, ParseUrl);
   read_list("ocsp_urls", profile.ocsp_urls, ParseUrl);
   read_list("issuer_urls", profile.issuer_urls, ParseUrl);
@@ -115,6 +165,21 @@ void ReadProfile(Settings& settings, Profile& profile) {
 }
 
 }  // namespace
+
+absl::Status AddSubtree(std::string_view text, std::vector<x509::Subtree>& subtrees) {
+  if (constexpr std::string_view kLabel = "dirName:"; absl::StartsWithIgnoreCase(text, kLabel)) {
+    RNSIGN_ASSIGN(const std::string name, ParseName(text.substr(kLabel.size())));
+    subtrees.push_back({x509::AltName::kDirectory, name});
+    return absl::OkStatus();
+  }
+  const absl::StatusOr<AllowedName> name = AllowedName::Parse(text);
+  if (const auto subtree = name.ok() ? name->AsSubtree() : std::nullopt) {
+    subtrees.push_back(*subtree);
+    return absl::OkStatus();
+  }
+  return Invalid(Quote(text), " is not like DNS:example.com, DNS:.example.com, IP:10.0.0.0/8, ",
+                 "email:example.com, URI:example.com or dirName:O=Example");
+}
 
 absl::StatusOr<Profile> FindProfile(const std::string& name, const std::filesystem::path& file) {
   Profiles profiles = BuiltInProfiles();

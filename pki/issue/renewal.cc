@@ -75,6 +75,36 @@ absl::StatusOr<x509::Usage> KeepUsage(const Terms& terms, const x509::Certificat
   return usage;
 }
 
+absl::Status KeepLifetime(const Terms& terms, const x509::Certificate& old, Draft& draft,
+                          const Findings& findings) {
+  const absl::Time start = terms.period.not_before, limit = terms.authority.not_after;
+  const absl::Time end = start + (old.not_after - old.not_before);
+  draft.period = {start, std::min(end, limit)};
+  if (end <= terms.now) return Invalid("its validity was too short to give again; give --hours");
+  if (end <= limit) return absl::OkStatus();
+  const std::string ending = "the CA's chain expires at " + TimeText(limit);
+  if (limit <= old.not_after)
+    return Invalid(ending, ", so a renewal would end no later than it does");
+  findings.Warn(ending, ", so its validity is clamped to end then too");
+  return absl::OkStatus();
+}
+
+bool StaysWithItsCa(const Terms& terms, const x509::Certificate& old) {
+  const auto& ca = terms.authority.chain.front();
+  return terms.is_recorded && ca->IsNamed(old.issuer) &&
+         (old.AuthorityKeyId() == terms.authority.key_id || FindIssuer({ca}, old) != nullptr);
+}
+
+void KeepAddresses(const Profile& profile, const x509::Certificate& old, Draft& draft) {
+  for (const std::string_view id : {oid::kPolicies, oid::kCrlDistributionPoints,
+                                    oid::kAuthorityInfoAccess, oid::kOcspNoCheck}) {
+    const x509::Extension* extension = old.claims.Find(id);
+    if (extension != nullptr && !IsGivenBy(profile, id) &&
+        std::ranges::count(draft.copied, id, &x509::Extension::oid) == 0)
+      draft.copied.push_back(*extension);
+  }
+}
+
 std::string FindGains(const x509::Certificate& old, const OldIssuer& issuer, const x509::Usage& had,
                       const Draft& draft) {
   std::vector<std::string> gains;

@@ -14,6 +14,15 @@ absl::StatusOr<x509::Usage> UsageOf(const x509::Certificate& old, const OldIssue
 absl::StatusOr<x509::Usage> KeepUsage(const Terms& terms, const x509::Certificate& old,
                                       x509::Usage had, const Findings& findings);
 
+// Gives the draft as long a validity as the old certificate had, within the CA's.
+absl::Status KeepLifetime(const Terms& terms, const x509::Certificate& old, Draft& draft,
+                          const Findings& findings);
+
+// Whether a recorded job renews it under the CA that issued it, whose addresses then still hold.
+bool StaysWithItsCa(const Terms& terms, const x509::Certificate& old);
+// Copies those, its policies and a responder's mark, unless the profile has its own.
+void KeepAddresses(const Profile& profile, const x509::Certificate& old, Draft& draft);
+
 // Each purpose, key usage and name that the draft has and the old certificate was not good for, as
 // text for a message. Empty if there is none.
 std::string FindGains(const x509::Certificate& old, const OldIssuer& issuer, const x509::Usage& had,

@@ -44,6 +44,18 @@ absl::StatusOr<DistinguishedName> SettleSubject(const Terms& terms, std::string_
   return subject;
 }
 
+absl::Status CheckNewCa(const Terms& terms, const DistinguishedName& subject, const Draft& draft) {
+  if (subject.attributes.empty()) return Invalid("its subject is empty, which a CA's cannot be");
+  for (const auto& link : terms.authority.chain) {
+    const Claims& above = link->fields.claims;
+    const auto key = SubjectKey::Read(above.public_key);
+    if (link->IsNamed(draft.subject) || (key.ok() && key->material == draft.key.material))
+      return Invalid("it has the name or the key of ", x509::QuoteName(above.subject),
+                     ", a CA above it");
+  }
+  return absl::OkStatus();
+}
+
 // Needs: the draft has its key and its usage.
 absl::Status Complete(const Terms& terms, const Claims& claims, Draft& draft, Entry& entry,
                       const Findings& findings) {
@@ -55,7 +67,11 @@ absl::Status Complete(const Terms& terms, const Claims& claims, Draft& draft, En
         Invalid("its subject is the CA's own, so verifiers would take it for self-issued")));
   }
 
-  draft.usage.key_usage &= x509::KeyUsagesOf(draft.key.kind);
+  if (terms.profile.is_ca) {
+    RNSIGN_TRY(CheckNewCa(terms, *subject, draft));
+  } else {
+    draft.usage.key_usage &= x509::KeyUsagesOf(draft.key.kind);
+  }
   if (draft.usage.key_usage == 0) {
     return Invalid("none of ", terms.keeps_usage ? "its" : "the profile's",
                    " key usages suits its type of key");
@@ -67,13 +83,17 @@ absl::Status Complete(const Terms& terms, const Claims& claims, Draft& draft, En
 
   draft.public_key = claims.public_key;
   draft.names = claims.names;
-  RNSIGN_TRY(SettleNames(*subject, /*may_add=*/!terms.keeps_usage, draft, findings));
+  RNSIGN_TRY(
+      SettleNames(*subject, /*may_add=*/!terms.keeps_usage && !draft.is_ca(), draft, findings));
   RNSIGN_TRY(CheckNameLimits(terms, *subject, draft, findings));
   return CopyExtensions(claims, terms.profile.copy_extensions, draft);
 }
 
 // Whether nobody would expect the extension to be copied, or it is reported in parts.
-bool GoesWithoutSaying(const Terms& terms, std::string_view id) {
+bool GoesWithoutSaying(const Terms& terms, std::string_view id, bool stays_with_ca) {
+  if (IsGivenBy(terms.profile, id) && (stays_with_ca || id == oid::kOcspNoCheck)) return true;
+  if (stays_with_ca && (id == oid::kCrlDistributionPoints || id == oid::kAuthorityInfoAccess))
+    return false;
   if (id == oid::kPolicies) return terms.is_renewal() && !terms.profile.policies.empty();
   // In a certificate, these are about the old CA.
   if (id == oid::kCrlDistributionPoints || id == oid::kAuthorityInfoAccess ||
@@ -84,14 +104,14 @@ bool GoesWithoutSaying(const Terms& terms, std::string_view id) {
 
 // Warns of what the claims have and the draft lacks.
 void ReportLeftOut(const Terms& terms, const Claims& claims, const Draft& draft,
-                   const Findings& findings) {
+                   const Findings& findings, bool stays_with_ca = false) {
   std::vector<std::string> lacks;
   const auto note = [&](std::string_view what, std::string_view name) {
     lacks.push_back(absl::StrCat(what, name));
   };
   for (const x509::Extension& extension : claims.extensions) {
     const std::string_view id = extension.oid;
-    if (GoesWithoutSaying(terms, id)) continue;
+    if (GoesWithoutSaying(terms, id, stays_with_ca)) continue;
     if (std::ranges::count(draft.copied, id, &x509::Extension::oid) == 0)
       note(extension.is_critical ? "the critical extension " : "the extension ",
            der::DescribeOid(id));
@@ -110,24 +130,69 @@ void ReportLeftOut(const Terms& terms, const Claims& claims, const Draft& draft,
   if (!lacks.empty()) findings.Warn("its certificate leaves out ", JoinSome(lacks));
 }
 
-absl::Status DraftForRequest(const Terms& terms, std::string_view der, Draft& draft, Entry& entry,
-                             const Findings& findings) {
-  const auto request = x509::Request::Read(der);
+// Gives the draft its key, once that is shown to be sound.
+absl::StatusOr<Claims> ReadRequest(const Terms& terms, std::string_view der, bool takes_bare_key,
+                                   Draft& draft, const Findings& findings) {
+  auto request = x509::Request::Read(der);
   if (!request.ok() && x509::Certificate::Read(der).ok())
     return Invalid("it is a certificate, not a request; see --renew");
+  if (!request.ok() && takes_bare_key) {
+    const Claims claims{.subject = {"\x30\x00", 2}, .public_key = der};
+    RNSIGN_ASSIGN(draft.key, ReadKey(claims, terms.profile, findings));
+    RNSIGN_TRY(draft.key.CheckPoint());
+    return claims;
+  }
   if (!request.ok() && SubjectKey::Read(der).ok())
-    return Invalid("it is a public key, not a request");
+    return Invalid("it is a public key, not a request; those go in a table's column 'public_key'");
   RNSIGN_TRY(request.status());
-  const Claims& claims = request->claims;
-  RNSIGN_ASSIGN(draft.key, ReadKey(claims, terms.profile, findings));
+  RNSIGN_ASSIGN(draft.key, ReadKey(request->claims, terms.profile, findings));
   RNSIGN_ASSIGN(const Hash hash, x509::Verify(request->parts, draft.key));
   if (hash == Hash::kSha1) findings.Warn("the request is signed with SHA-1");
   if (!request->has_right_version) findings.Warn("the request's version field is not 0");
-  if (claims.is_ca || (claims.key_usage.value_or(0) & x509::kKeyCertSign) != 0)
+  return std::move(request->claims);
+}
+
+void Assign(const Assignment& assignment, Claims& claims, const Findings& findings) {
+  if (assignment.subject) claims.subject = *assignment.subject;
+  if (!assignment.names) return;
+  std::vector<std::string> lost;
+  for (const x509::AltName& name : std::exchange(claims.names, *assignment.names)) {
+    if (std::ranges::count(claims.names, name.Canonical(), &x509::AltName::Canonical) == 0)
+      lost.push_back(name.Quoted());
+  }
+  if (!lost.empty()) findings.Warn("the templates take the place of the name ", JoinSome(lost));
+}
+
+// Names the columns of the value that a fault quotes.
+absl::Status BlameColumns(const Assignment& assignment, const absl::Status& fault) {
+  if (fault.ok()) return fault;
+  const Assignment::Origin* best = nullptr;
+  for (const Assignment::Origin& origin : assignment.origins) {
+    if (absl::StrContains(fault.message(), origin.value + "'") &&
+        (best == nullptr || origin.value.size() > best->value.size()))
+      best = &origin;
+  }
+  if (best != nullptr) return Annotate(fault, best->columns);
+  const bool has_own_names = !assignment.subject && !assignment.key_column.empty();
+  return has_own_names ? Annotate(fault, assignment.key_column) : fault;
+}
+
+absl::Status DraftForRequest(const Terms& terms, std::string_view der, Draft& draft, Entry& entry,
+                             const Findings& findings) {
+  static const Assignment kNone;
+  const Assignment& assignment = entry.assignment ? *entry.assignment : kNone;
+  absl::StatusOr<Claims> claims =
+      ReadRequest(terms, der, assignment.takes_bare_key, draft, findings);
+  if (!claims.ok() && !assignment.key_column.empty())
+    return Annotate(claims.status(), assignment.key_column);
+  RNSIGN_TRY(claims.status());
+  if (!terms.profile.is_ca &&
+      (claims->is_ca || (claims->key_usage.value_or(0) & x509::kKeyCertSign) != 0))
     findings.Warn("it asks to be a CA, and gets a leaf certificate");
+  Assign(assignment, *claims, findings);
   draft.usage = terms.profile.usage;
-  RNSIGN_TRY(Complete(terms, claims, draft, entry, findings));
-  ReportLeftOut(terms, claims, draft, findings);
+  RNSIGN_TRY(BlameColumns(assignment, Complete(terms, *claims, draft, entry, findings)));
+  ReportLeftOut(terms, *claims, draft, findings);
   return absl::OkStatus();
 }
 
@@ -137,6 +202,8 @@ absl::Status DraftForRenewal(const Terms& terms, std::string_view der, Draft& dr
   if (!old.ok() && x509::Request::Read(der).ok())
     return Invalid("it is a request, and --renew takes certificates");
   RNSIGN_TRY(old.status());
+  if (terms.is_recorded)
+    std::tie(entry.old_issuer, entry.old_serial) = std::tie(old->issuer, old->serial);
   const auto is_it = [&](const auto& ca) { return ca->fields.parts.body == old->parts.body; };
   if (std::ranges::any_of(terms.old_ca.certificates, is_it)) {
     entry.Reject("it is one of the old CA's own certificates", Outcome::kSkipped);
@@ -163,7 +230,10 @@ absl::Status DraftForRenewal(const Terms& terms, std::string_view der, Draft& dr
       return Invalid("it would gain ", gains, "; name a profile to renew it so");
     findings.Warn("the renewal gains ", gains);
   }
-  ReportLeftOut(terms, old->claims, draft, findings);
+  if (terms.keeps_lifetime) RNSIGN_TRY(KeepLifetime(terms, *old, draft, findings));
+  const bool stays_with_ca = StaysWithItsCa(terms, *old);
+  if (stays_with_ca && terms.keeps_usage) KeepAddresses(terms.profile, *old, draft);
+  ReportLeftOut(terms, old->claims, draft, findings, stays_with_ca);
   return absl::OkStatus();
 }
 
@@ -177,7 +247,9 @@ void RequestValidator::Validate(Entry& entry) const {
   absl::Status status = (terms.is_renewal() ? DraftForRenewal : DraftForRequest)(
       terms, der, draft, entry, {terms.rules, entry.warnings});
   if (status.ok() && entry.outcome == Outcome::kIssued) status = form.Fill(draft, entry);
+  if (const auto assignment = std::move(entry.assignment)) entry.file = assignment->file;
   if (status.ok()) return;
+  entry.file.clear();
   entry.warnings.resize(of_its_file);
   entry.Reject(status.message());
 }

@@ -16,7 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kPartBytes = size_t{256} << 10;
-constexpr size_t kMaxPartsAtOnce = 256;
 constexpr size_t kMaxSpoolBytes = size_t{16} << 30;
 constexpr int kMaxFolderDepth = 32;
 
@@ -53,18 +52,25 @@ bool MayHoldRequests(const fs::path& path) {
   return IsNamedLikeRequest(path);
 }
 
-absl::Status CopyAll(File& from, File& to) {
-  std::vector<uint8_t> buffer(kPartBytes);
-  for (size_t total = 0; total <= kMaxSpoolBytes;) {
-    RNSIGN_ASSIGN(const ByteView chunk, from.Read(buffer));
-    if (chunk.empty()) return absl::OkStatus();
-    RNSIGN_TRY(to.Write(chunk));
-    total += chunk.size();
-  }
-  return Invalid(from.name(), " gives more than the limit of 16 GiB; put it in a file");
+}  // namespace
+
+bool IsPipe(const std::string& path) {
+  std::error_code ignored;
+  return path == "-" || fs::is_fifo(path, ignored);
 }
 
-}  // namespace
+absl::StatusOr<File> Spool(const std::string& path, const fs::path& folder) {
+  RNSIGN_ASSIGN(File input, path == "-" ? File::StandardInput() : File::OpenToRead(path));
+  RNSIGN_ASSIGN(File spool, File::Temporary(folder));
+  std::vector<uint8_t> buffer(kPartBytes);
+  for (size_t total = 0; total <= kMaxSpoolBytes;) {
+    RNSIGN_ASSIGN(const ByteView chunk, input.Read(buffer));
+    if (chunk.empty()) return spool;
+    RNSIGN_TRY(spool.Write(chunk));
+    total += chunk.size();
+  }
+  return Invalid(input.name(), " gives more than the limit of 16 GiB; put it in a file");
+}
 
 class Sources::Lister {
  public:
@@ -76,11 +82,8 @@ class Sources::Lister {
   }
 
   absl::Status AddNamed(const std::string& path, const fs::path& spool_folder) {
-    std::error_code ignored;
-    if (path != "-" && !fs::is_fifo(path, ignored)) return Add(path, 0);
-    RNSIGN_ASSIGN(File input, path == "-" ? File::StandardInput() : File::OpenToRead(path));
-    RNSIGN_ASSIGN(File spool, File::Temporary(spool_folder));
-    RNSIGN_TRY(CopyAll(input, spool));
+    if (!IsPipe(path)) return Add(path, 0);
+    RNSIGN_ASSIGN(File spool, Spool(path, spool_folder));
     sources_.push_back({.name = path, .spool = std::make_shared<File>(std::move(spool))});
     return absl::OkStatus();
   }

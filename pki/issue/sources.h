@@ -8,20 +8,16 @@
 
 #include "core/file.h"
 #include "core/hash.h"
+#include "pki/issue/inputs.h"
 
 namespace rnsign::issue {
 
-// Whole objects of one source.
-struct Part {
-  std::string_view source;
-  bool is_pipe = false;
-  bool starts_source = false;
-  size_t lines_before = 0;
-  double fraction_read = 0;
-  absl::StatusOr<std::string> bytes;
-};
+// Whether it is "-", for standard input, or a pipe: something that can be read only once.
+bool IsPipe(const std::string& path);
+// Copies that to a temporary file in `folder`.
+absl::StatusOr<File> Spool(const std::string& path, const std::filesystem::path& folder);
 
-class Sources {
+class Sources final : public Inputs {
  public:
   // `paths` are files, folders, pipes, or "-" for standard input. `ours` are the job's own outputs,
   // which are passed over. What can be read only once is copied to `spool_folder`.
@@ -29,14 +25,10 @@ class Sources {
                                       const std::vector<std::filesystem::path>& ours,
                                       const std::filesystem::path& spool_folder);
 
-  // SHA-256 over that of each source, in hex.
-  const std::string& fingerprint() const { return fingerprint_; }
-
-  // Gives a few hundred requests' worth, and nothing at the end. It gives only bytes that went
-  // into the fingerprint, and fails where a source has others now.
-  absl::StatusOr<std::vector<Part>> Next();
-  // Needs: the end has been reached.
-  void Rewind();
+  // Over the hash of each source.
+  const std::string& fingerprint() const override { return fingerprint_; }
+  absl::StatusOr<std::vector<Part>> Next() override;
+  void Rewind() override;
 
  private:
   struct Source {

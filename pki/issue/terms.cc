@@ -6,8 +6,6 @@
 namespace rnsign::issue {
 namespace {
 
-// For verifiers whose clocks run behind.
-constexpr absl::Duration kBackdate = absl::Minutes(5);
 constexpr absl::Duration kAppleLimit = absl::Hours(24 * 825);
 
 // The default profile is for both ends of TLS, and a CA may be for only one.
@@ -41,22 +39,48 @@ absl::Status CheckUrls(const Profile& profile) {
   return absl::OkStatus();
 }
 
-void SetValidity(Terms& terms, const Findings& findings) {
-  terms.not_before = std::max(absl::FromTimeT(absl::ToTimeT(terms.now - kBackdate)),
-                              terms.authority.certificate().not_before);
-  // Both ends are inclusive.
-  const absl::Time end = terms.not_before + absl::Hours(24 * terms.profile.days) - absl::Seconds(1);
-  terms.not_after = std::min(end, terms.authority.not_after);
-  if (terms.not_after == end) return;
-  findings.Warn("the CA's chain expires at ", TimeText(terms.not_after),
-                ", so the certificates' validity is clamped to end then too");
+// A length gives way to the chain. A date that was asked for stands, as the CA's certificate can be
+// renewed under the same key.
+absl::Status SetValidity(Terms& terms, const Findings& findings) {
+  const Authority& authority = terms.authority;
+  const Lifetime& lifetime = terms.profile.lifetime;
+  const absl::Time ca_start = authority.certificate().not_before;
+  RNSIGN_ASSIGN(terms.period, lifetime.PeriodAt(terms.now, ca_start));
+  auto& [not_before, not_after] = terms.period;
+  const std::string ending = "the CA's chain expires at " + TimeText(authority.not_after);
+  if (not_before > authority.not_after)
+    return Invalid(ending, ", before the validity would start at ", TimeText(not_before));
+  if (not_before < ca_start) {
+    findings.Warn("the CA's own validity starts at ", TimeText(ca_start),
+                  ", so verifiers reject the certificates for any time before that");
+  }
+  if (not_after <= authority.not_after || terms.keeps_lifetime) return absl::OkStatus();
+  if (lifetime.not_after) {
+    findings.Warn(ending, ", before the certificates do. From then on verifiers reject them, ",
+                  "unless the chain is renewed with the same names and keys");
+  } else {
+    not_after = authority.not_after;
+    findings.Warn(ending, ", so the certificates' validity is clamped to end then too");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckCaProfile(const Terms& terms, const Findings& findings) {
+  if (terms.is_renewal()) return Invalid("a CA's profile cannot go with --renew");
+  WarnOfCaProfile(terms.profile, findings);
+  return terms.authority.CheckRoomForCa(terms.profile.path_length.value_or(0));
 }
 
 }  // namespace
 
 absl::StatusOr<Terms> Terms::Settle(const TermsOptions& options, const PublicKey& key,
                                     Algorithm algorithm, absl::Time now, Rules rules) {
-  Terms terms{.rules = rules, .algorithm = algorithm, .now = now, .profile = options.profile};
+  Terms terms{.rules = rules,
+              .algorithm = algorithm,
+              .now = now,
+              .profile = options.profile,
+              .keeps_lifetime = options.keeps_lifetime,
+              .is_recorded = options.is_recorded};
   const Findings findings{rules, terms.warnings};
   RNSIGN_ASSIGN(terms.authority,
                 Authority::Load(options.ca_certificate, key, algorithm, now, findings));
@@ -64,6 +88,7 @@ absl::StatusOr<Terms> Terms::Settle(const TermsOptions& options, const PublicKey
     RNSIGN_ASSIGN(terms.old_ca, OldCa::Load(options.old_ca_certificate, findings));
   }
 
+  if (terms.profile.is_ca) RNSIGN_TRY(CheckCaProfile(terms, findings));
   const bool gives_way = rules == Rules::kCurrent && !options.profile_was_chosen;
   if (options.profile.keep_usage && !terms.is_renewal())
     return Invalid("a profile with keep_usage is only for --renew");
@@ -81,10 +106,19 @@ absl::StatusOr<Terms> Terms::Settle(const TermsOptions& options, const PublicKey
   RNSIGN_TRY(findings.Object(CheckUrls(terms.profile)));
   if (terms.authority.path)
     RNSIGN_TRY(findings.Object(terms.authority.path->CheckPolicies(terms.profile.policies)));
-  SetValidity(terms, findings);
+  RNSIGN_TRY(SetValidity(terms, findings));
   return terms;
 }
 
-bool Terms::are_too_long_for_apple() const { return not_after - not_before >= kAppleLimit; }
+bool Terms::are_too_long_for_apple() const {
+  return period.not_after - period.not_before >= kAppleLimit;
+}
+
+void WarnOfCaProfile(const Profile& profile, const Findings& findings) {
+  if (profile.constraints.empty()) return;
+  if (const absl::Status status = profile.constraints.CheckReadable(/*is_critical=*/true);
+      !status.ok())
+    findings.Warn("some clients will reject the new CA: ", status.message());
+}
 
 }  // namespace rnsign::issue

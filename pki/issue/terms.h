@@ -13,6 +13,8 @@ struct TermsOptions {
   Profile profile;
   // A profile that nobody chose gives way to the CA's limits, and to what a renewal had.
   bool profile_was_chosen = true;
+  bool keeps_lifetime = false;  // Whether a renewal lasts as long as the old certificate did.
+  bool is_recorded = false;
 };
 
 struct Terms {
@@ -30,8 +32,13 @@ struct Terms {
   OldCa old_ca;
   Profile profile;
   bool keeps_usage = false;  // Whether a renewal has the old usage and names, and no others.
-  absl::Time not_before, not_after;
+  bool keeps_lifetime = false;
+  bool is_recorded = false;
+  x509::Period period;
   std::vector<std::string> warnings;
 };
+
+// Of what some verifiers would mind in the CAs of that profile.
+void WarnOfCaProfile(const Profile& profile, const Findings& findings);
 
 }  // namespace rnsign::issue

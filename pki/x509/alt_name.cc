@@ -125,6 +125,11 @@ absl::Status Blame(const AltName& name, const absl::Status& fault) {
 
 }  // namespace
 
+AltName AltName::Upn(std::string_view text) {
+  return {kOther, der::Write(der::kOid, oid::kUserPrincipalName) +
+                      der::Write(der::Group(0), der::Write(der::kUtf8String, text))};
+}
+
 absl::Status AltName::Check() const { return Blame(*this, FindFault(*this)); }
 
 absl::Status AltName::CheckForClients() const { return Blame(*this, FindFaultForClients(*this)); }

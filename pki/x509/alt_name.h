@@ -18,6 +18,8 @@ struct AltName {
   static constexpr uint8_t kIp = der::Field(7);
   static constexpr uint8_t kRegisteredId = der::Field(8);
 
+  static AltName Upn(std::string_view text);
+
   // Explains why it is no name of its kind at all.
   absl::Status Check() const;
   // Explains why common clients would reject or misread it. Needs: it passes `Check`.

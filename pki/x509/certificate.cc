@@ -54,6 +54,16 @@ absl::Status CheckObjectSize(std::string_view der) {
 
 }  // namespace
 
+std::string WriteExtension(std::string_view oid, bool is_critical, std::string_view value) {
+  return der::Sequence(der::Write(der::kOid, oid),
+                       is_critical ? der::Write(der::kBoolean, "\xff") : "",
+                       der::Write(der::kOctetString, value));
+}
+
+std::string WriteListExtension(std::string_view oid, std::string_view items, bool is_critical) {
+  return items.empty() ? "" : WriteExtension(oid, is_critical, der::Sequence(items));
+}
+
 const Extension* Claims::Find(std::string_view oid) const {
   const auto found = std::ranges::find(extensions, oid, &Extension::oid);
   return found != extensions.end() ? &*found : nullptr;
@@ -115,14 +125,24 @@ absl::StatusOr<Certificate> Certificate::Read(std::string_view der) {
   return certificate;
 }
 
-std::string Pem(std::string_view label, std::string_view der) {
-  constexpr size_t kLineBytes = 48;
-  std::string pem = absl::StrCat("-----BEGIN ", label, "-----\n");
-  pem.reserve(der.size() * 3 / 2 + 64);
-  for (size_t at = 0; at < der.size(); at += kLineBytes) {
-    AppendBase64(AsBytes(der.substr(at, kLineBytes)), pem);
+std::string_view Certificate::AuthorityKeyId() const {
+  const Extension* extension = claims.Find(oid::kAuthorityKeyId);
+  if (extension == nullptr) return {};
+  der::Fault fault;
+  return der::Reader(extension->value, fault).Enter(der::kSequence).TakeIf(der::Field(0)).content;
+}
+
+void AppendPemLines(std::string_view der, std::string& pem) {
+  for (size_t at = 0; at < der.size(); at += kPemLineBytes) {
+    AppendBase64(AsBytes(der.substr(at, kPemLineBytes)), pem);
     pem.push_back('\n');
   }
+}
+
+std::string Pem(std::string_view label, std::string_view der) {
+  std::string pem = absl::StrCat("-----BEGIN ", label, "-----\n");
+  pem.reserve(der.size() * 3 / 2 + 64);
+  AppendPemLines(der, pem);
   absl::StrAppend(&pem, "-----END ", label, "-----\n");
   return pem;
 }

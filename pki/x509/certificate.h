@@ -20,6 +20,12 @@ struct Extension {
   std::string_view value;
 };
 
+// Whole DER, as is the next.
+std::string WriteExtension(std::string_view oid, bool is_critical, std::string_view value);
+// One whose value is a sequence of `items`. Nothing, if there are none.
+std::string WriteListExtension(std::string_view oid, std::string_view items,
+                               bool is_critical = false);
+
 // What both say of their subject.
 struct Claims {
   // Null if there is none.
@@ -47,6 +53,9 @@ struct Request {
 struct Certificate {
   static absl::StatusOr<Certificate> Read(std::string_view der);
 
+  // Empty if it states none that can be read.
+  std::string_view AuthorityKeyId() const;
+
   Signed parts;
   std::string_view serial;
   std::string_view issuer;
@@ -56,6 +65,9 @@ struct Certificate {
 
 inline constexpr std::string_view kPemBegin = "-----BEGIN CERTIFICATE-----\n";
 
+// The lines between BEGIN and END. A long object may come in pieces of any number of whole lines.
+inline constexpr size_t kPemLineBytes = 48;
+void AppendPemLines(std::string_view der, std::string& pem);
 std::string Pem(std::string_view label, std::string_view der);
 inline std::string CertificatePem(std::string_view der) { return Pem("CERTIFICATE", der); }
 

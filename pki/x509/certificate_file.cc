@@ -7,6 +7,7 @@
 #include "core/file.h"
 #include "core/keys/armor.h"
 #include "core/text.h"
+#include "pki/x509/distinguished_name.h"
 
 namespace rnsign::x509 {
 namespace {
@@ -45,9 +46,7 @@ bool OpenSslVerifies(const Signed& object, const CaCertificate& issuer) {
 }  // namespace
 
 bool CaCertificate::IsNamed(std::string_view name) const {
-  if (name == fields.claims.subject) return true;
-  const auto other = DecodeWith<X509_NAME, X509_NAME_free>(d2i_X509_NAME, name);
-  return other && X509_NAME_cmp(other.get(), X509_get_subject_name(openssl.get())) == 0;
+  return IsSameName(name, fields.claims.subject);
 }
 
 absl::StatusOr<CaCertificates> LoadCaCertificates(const std::filesystem::path& path) {
@@ -69,6 +68,29 @@ absl::StatusOr<CaCertificates> LoadCaCertificates(const std::filesystem::path& p
 
 std::string CaLabel(const std::filesystem::path& path) {
   return "CA certificate " + Quote(path.native());
+}
+
+CaCertificates LowestOf(const CaCertificates& certificates) {
+  CaCertificates lowest = certificates;
+  for (const auto& child : certificates) {
+    if (child->IsNamed(child->fields.issuer)) continue;
+    std::erase_if(lowest, [&](const auto& each) { return each->IsNamed(child->fields.issuer); });
+  }
+  return lowest;
+}
+
+absl::StatusOr<CaCertificates> FootOf(const CaCertificates& chain,
+                                      const std::filesystem::path& file) {
+  CaCertificates lowest = LowestOf(chain);
+  const auto has_first_name = [&](const auto& each) {
+    return each->IsNamed(lowest.front()->fields.claims.subject);
+  };
+  if (lowest.empty() || !std::ranges::all_of(lowest, has_first_name))
+    return Invalid(CaLabel(file),
+                   ": it has several CAs that are no chain; keep the one that is meant");
+  if (X509_check_ca(lowest.front()->openssl.get()) != 0) return lowest;
+  return Invalid(CaLabel(file), ": ", QuoteName(lowest.front()->fields.claims.subject),
+                 " is not a CA");
 }
 
 const CaCertificate* FindIssuer(const CaCertificates& candidates, const Certificate& certificate) {

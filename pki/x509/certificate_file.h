@@ -11,7 +11,6 @@ namespace rnsign::x509 {
 
 // One certificate, as we read it and as OpenSSL does.
 struct CaCertificate {
-  // Whether it has that name, as OpenSSL compares names: in any string type and ASCII case.
   bool IsNamed(std::string_view name) const;
 
   std::string der;
@@ -26,6 +25,12 @@ absl::StatusOr<CaCertificates> LoadCaCertificates(const std::filesystem::path& p
 
 // What errors about that file start with.
 std::string CaLabel(const std::filesystem::path& path);
+
+// Those that issued none of the others.
+CaCertificates LowestOf(const CaCertificates& certificates);
+// The same, but they must be one CA's, which may have had several keys. Gives: at least one.
+absl::StatusOr<CaCertificates> FootOf(const CaCertificates& chain,
+                                      const std::filesystem::path& file);
 
 // The first that has the name of the certificate's issuer, and whose key signed it. Null if none.
 const CaCertificate* FindIssuer(const CaCertificates& candidates, const Certificate& certificate);

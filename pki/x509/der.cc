@@ -10,8 +10,19 @@
 #include "core/openssl.h"
 
 namespace rnsign::der {
+namespace {
 
 using AsnObject = Owned<ASN1_OBJECT, ASN1_OBJECT_free>;
+
+// As in 20300131235959Z.
+std::string Digits(absl::Time time) {
+  const absl::CivilSecond civil = absl::ToCivilSecond(time, absl::UTCTimeZone());
+  const int64_t date = civil.year() * 10'000 + civil.month() * int64_t{100} + civil.day();
+  const int clock = civil.hour() * 10'000 + civil.minute() * 100 + civil.second();
+  return absl::StrCat(absl::Dec(date, absl::kZeroPad8), absl::Dec(clock, absl::kZeroPad6), "Z");
+}
+
+}  // namespace
 
 Element Reader::Take() {
   constexpr const char* kTooLong = "a value is longer than what holds it";
@@ -24,7 +35,7 @@ Element Reader::Take() {
   if (length >= 0x80) {
     header += length - 0x80;
     Require(header > 2, "a length is left open, which BER allows and DER does not");
-    Require(header <= 5 && header <= bytes.size(), kTooLong);
+    Require(header <= 6 && header <= bytes.size(), kTooLong);
     if (fault_) return {};
     length = 0;
     for (const uint8_t digit : bytes.subspan(2, header - 2)) length = length << 8 | digit;
@@ -100,9 +111,18 @@ std::string Header(uint8_t tag, size_t length) {
   return std::string{static_cast<char>(tag), static_cast<char>(first)} + digits;
 }
 
+std::string NaturalContent(std::string_view number) {
+  number.remove_prefix(std::min(number.find_first_not_of('\0'), number.size()));
+  const bool needs_zero = number.empty() || AsBytes(number)[0] >= 0x80;
+  return std::string(size_t{needs_zero}, '\0').append(number);
+}
+
+std::string WriteGeneralizedTime(absl::Time time) { return Write(kGeneralizedTime, Digits(time)); }
+
 std::string WriteTime(absl::Time time) {
-  const std::string text = absl::FormatTime("%E4Y%m%d%H%M%SZ", time, absl::UTCTimeZone());
-  return text < "2050" ? Write(kUtcTime, text.substr(2)) : Write(kGeneralizedTime, text);
+  const std::string text = Digits(time);
+  const bool is_short = text >= "1950" && text < "2050";
+  return is_short ? Write(kUtcTime, text.substr(2)) : Write(kGeneralizedTime, text);
 }
 
 std::optional<std::string> ParseOid(std::string_view dotted) {

@@ -17,6 +17,7 @@ inline constexpr uint8_t kBitString = 0x03;
 inline constexpr uint8_t kOctetString = 0x04;
 inline constexpr uint8_t kNull = 0x05;
 inline constexpr uint8_t kOid = 0x06;
+inline constexpr uint8_t kEnumerated = 0x0a;
 inline constexpr uint8_t kUtf8String = 0x0c;
 inline constexpr uint8_t kNumericString = 0x12;
 inline constexpr uint8_t kPrintableString = 0x13;
@@ -110,6 +111,10 @@ inline std::string Bits(std::string_view bytes) {
   return Write(kBitString, std::string(1, '\0'), bytes);
 }
 
+// The content of an INTEGER, for a big-endian number that may have leading zeros.
+std::string NaturalContent(std::string_view number);
+
+std::string WriteGeneralizedTime(absl::Time time);
 // UTCTime through 2049 and GeneralizedTime after, as RFC 5280 asks.
 std::string WriteTime(absl::Time time);
 

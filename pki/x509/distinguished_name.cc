@@ -1,5 +1,6 @@
 #include "pki/x509/distinguished_name.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
@@ -8,6 +9,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/keys/certificate_chain.h"
 #include "core/openssl.h"
 #include "core/text.h"
 #include "pki/x509/oids.h"
@@ -110,6 +112,18 @@ std::vector<std::vector<std::string>> Canonical(const DistinguishedName& name) {
   return rdns;
 }
 
+Owned<X509_NAME, X509_NAME_free> ToOpenSslName(std::string_view der) {
+  return DecodeWith<X509_NAME, X509_NAME_free>(d2i_X509_NAME, der);
+}
+
+std::string PrintName(std::string_view der) {
+  const auto name = ToOpenSslName(der);
+  if (!name) return std::string(der);
+  return WrittenBy<std::string>([&](BIO* out) {
+    X509_NAME_print_ex(out, name.get(), 0, XN_FLAG_SEP_CPLUS_SPC | ASN1_STRFLGS_UTF8_CONVERT);
+  });
+}
+
 }  // namespace
 
 std::string Attribute::TypeName() const {
@@ -192,13 +206,47 @@ bool DistinguishedName::StartsWith(const DistinguishedName& root) const {
   return std::ranges::mismatch(start, Canonical(*this)).in1 == start.end();
 }
 
-std::string QuoteName(std::string_view der) {
-  const uint8_t* cursor = AsBytes(der).data();
-  const Owned<X509_NAME, X509_NAME_free> name(d2i_X509_NAME(nullptr, &cursor, std::ssize(der)));
-  if (!name) return Quote(der);
-  return Quote(WrittenBy<std::string>([&](BIO* out) {
-    X509_NAME_print_ex(out, name.get(), 0, XN_FLAG_SEP_CPLUS_SPC | ASN1_STRFLGS_UTF8_CONVERT);
-  }));
+std::optional<std::string> ParseAttributeType(std::string_view name) {
+  name = absl::StripAsciiWhitespace(name);
+  const absl::Cleanup forget_errors = ERR_clear_error;
+  const Owned<ASN1_OBJECT, ASN1_OBJECT_free> type(
+      OBJ_txt2obj(std::string(name).c_str(), /*no_name=*/0));
+  if (!type) return std::nullopt;
+  return std::string(AsText({OBJ_get0_data(type.get()), OBJ_length(type.get())}));
 }
+
+absl::StatusOr<std::string> WriteRelativeName(std::string_view type, std::string_view text) {
+  const std::string id = der::Write(der::kOid, type);
+  const auto object = DecodeWith<ASN1_OBJECT, ASN1_OBJECT_free>(d2i_ASN1_OBJECT, id);
+  // OpenSSL knows which type of string each attribute takes, and how long it may be.
+  const Owned<ASN1_STRING, ASN1_STRING_free> value(
+      ASN1_STRING_set_by_NID(nullptr, AsBytes(text).data(), static_cast<int>(text.size()),
+                             MBSTRING_UTF8, OBJ_obj2nid(object.get())));
+  if (!value) {
+    ERR_clear_error();
+    return Invalid(Quote(text), " has a length or a character that the attribute ",
+                   Attribute{.oid = type}.TypeName(), " cannot have");
+  }
+  const ByteView content(ASN1_STRING_get0_data(value.get()), ASN1_STRING_length(value.get()));
+  const std::string rdn = der::Write(
+      der::kSet, der::Sequence(id, der::Write(ASN1_STRING_type(value.get()), AsText(content))));
+  const std::string name = der::Sequence(rdn);
+  RNSIGN_ASSIGN(const DistinguishedName read, DistinguishedName::Read(name));
+  RNSIGN_TRY(read.CheckForClients());
+  return rdn;
+}
+
+bool IsSameName(std::string_view der, std::string_view other_der) {
+  if (der == other_der) return true;
+  const auto name = ToOpenSslName(der), other = ToOpenSslName(other_der);
+  return name && other && X509_NAME_cmp(name.get(), other.get()) == 0;
+}
+
+std::string NameText(std::string_view der) {
+  const absl::StatusOr<DistinguishedName> name = DistinguishedName::Read(der);
+  return name.ok() ? name->Text() : PrintName(der);
+}
+
+std::string QuoteName(std::string_view der) { return Quote(PrintName(der)); }
 
 }  // namespace rnsign::x509

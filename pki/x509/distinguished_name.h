@@ -39,6 +39,16 @@ struct DistinguishedName {
   std::vector<Attribute> attributes;
 };
 
+// The object identifier of a type of attribute, given as OpenSSL names it or in dotted form.
+std::optional<std::string> ParseAttributeType(std::string_view name);
+// The DER of a relative name with that one attribute, in the type of string that it takes.
+absl::StatusOr<std::string> WriteRelativeName(std::string_view type, std::string_view text);
+
+// As OpenSSL compares names: in any string type and ASCII case.
+bool IsSameName(std::string_view der, std::string_view other_der);
+
+// As `Text`, even if `Read` refuses it. It may then hold any bytes.
+std::string NameText(std::string_view der);
 // For a message: the name in quotes, even if `Read` refuses it.
 std::string QuoteName(std::string_view der);
 

@@ -147,6 +147,16 @@ absl::StatusOr<NameConstraints> NameConstraints::Read(std::string_view der) {
   return constraints;
 }
 
+std::string NameConstraints::Der() const {
+  const auto write = [](int number, const std::vector<Subtree>& subtrees) {
+    std::string items;
+    for (const Subtree& subtree : subtrees)
+      items += der::Sequence(der::Write(subtree.tag, subtree.value));
+    return items.empty() ? items : der::Write(der::Group(number), items);
+  };
+  return der::Sequence(write(0, permitted), write(1, excluded));
+}
+
 absl::Status NameConstraints::Check(const AltName& name) const {
   if (!Limits(*this, name)) return absl::OkStatus();
   if (!CanJudge(name)) {
@@ -186,7 +196,7 @@ absl::Status NameConstraints::CheckForClients(const AltName& name) const {
 }
 
 absl::Status NameConstraints::CheckReadable(bool is_critical) const {
-  if (permitted.empty() && excluded.empty()) return Invalid("its name constraints are empty");
+  if (empty()) return Invalid("its name constraints are empty");
   for (const auto* subtrees : {&permitted, &excluded}) {
     for (const Subtree& subtree : *subtrees) {
       const bool is_known = subtree.tag == AltName::kDns || subtree.tag == AltName::kEmail ||

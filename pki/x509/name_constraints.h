@@ -20,6 +20,10 @@ std::optional<AltName> HostToJava(std::string_view common_name);
 struct NameConstraints {
   static absl::StatusOr<NameConstraints> Read(std::string_view der);
 
+  // The value of the extension.
+  std::string Der() const;
+  bool empty() const { return permitted.empty() && excluded.empty(); }
+
   // A kind of name with no subtrees is free. One that cannot be judged is refused.
   absl::Status Check(const AltName& name) const;
   // Whether it can be judged, and is not allowed.

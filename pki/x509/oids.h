@@ -55,6 +55,9 @@ inline constexpr auto kKeyUsage = kOf<2, 5, 29, 15>;
 inline constexpr auto kSubjectAltName = kOf<2, 5, 29, 17>;
 inline constexpr auto kIssuerAltName = kOf<2, 5, 29, 18>;
 inline constexpr auto kBasicConstraints = kOf<2, 5, 29, 19>;
+inline constexpr auto kCrlNumber = kOf<2, 5, 29, 20>;
+inline constexpr auto kReasonCode = kOf<2, 5, 29, 21>;
+inline constexpr auto kInvalidityDate = kOf<2, 5, 29, 24>;
 inline constexpr auto kNameConstraints = kOf<2, 5, 29, 30>;
 inline constexpr auto kCrlDistributionPoints = kOf<2, 5, 29, 31>;
 inline constexpr auto kPolicies = kOf<2, 5, 29, 32>;
@@ -67,6 +70,7 @@ inline constexpr auto kAuthorityInfoAccess = kOf<1, 3, 6, 1, 5, 5, 7, 1, 1>;
 inline constexpr auto kAddressBlocks = kOf<1, 3, 6, 1, 5, 5, 7, 1, 7>;
 inline constexpr auto kAsNumbers = kOf<1, 3, 6, 1, 5, 5, 7, 1, 8>;
 inline constexpr auto kProxyInfo = kOf<1, 3, 6, 1, 5, 5, 7, 1, 14>;
+inline constexpr auto kOcspNoCheck = kOf<1, 3, 6, 1, 5, 5, 7, 48, 1, 5>;
 inline constexpr auto kNetscapeType = kOf<2, 16, 840, 1, 113730, 1, 1>;
 inline constexpr auto kNetscapeComment = kOf<2, 16, 840, 1, 113730, 1, 13>;
 
@@ -84,5 +88,9 @@ inline constexpr auto kSmtpUtf8Mailbox = kOf<1, 3, 6, 1, 5, 5, 7, 8, 9>;
 inline constexpr auto kUserPrincipalName = kOf<1, 3, 6, 1, 4, 1, 311, 20, 2, 3>;
 inline constexpr auto kOcsp = kOf<1, 3, 6, 1, 5, 5, 7, 48, 1>;
 inline constexpr auto kCaIssuers = kOf<1, 3, 6, 1, 5, 5, 7, 48, 2>;
+
+// Within OCSP responses.
+inline constexpr auto kBasicOcspResponse = kOf<1, 3, 6, 1, 5, 5, 7, 48, 1, 1>;
+inline constexpr auto kSha1 = kOf<1, 3, 14, 3, 2, 26>;
 
 }  // namespace rnsign::oid

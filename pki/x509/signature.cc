@@ -28,7 +28,7 @@ struct HashIds {
 
 // In the order of `Hash`.
 constexpr std::array<HashIds, 5> kHashIds = {{
-    {Hash::kSha1, oid::kOf<1, 3, 14, 3, 2, 26>, oid::kOf<1, 2, 840, 113549, 1, 1, 5>,
+    {Hash::kSha1, oid::kSha1, oid::kOf<1, 2, 840, 113549, 1, 1, 5>,
      oid::kOf<1, 2, 840, 10045, 4, 1>},
     {Hash::kSha224, oid::kOf<2, 16, 840, 1, 101, 3, 4, 2, 4>, oid::kOf<1, 2, 840, 113549, 1, 1, 14>,
      oid::kOf<1, 2, 840, 10045, 4, 3, 1>},
@@ -223,6 +223,19 @@ absl::Status SubjectKey::CheckForClients() const {
   if (is_rsa() && (exponent.size() > 4 || (exponent.size() == 4 && AsBytes(exponent)[0] >= 0x80)))
     return Invalid("its RSA exponent has more than 31 bits, which Go cannot use");
   return absl::OkStatus();
+}
+
+absl::Status SubjectKey::CheckPoint() const {
+  const bool is_valid = is_rsa() || ToOpenSsl(*this) != nullptr;
+  ERR_clear_error();
+  return is_valid ? absl::OkStatus() : Invalid("its public key is not a point of its curve");
+}
+
+std::string SubjectKey::Id() const { return HashOf(Hash::kSha1, material); }
+
+std::string WriteRsaKey(std::string_view material) {
+  return der::Sequence(der::Sequence(der::Write(der::kOid, oid::kRsa), der::Write(der::kNull)),
+                       der::Bits(material));
 }
 
 absl::StatusOr<Hash> Verify(const Signed& object, const SubjectKey& key) {

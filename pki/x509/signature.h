@@ -18,6 +18,10 @@ struct SubjectKey {
   bool is_rsa() const { return kind == KeyKind::kRsa || kind == KeyKind::kRsaPss; }
   // Explains why common clients could not use a certificate for it.
   absl::Status CheckForClients() const;
+  // For a key that comes with no signature, which would have shown this.
+  absl::Status CheckPoint() const;
+  // Method 1 of RFC 5280, section 4.2.1.2.
+  std::string Id() const;
 
   KeyKind kind = KeyKind::kRsa;
   size_t bits = 0;
@@ -25,6 +29,9 @@ struct SubjectKey {
   std::string_view modulus, exponent;  // Of an RSA key.
   const char* curve = nullptr;         // Of an elliptic one.
 };
+
+// The SubjectPublicKeyInfo around the RSAPublicKey of PKCS#1.
+std::string WriteRsaKey(std::string_view material);
 
 // The three parts of a request or a certificate.
 struct Signed {

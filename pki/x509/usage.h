@@ -19,6 +19,7 @@ inline constexpr uint8_t kKeyEncipherment = 0x20;
 inline constexpr uint8_t kDataEncipherment = 0x10;
 inline constexpr uint8_t kKeyAgreement = 0x08;
 inline constexpr uint8_t kKeyCertSign = 0x04;
+inline constexpr uint8_t kCrlSign = 0x02;
 
 struct KeyUsageInfo {
   std::string_view name;

@@ -6,7 +6,7 @@
 #include "core/file.h"
 #include "core/text.h"
 
-namespace rnsign::cli {
+namespace rnsign {
 
 // A line ends at LF or CRLF, or at the end of the file. A leading byte order mark is dropped, and
 // one for UTF-16 makes the text be read as its UTF-8. All other bytes are kept.
@@ -36,4 +36,4 @@ class LineReader {
   bool ended_ = false;
 };
 
-}  // namespace rnsign::cli
+}  // namespace rnsign

@@ -1,8 +1,8 @@
-#include "cli/line_reader.h"
+#include "core/line_reader.h"
 
 #include <algorithm>
 
-namespace rnsign::cli {
+namespace rnsign {
 
 LineReader::LineReader(File file, std::function<absl::Status(const File&)> before_waiting,
                        std::function<void(ByteView, size_t)> after_reading)
@@ -51,4 +51,4 @@ absl::StatusOr<bool> LineReader::Next(std::string& line, size_t limit) {
   return Next([&](ByteView part) { line.append(AsText(part).substr(0, limit - line.size())); });
 }
 
-}  // namespace rnsign::cli
+}  // namespace rnsign

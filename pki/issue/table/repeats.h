@@ -1,0 +1,33 @@
+// Finds the rows of a table that have the same text as an earlier one, by 64 bits of its hash.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstring>
+
+#include "core/hash.h"
+#include "core/text.h"
+#include "core/listing.h"
+
+namespace rnsign::issue {
+
+class Repeats {
+ public:
+  const Listing& found() const { return found_; }
+
+  // `label` goes into the message.
+  void Add(std::string_view text, size_t row, std::string_view label = "") {
+    uint64_t id = 0;
+    std::memcpy(&id, HashOf(Hash::kSha256, text).data(), sizeof id);
+    const auto [first, is_new] = rows_.try_emplace(id, row);
+    if (is_new) return;
+    found_.Add(absl::StrCat("rows ", first->second, " and ", row,
+                            label.empty() ? "" : " (" + Quote(label) + ")"));
+  }
+
+ private:
+  absl::flat_hash_map<uint64_t, size_t> rows_;
+  Listing found_;
+};
+
+}  // namespace rnsign::issue

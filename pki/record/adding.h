@@ -1,0 +1,28 @@
+// Puts certificates in the record. All of this needs a writing transaction.
+#pragma once
+
+#include "pki/record/database.h"
+#include "pki/record/summary.h"
+
+namespace rnsign::record {
+
+struct Added {
+  enum class As : uint8_t { kNew, kCompleted, kKnown };  // Completed: it was only in an index.
+
+  Id id;
+  As as;
+};
+
+// The job that issued a certificate, and the number of its request there.
+struct Origin {
+  std::optional<Id> job;
+  std::optional<size_t> index;
+};
+
+// Fails with ALREADY_EXISTS, and changes nothing, if its issuer's serial is another certificate's.
+absl::StatusOr<Added> Add(Database& database, const Summary& certificate,
+                          const Origin& origin = {});
+
+absl::Status MarkRenewed(Database& database, Id old, Id renewal);
+
+}  // namespace rnsign::record
