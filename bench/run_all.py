@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 import charts
+import fleet
+import fleet_report
 import headlines
 import programs
 
@@ -41,8 +43,11 @@ def main(folder: Path) -> None:
     for name, arguments in benchmarks.items():
         (folder / f"{name}.json").write_text(output_of(f"rnsign-bench {arguments} --json"))
     (folder / "programs.json").write_text(json.dumps(programs.measure(), indent=2))
+    figures = fleet.measure()
+    (folder / "fleet.json").write_text(fleet.to_json(figures))
     charts.draw(folder)
     print(headlines.table(folder))
+    print(fleet_report.table(figures))
     print(f"The results and charts are in {folder}")
 
 
