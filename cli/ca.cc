@@ -71,13 +71,10 @@ absl::Status Init(const KeySource& source, InitFlags flags) {
 
 void AddSubtrees(CLI::App& command, const char* flag, std::vector<x509::Subtree>& subtrees,
                  const char* help) {
-  const auto add = [flag, &subtrees](const std::vector<std::string>& texts) {
-    for (const std::string& text : texts) {
-      if (const absl::Status status = issue::AddSubtree(text, subtrees); !status.ok())
-        throw CLI::ValidationError(flag, std::string(status.message()));
-    }
+  const auto add = [&subtrees](const std::string& text) {
+    return issue::AddSubtree(text, subtrees);
   };
-  command.add_option_function<std::vector<std::string>>(flag, add, help)->type_name("NAME");
+  AddParsed(command, flag, "NAME", add, help)->trigger_on_parse();
 }
 
 constexpr const char* kExamples =

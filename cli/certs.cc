@@ -9,7 +9,6 @@
 namespace rnsign::cli {
 namespace {
 
-
 struct ListFlags {
   std::filesystem::path database, ca_certificate;
   record::Query query;

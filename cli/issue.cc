@@ -132,8 +132,9 @@ CLI::Option* AddTableFlags(CLI::App& command, issue::TableOptions& options) {
     return AddOption(command, flag, "TEMPLATE", target, help)->check(NotEmpty())->needs(table);
   };
   add("--subject", options.templates.subject, "As in 'O=Example,CN={id}', where id is a column");
-  add("--san", options.templates.names, "As in 'DNS:{id}.example.com'; may be repeated")
-      ->allow_extra_args(false);
+  AddRepeated(command, "--san", "TEMPLATE", options.templates.names,
+              "As in 'DNS:{id}.example.com'; may be repeated")
+      ->needs(table);
   add("--file-name", options.templates.file_name, "As in '{id}.crt'")->needs("--out-dir");
   return table;
 }

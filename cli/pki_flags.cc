@@ -21,6 +21,14 @@ CLI::Option* AddParsed(CLI::App& command, const char* flag, const char* type,
   return command.add_option_function<std::string>(flag, set, help)->type_name(type);
 }
 
+CLI::Option* AddRepeated(CLI::App& command, const char* flag, const char* type,
+                         std::vector<std::string>& target, const char* help) {
+  const auto add = [&target](const std::string& text) {
+    return target.emplace_back(text).empty() ? Invalid("it is empty") : absl::OkStatus();
+  };
+  return AddParsed(command, flag, type, add, help)->trigger_on_parse();
+}
+
 CLI::Option* AddPath(CLI::App& command, const char* flag, std::filesystem::path& target,
                      const char* help) {
   return AddOption(command, flag, "FILE", target, help)->check(NotEmpty());

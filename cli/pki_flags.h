@@ -13,6 +13,9 @@ CLI::Validator NotEmpty();
 // `read` takes the value, or says what is wrong with it.
 CLI::Option* AddParsed(CLI::App& command, const char* flag, const char* type,
                        std::function<absl::Status(const std::string&)> read, const char* help);
+// A flag that may be repeated. CLI11's own lists would take a value such as "[a,b]" for two.
+CLI::Option* AddRepeated(CLI::App& command, const char* flag, const char* type,
+                         std::vector<std::string>& target, const char* help);
 CLI::Option* AddPath(CLI::App& command, const char* flag, std::filesystem::path& target,
                      const char* help);
 CLI::Option* AddDatabase(CLI::App& command, std::filesystem::path& target);

@@ -43,7 +43,7 @@ absl::Status Revoke(RevokeFlags flags) {
   const absl::Status printed = database.sql().Reading([&]() -> absl::Status {
     for (const auto& certificate : revoked.certificates)
       RNSIGN_TRY(ForEachCertificate(database, {.id = certificate.id},
-                        std::bind_front(&CertificatePrinter::Add, &printer)));
+                                    std::bind_front(&CertificatePrinter::Add, &printer)));
     return printer.Finish();
   });
   LogWarnings(revoked.warnings);
@@ -64,10 +64,8 @@ Action DefineRevoke(CLI::App& command) {
   AddOption(command, "SERIAL", "", options.targets,
             "Serials in hex, files of certificates or of serials, or - for standard input");
   AddDatabase(command, flags->database)->required();
-  AddOption(command, "--name", "NAME", options.names,
-            "Every certificate with this whole name; may be repeated")
-      ->allow_extra_args(false)
-      ->check(NotEmpty());
+  AddRepeated(command, "--name", "NAME", options.names,
+              "Every certificate with this whole name; may be repeated");
   AddPath(command, "--ca-cert", flags->ca_certificate, "Only this CA's certificates");
   const auto read_reason = [&options](const std::string& text) -> absl::Status {
     RNSIGN_ASSIGN(options.reason, x509::ParseReason(text));

@@ -43,19 +43,20 @@ absl::StatusOr<Entry> DueCertificates::Read(size_t number) const {
               .starts_source = number == 0,
               .fraction_read = static_cast<double>(number + 1) / static_cast<double>(ids_.size())};
   RNSIGN_ASSIGN(entry.der, record::DerOf(*database_, ids_[number]));
-  RNSIGN_TRY(record::ForEachCertificate(*database_, {.id = ids_[number]}, [&](const record::Found& found) {
-    entry.old_serial = found.serial;
-    if (!entry.der.empty()) {
-      entry.sha256 = Sha256Hex(entry.der);
-    } else if (found.revocation) {
-      entry.Reject("it was " + found.revocation->Text(), Outcome::kSkipped);
-    } else {
-      entry.Reject(
-          "the record has only its line of an index; give the certificate to `rnsign certs "
-          "import`");
-    }
-    return absl::OkStatus();
-  }));
+  RNSIGN_TRY(
+      record::ForEachCertificate(*database_, {.id = ids_[number]}, [&](const record::Found& found) {
+        entry.old_serial = found.serial;
+        if (!entry.der.empty()) {
+          entry.sha256 = Sha256Hex(entry.der);
+        } else if (found.revocation) {
+          entry.Reject("it was " + found.revocation->Text(), Outcome::kSkipped);
+        } else {
+          entry.Reject(
+              "the record has only its line of an index; give the certificate to `rnsign certs "
+              "import`");
+        }
+        return absl::OkStatus();
+      }));
   return entry;
 }
 

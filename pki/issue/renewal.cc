@@ -81,11 +81,13 @@ absl::Status KeepLifetime(const Terms& terms, const x509::Certificate& old, Draf
   const absl::Time end = start + (old.not_after - old.not_before);
   draft.period = {start, std::min(end, limit)};
   if (end <= terms.now) return Invalid("its validity was too short to give again; give --hours");
-  if (end <= limit) return absl::OkStatus();
-  const std::string ending = "the CA's chain expires at " + TimeText(limit);
-  if (limit <= old.not_after)
-    return Invalid(ending, ", so a renewal would end no later than it does");
-  findings.Warn(ending, ", so its validity is clamped to end then too");
+  if (limit <= old.not_after) {
+    return Invalid("the CA's chain expires at ", TimeText(limit),
+                   ", so a renewal would end no later than it does");
+  }
+  if (limit < end)
+    findings.Warn("the CA's chain expires at ", TimeText(limit),
+                  ", so its validity is clamped to end then too");
   return absl::OkStatus();
 }
 

@@ -71,8 +71,8 @@ class Revoker {
   absl::Status FindNamed(const std::string& name) {
     size_t matches = 0;
     const size_t before = ids_.size();
-    RNSIGN_TRY(
-        ForEachCertificate(database_, {.issuer = options_.issuer, .name = name}, [&](const Found& found) {
+    RNSIGN_TRY(ForEachCertificate(
+        database_, {.issuer = options_.issuer, .name = name}, [&](const Found& found) {
           ++matches;
           // An expired certificate still marks its key as compromised.
           if (lifts() ? found.StateAt(now_) == record::State::kHeld

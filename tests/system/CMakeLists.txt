@@ -30,7 +30,8 @@ endforeach()
 # These mostly wait, or run other people's programs, which a sanitized build would only repeat.
 set_tests_properties("system: deploy" "system: examples" "system: keepalive" "system: kubernetes"
   "system: layers" "system: manual" "system: masked_loads" "system: packaging" "system: python_client"
-  "system: bench_pkcs11" "system: cosign" "system: go" "system: stubs"
+  "system: bench_fleet" "system: bench_pkcs11" "system: revocation_judges"
+  "system: cosign" "system: go" "system: stubs"
   "system: pkcs11_judges" "system: pkcs11_judges_java" "system: pkcs11_judges_nginx"
   "system: pkcs11_judges_rotation" "system: pkcs11_judges_unit"
   "system: no_outage" "system: python_settings" "system: python_tokens"

@@ -86,6 +86,10 @@ def test_the_first_signature_through_pkcs11_is_as_the_page_shows(monkeypatch):
     check_commands("docs/pkcs11.md", os.environ | {"MODULE": str(MODULE)})
 
 
+def test_a_fleets_life_is_as_the_page_shows():
+    check_commands("docs/fleet.md", os.environ)
+
+
 def check_commands(page, environment):
     text = (ROOT / page).read_text().replace(ADDRESS, free_address())
     steps = steps_of(text.replace("127.0.0.1:8080", "127.0.0.1:0"))

@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "core/hash.h"
-#include "core/text.h"
 #include "core/listing.h"
+#include "core/text.h"
 
 namespace rnsign::issue {
 

@@ -70,9 +70,11 @@ class Table::Loader {
   absl::Status Finish() {
     if (rows_ == 0) return Invalid("it has no rows below the one that names the columns");
     // Such names are one file on Windows and macOS, even if their case differs.
-    if (!files_.found().empty()) return Invalid("these rows would share a file: ", files_.found().Text());
+    if (!files_.found().empty())
+      return Invalid("these rows would share a file: ", files_.found().Text());
     if (!objects_.found().empty())
-      table_.warnings_.push_back("these rows have the same request or key: " + objects_.found().Text());
+      table_.warnings_.push_back("these rows have the same request or key: " +
+                                 objects_.found().Text());
     RNSIGN_TRY(EndGroup());
     table_.fingerprint_ = absl::BytesToHexString(AsText(hasher_.Finish()));
     return absl::OkStatus();
