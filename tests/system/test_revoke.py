@@ -46,7 +46,7 @@ def test_a_serial_is_read_as_each_tool_spells_it():
         0x4A9F01: "4A9F01",
         0x4A9F02: "4a9f02",
         0x4A9F03: "4A:9F:03",
-        0x4A9F04: "4a 9f 04",
+        0x4A9F040506070809: "4a 9f 04 05 06 07 08 09",
         0x4A9F05: "0x4a9f05",
         0x4A9F06: "serial=4A9F06",
         0x8A9F07: "00:8a:9f:07",
@@ -119,6 +119,7 @@ def test_one_bad_target_revokes_nothing():
     for target, complaint in [
         ("0123ABCD", "0123ABCD is not in the record"),
         ("sensor-7", "for a name, use --name"),
+        ("01 02", "not a serial number"),
         ("--name=nobody", "no certificate has the name 'nobody'"),
         (put("foreign.crt", with_serial(a, Ca("Other CA"))), "is not in the record"),
         (put("rounded.txt", f"{a:X}\n4.2E+47\n"), "line 2 is not one serial number"),
