@@ -77,6 +77,8 @@ bool IndexLine::Resembles(std::string_view line) {
 }
 
 absl::StatusOr<IndexLine> IndexLine::Read(std::string_view line) {
+  if (absl::StrContains(absl::StripTrailingAsciiWhitespace(line), '\r'))
+    return Invalid("it has several lines that end in CR alone; save the file with LF line ends");
   const std::vector<std::string_view> fields = absl::StrSplit(line, absl::MaxSplits('\t', 5));
   if (fields.size() < 6) return Invalid("it does not have six fields with tabs between them");
   const std::string_view status = fields[0];

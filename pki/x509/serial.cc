@@ -4,6 +4,7 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/strip.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/random.h"
@@ -35,8 +36,11 @@ std::string SerialText(std::string_view serial) {
 
 absl::StatusOr<std::string> ParseSerial(std::string_view text) {
   constexpr size_t kMaxDigits = 128;
-  std::string digits = absl::AsciiStrToLower(text), bytes;
-  std::erase_if(digits, [](char c) { return c == ':' || absl::ascii_isspace(c); });
+  // Windows prints spaces between the bytes, but "01 02" is likelier to be two serials.
+  constexpr int kLeastSpaces = 7;
+  std::string digits = absl::AsciiStrToLower(absl::StripAsciiWhitespace(text)), bytes;
+  if (std::ranges::count(digits, ' ') >= kLeastSpaces) std::erase(digits, ' ');
+  std::erase(digits, ':');
   digits = std::string(absl::StripPrefix(absl::StripPrefix(digits, "serial="), "0x"));
   if (digits.size() % 2 == 1) digits.insert(0, "0");
   if (digits.empty() || digits.size() > kMaxDigits || !absl::HexStringToBytes(digits, &bytes))

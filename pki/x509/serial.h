@@ -17,7 +17,8 @@ std::string OrderedSerial(absl::Time now);
 
 // Hex in capitals, as OpenSSL prints it.
 std::string SerialText(std::string_view serial);
-// Hex, with or without colons or spaces between its bytes, and "0x" or "serial=" before them.
+// Hex, with or without colons between its bytes, and "0x" or "serial=" before them. A long one may
+// have spaces for the colons.
 absl::StatusOr<std::string> ParseSerial(std::string_view text);
 
 }  // namespace rnsign::x509

@@ -10,8 +10,11 @@
 #include "core/keys/armor.h"
 #include "core/keys/key_material.h"
 #include "core/text.h"
+#include "pki/import/openssl_index.h"
 #include "pki/issue/manifest.h"
+#include "pki/issue/table/row_templates.h"
 #include "pki/x509/certificate.h"
+#include "pki/x509/crl.h"
 #include "pki/x509/name_constraints.h"
 #include "rnsign/v1/signer.pb.h"
 #include "server/grpc/wire.h"
@@ -68,6 +71,9 @@ bool ExamineClaims(const x509::Claims& claims, const x509::Signed& parts) {
 }
 
 bool FuzzDer(std::string_view input) {
+  if (const auto summary = record::Summary::Of(std::string(input)); summary.ok())
+    RNSIGN_CHECK(IsPrintable(summary->subject));
+  x509::CrlHeading::Read(input).IgnoreError();
   if (const auto request = x509::Request::Read(input); request.ok())
     return ExamineClaims(request->claims, request->parts);
   if (const auto certificate = x509::Certificate::Read(input); certificate.ok())
@@ -85,6 +91,24 @@ bool FuzzManifest(std::string_view input) {
   const auto entry = issue::PastEntry::Read(input);
   RNSIGN_CHECK(!entry.ok() || entry->file.find('/') == std::string::npos);
   return issue::CompareHeaders(input, kHeader).ok() || entry.ok();
+}
+
+bool FuzzIndex(std::string_view input) {
+  const auto line = import::IndexLine::Read(input);
+  RNSIGN_CHECK(!line.ok() || IsPrintable(line->certificate.subject));
+  return line.ok();
+}
+
+// As a template, and as the cell of one.
+bool FuzzTemplate(std::string_view input) {
+  const std::array<std::string, 1> cells = {std::string(input)};
+  const auto templates =
+      issue::RowTemplates::Parse({"CN={id}", {"URI:urn:example:{id}"}, "{id}.crt"});
+  const auto row = templates->Assign(cells);
+  RNSIGN_CHECK(!row.ok() || (x509::DistinguishedName::Read(*row->subject)->attributes.size() == 1 &&
+                             row->names->size() == 1 && row->file.find('/') == std::string::npos));
+  return row.ok() || issue::RowTemplates::Parse({.subject = cells[0]}).ok() ||
+         issue::RowTemplates::Parse({.names = {cells[0]}}).ok();
 }
 
 bool FuzzKms(std::string_view input) {
@@ -179,6 +203,11 @@ std::vector<FuzzTarget> FuzzTargets(const std::filesystem::path& data) {
        FuzzManifest,
        {std::string(kHeader), R"({"index":1,"sha256":"00","status":"issued","file":"a.pem",)"
                               R"("output_bytes":900,"output_sha256":"11"})"}},
+      {"index",
+       FuzzIndex,
+       {"R\t400101000000Z\t250101000000Z,keyTime,20240101000000Z\t0A\tunknown\t/CN=\\xC3\\xA9\\/"
+        "1"}},
+      {"template", FuzzTemplate, {"007", "O=A\\, B,CN={id?}", "DNS:{a}.example.com,IP:{b}"}},
       {"wire",
        FuzzWire,
        {"\x0a\x01k\x10\x01\x1a\x02hi\x1a\x01!\x38\x81\x01", "\x22\x04sha2\x28\x02\x30\x07\x7d....",

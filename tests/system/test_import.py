@@ -74,6 +74,13 @@ def test_certificates_are_verified_against_a_given_ca():
     assert subjects() == ["a"]
 
 
+@pytest.mark.parametrize("text", ["01 02", "01\r02\r"])
+def test_two_serials_are_not_taken_for_one(text):
+    take_in("-", stdin=foreign("a", serial=0x0102))
+    assert "must have one a line" in revoke(put("serials.txt", text), status=1).err
+    assert subjects("--state", "valid") == ["a"]
+
+
 def test_the_folder_that_holds_the_record():
     put("a.pem", foreign("a"))
     take_in(".")
@@ -161,11 +168,12 @@ def test_an_index_with_bad_lines_that_never_takes_a_revocation_back():
         "V\t400101000000Z\t\tXYZ\tunknown\t/CN=c",
         "V 400101000000Z 04 unknown /CN=d",
         "R\t400101000000Z\t250101000000Z,because\t05\tunknown\t/CN=e",
+        "V\t400101000000Z\t\t07\tunknown\t/CN=g\rR\t400101000000Z\t250101000000Z\t08\tunknown\t/CN=h",
         "E\t200101000000Z\t\t06\tunknown\t/CN=f",
     ]
     index = ("--ca-cert", CA_CERT, put("index.txt", "\ufeff" + "\r\n".join(lines)))
     done = take_in(*index, status=1)
-    assert [n for n in range(1, 8) if f"'index.txt' line {n}: " in done.err] == [3, 4, 5, 6]
+    assert [n for n in range(1, 9) if f"'index.txt' line {n}: " in done.err] == [3, 4, 5, 6, 7]
     assert "give the first `rnsign crl` a higher --number" in done.err
     revoke("01")
     take_in(*index, status=1)
