@@ -43,7 +43,8 @@ Action DefineList(CLI::App& command) {
   AddDatabase(command, flags->database)->required();
   AddOption(command, "--name", "NAME", query.name, "A whole common name or alternative name")
       ->check(NotEmpty());
-  AddOption(command, "--match", "PATTERN", query.pattern, "The same, with * and ? as wildcards")
+  AddOption(command, "--match", "PATTERN", query.pattern,
+            "A name or the whole subject, with * and ? as wildcards")
       ->check(NotEmpty());
   const auto read_serial = [&query](const std::string& text) -> absl::Status {
     RNSIGN_ASSIGN(query.serial, x509::ParseSerial(text));
@@ -93,7 +94,7 @@ absl::Status RunImport(import::ImportOptions options) {
         {counts->roots, "noted as a root"}}) {
     if (count > 0) absl::StrAppend(&text, ", ", count, " ", what);
   }
-  Conclude(text + ".");
+  Conclude(text + "." + (counts->has_new_record ? " The record is new." : ""));
   return counts->failed == 0 ? absl::OkStatus() : Invalid(counts->failed, " could not be imported");
 }
 
@@ -104,11 +105,11 @@ Action DefineImport(CLI::App& command) {
           "  rnsign certs import --db ca.db --ca-cert ca.crt demoCA/index.txt demoCA/newcerts");
   const auto options = std::make_shared<import::ImportOptions>();
   AddOption(command, "FILE", "", options->inputs,
-            "Certificates, folders of them, manifests, or an index of openssl ca")
+            "Certificates, folders of them, manifests, CRLs, or an index of openssl ca")
       ->required();
   AddDatabase(command, options->database)->required();
   AddPath(command, "--ca-cert", options->ca_certificate,
-          "The CA of an index; certificates are verified against it too");
+          "The CA of an index or a CRL; certificates are verified against it too");
   AddPath(command, "--output", options->output,
           "A manifest's output, if it is not the one beside it");
   return [=] { return RunImport(*options); };

@@ -1,3 +1,5 @@
+#include <absl/strings/ascii.h>
+
 #include "cli/key_source.h"
 #include "cli/pki_flags.h"
 #include "core/date.h"
@@ -42,7 +44,9 @@ Action DefineCrl(CLI::App& command) {
       "Until the next update (default: 7d)");
   const auto read_number = [&number = options->number](const std::string& text) {
     const bool is_hex = text.starts_with("0x");
-    if (number.emplace().set_str(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10) == 0)
+    // GMP would skip white space.
+    if (std::ranges::all_of(text, absl::ascii_isalnum) &&
+        number.emplace().set_str(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10) == 0)
       return absl::OkStatus();
     return Invalid(Quote(text), " is not a number in decimal, or in hex after 0x");
   };

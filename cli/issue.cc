@@ -22,6 +22,7 @@ struct IssueFlags {
   std::string profile_file;
   issue::Lifetime lifetime;
   issue::TableOptions table;
+  issue::DueRule due;
 };
 
 // A fleet's requests tend to share a quirk, and the manifest has them all. So after the first few
@@ -70,6 +71,8 @@ void PrintSummary(const issue::JobOptions& job, const issue::JobSummary& summary
                              ? "Nothing was signed or written."
                              : absl::StrCat("Certificates: ", Quote(job.output.native()),
                                             ". Manifest: ", Quote(summary.manifest.native()), "."));
+  if (summary.has_new_record)
+    absl::StrAppend(&text, " The record ", Quote(job.database.native()), " is new.");
   Conclude(text);
 }
 
@@ -114,7 +117,7 @@ absl::Status Issue(const KeySource& source, IssueFlags flags) {
     }
     PrintSummary(job, *summary, warnings.count(), Clock().Now() - start);
     const size_t refused = summary->earlier[Outcome::kRefused] + summary->now[Outcome::kRefused];
-    if (!job.ending_within &&
+    if (!job.due &&
         refused + summary->earlier[Outcome::kIssued] + summary->now[Outcome::kIssued] == 0)
       return Invalid("the inputs hold nothing to issue");
     if (refused == 0) return absl::OkStatus();
@@ -139,17 +142,26 @@ CLI::Option* AddTableFlags(CLI::App& command, issue::TableOptions& options) {
   return table;
 }
 
-void AddRenewalFlags(CLI::App& command, issue::JobOptions& job) {
+void AddRenewalFlags(CLI::App& command, issue::JobOptions& job, issue::DueRule& due) {
   auto* renew = command.add_flag("--renew", "The inputs are certificates, to issue again")
                     ->excludes("--table");
   AddPath(command, "--old-ca-cert", job.terms.old_ca_certificate,
           "Their CA's certificate, and all above it (default with --db: --ca-cert)")
       ->needs(renew);
+  auto* within =
+      AddDuration(
+          command, "--ending-within", [&due](absl::Duration time) { due.ending_within = time; },
+          "Renew those of the record that end this soon, as in 30d")
+          ->needs(renew, command.get_option("--db"))
+          ->excludes("CSR", "--retry-refused");
   AddDuration(
-      command, "--ending-within", [&job](absl::Duration time) { job.ending_within = time; },
-      "Renew those of the record that end this soon, as in 30d")
-      ->needs(renew, command.get_option("--db"))
-      ->excludes("CSR", "--retry-refused");
+      command, "--ended-within", [&due](absl::Duration time) { due.ended_within = time; },
+      "Also those that expired this lately")
+      ->needs(within);
+  AddOption(command, "--match", "PATTERN", due.pattern,
+            "Only those that `certs list --match` finds")
+      ->check(NotEmpty())
+      ->needs(within);
 }
 
 // What follows from several flags together.
@@ -157,8 +169,9 @@ void Complete(const CLI::App& command, IssueFlags& flags) {
   issue::JobOptions& job = flags.job;
   issue::TermsOptions& terms = job.terms;
   terms.profile_was_chosen = command.count("--profile") > 0;
-  terms.keeps_lifetime =
-      job.ending_within && !terms.profile_was_chosen && !flags.lifetime.has_end();
+  terms.keeps_lifetime = !job.database.empty() && command.count("--renew") > 0 &&
+                         !terms.profile_was_chosen && !flags.lifetime.has_end();
+  if (command.count("--ending-within") > 0) job.due = flags.due;
   job.folder = command.count("--out-dir") > 0;
   if (job.output.empty() && !job.dry_run) throw CLI::RequiredError("--out or --out-dir");
   if (command.count("--renew") > 0 && terms.old_ca_certificate.empty()) {
@@ -167,7 +180,7 @@ void Complete(const CLI::App& command, IssueFlags& flags) {
   }
   if (const auto templates = issue::RowTemplates::Parse(flags.table.templates); !templates.ok())
     throw CLI::ValidationError(std::string(templates.status().message()));
-  if (!job.inputs.empty() || !flags.table.path.empty() || job.ending_within) return;
+  if (!job.inputs.empty() || !flags.table.path.empty() || job.due) return;
   if (isatty(STDIN_FILENO) != 0) throw CLI::RequiredError("CSR");
   job.inputs = {"-"};
 }
@@ -210,7 +223,7 @@ Action DefineIssue(CLI::App& command) {
   command.add_flag("--retry-refused", job.retry_refused,
                    "Add corrected requests to the output of an earlier run");
   command.add_flag("--dry-run", job.dry_run, "Print what would happen; sign and write nothing");
-  AddRenewalFlags(command, job);
+  AddRenewalFlags(command, job, flags->due);
   command.parse_complete_callback([&command, &flags = *flags] { Complete(command, flags); });
   return [=] { return Issue(*source, *flags); };
 }

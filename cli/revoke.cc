@@ -66,6 +66,11 @@ Action DefineRevoke(CLI::App& command) {
   AddDatabase(command, flags->database)->required();
   AddRepeated(command, "--name", "NAME", options.names,
               "Every certificate with this whole name; may be repeated");
+  AddRepeated(command, "--names-from", "FILE", options.name_files, "The same, with a name a line");
+  AddRepeated(command, "--match", "PATTERN", options.patterns,
+              "Every leaf that `certs list --match` finds");
+  command.add_flag("--same-key", options.with_same_key,
+                   "Also all others for their keys, such as renewals");
   AddPath(command, "--ca-cert", flags->ca_certificate, "Only this CA's certificates");
   const auto read_reason = [&options](const std::string& text) -> absl::Status {
     RNSIGN_ASSIGN(options.reason, x509::ParseReason(text));
@@ -86,7 +91,8 @@ Action DefineRevoke(CLI::App& command) {
   command.add_flag("--dry-run", options.dry_run, "List the certificates, and change nothing");
   command.add_flag("--json", flags->as_json, "List them as JSON Lines");
   command.parse_complete_callback([&options] {
-    if (options.targets.empty() && options.names.empty())
+    if (options.targets.empty() && options.names.empty() && options.name_files.empty() &&
+        options.patterns.empty())
       throw CLI::RequiredError("SERIAL or --name");
   });
   return [=] { return Revoke(*flags); };

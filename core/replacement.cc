@@ -24,6 +24,8 @@ absl::StatusOr<Replacement> Replacement::Begin(const fs::path& path) {
   while (true) {
     if (fs::is_symlink(draft_path, error))
       return Invalid(Quote(draft_path.native()), " is a link, and is in the way of ", name);
+    // A killed writer may have given it the mode of a read-only file.
+    fs::permissions(draft_path, fs::perms::owner_write, fs::perm_options::add, error);
     absl::StatusOr<File> draft = File::OpenToAppend(draft_path);
     RNSIGN_TRY(Annotate(draft.status(), name + " was not written"));
     RNSIGN_TRY(draft->AwaitLock());

@@ -7,12 +7,15 @@
 #include "core/line_reader.h"
 #include "core/regular_file.h"
 #include "pki/import/certificate_reader.h"
+#include "pki/import/crl_import.h"
 #include "pki/import/job_output.h"
 #include "pki/import/openssl_index.h"
 #include "pki/issue/authority.h"
 #include "pki/issue/manifest.h"
+#include "pki/record/adding.h"
 #include "pki/record/revocations.h"
 #include "pki/x509/crl.h"
+#include "pki/x509/crl_file.h"
 #include "pki/x509/distinguished_name.h"
 
 namespace rnsign::import {
@@ -46,12 +49,17 @@ class Importer {
       : options_(options), cas_(std::move(cas)), database_(database) {}
 
   absl::StatusOr<ImportCounts> Run() {
+    std::vector<std::string> crls;  // They come last, as they need their certificates.
     for (const std::string& path : options_.inputs) {
       const auto is_it = [&](const fs::path& other) {
         std::error_code ignored;
         return fs::equivalent(path, other, ignored);
       };
       if (std::ranges::any_of(ours_, is_it)) continue;
+      if (x509::CrlFile::Resembles(path)) {
+        crls.push_back(path);
+        continue;
+      }
       const std::string line = FirstLine(path);
       const absl::Status status = line.starts_with(issue::kManifestStart) ? AddManifest(path)
                                   : IndexLine::Resembles(line)            ? AddIndex(path)
@@ -60,7 +68,11 @@ class Importer {
       if (!status.ok()) intake_.Refuse("", status);
     }
     RNSIGN_TRY(intake_.Flush());
-    return intake_.counts();
+    RNSIGN_TRY(MarkAllRenewed(database_));
+    for (const std::string& path : crls) RNSIGN_TRY(ImportCrls(path, cas_, database_, intake_));
+    ImportCounts counts = intake_.counts();
+    counts.has_new_record = database_.is_new();
+    return counts;
   }
 
  private:
@@ -88,7 +100,16 @@ class Importer {
         path, ours_, [&](const issue::Entry& entry, absl::StatusOr<record::Summary> summary) {
           if (summary.ok())
             return Add({*std::move(summary), {}, entry.Place(), entry.fraction_read});
-          intake_.Refuse(entry.Place(), summary.status(), entry.fraction_read);
+          const std::string file(entry.source);
+          const bool is_of_other_kind =
+              file != path && entry.position == 1 &&
+              (IndexLine::Resembles(FirstLine(file)) || x509::CrlFile::Resembles(file));
+          intake_.Refuse(
+              entry.Place(),
+              is_of_other_kind
+                  ? Invalid("it is an index or a CRL, which is imported only if you name it")
+                  : summary.status(),
+              entry.fraction_read);
           return absl::OkStatus();
         });
   }
@@ -100,7 +121,8 @@ class Importer {
                     {},
                     std::move(found.place),
                     found.fraction_read,
-                    /*counts_if_known=*/found.is_listed});
+                    /*counts_if_known=*/found.is_listed,
+                    std::move(found.renews)});
       }
       if (found.is_listed) {
         intake_.Refuse(found.place, found.summary.status(), found.fraction_read);

@@ -7,8 +7,8 @@ namespace rnsign::import {
 
 struct ImportOptions {
   std::filesystem::path database;
-  std::vector<std::string> inputs;  // Certificates, folders of them, manifests and indexes.
-  // The CA of an index. If it is given, every certificate must be from a CA of this file.
+  std::vector<std::string> inputs;  // Certificates, folders of them, manifests, indexes, CRLs.
+  // The CA of an index or a CRL. If it is given, every certificate must be from a CA of this file.
   std::filesystem::path ca_certificate;
   std::filesystem::path output;  // Of a manifest. By default, the one beside it.
   Observer observer;

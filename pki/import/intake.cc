@@ -55,7 +55,8 @@ absl::Status Intake::Store(const Item& item) {
     counts_.roots += size_t{is_root};
     if (is_root) return absl::OkStatus();
   }
-  const absl::StatusOr<record::Added> added = record::Add(database_, certificate);
+  const absl::StatusOr<record::Added> added =
+      record::Add(database_, certificate, {.renews = item.renews});
   if (absl::IsAlreadyExists(added.status())) {
     Refuse(item.place, added.status(), item.fraction_read);
     return absl::OkStatus();
@@ -68,10 +69,14 @@ absl::Status Intake::Store(const Item& item) {
   if (!item.revocation) return absl::OkStatus();
 
   RNSIGN_ASSIGN(const auto standing, StandingOf(database_, certificate.issuer, certificate.serial));
-  const x509::Revocation revocation = record::Combine(standing.revocation, *item.revocation);
+  return Revoke(standing, *item.revocation);
+}
+
+absl::Status Intake::Revoke(const record::Standing& standing, const x509::Revocation& wanted) {
+  const x509::Revocation revocation = record::Combine(standing.revocation, wanted);
   if (revocation == standing.revocation) return absl::OkStatus();
   ++counts_.revoked;
-  return SetRevocation(database_, added->id, revocation);
+  return SetRevocation(database_, standing.id, revocation);
 }
 
 }  // namespace rnsign::import

@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "pki/record/database.h"
+#include "pki/record/search.h"
 #include "pki/record/summary.h"
 #include "pki/x509/revocation.h"
 
@@ -18,6 +18,7 @@ struct ImportCounts {
   size_t revoked = 0;  // Whose revocation is new, or has changed.
   size_t roots = 0;    // The record has a root only as an issuer, since nothing can revoke it.
   size_t failed = 0;
+  bool has_new_record = false;
 };
 
 struct Observer {
@@ -34,6 +35,7 @@ class Intake {
     std::string place;
     double fraction_read = 0;
     bool counts_if_known = true;
+    std::string renews;  // A serial.
   };
 
   Intake(record::Database& database, const Observer& observer)
@@ -44,6 +46,8 @@ class Intake {
   // An item's own fault goes to the observer. An error here is the record's.
   absl::Status Add(Item item);
   absl::Status Flush();
+  // Needs: a writing transaction.
+  absl::Status Revoke(const record::Standing& standing, const x509::Revocation& wanted);
   void Refuse(std::string_view place, const absl::Status& fault, double fraction_read = 0);
 
  private:

@@ -51,12 +51,13 @@ class Records {
 };
 
 // The certificate, and then its chain if that was written.
-absl::Status VisitRecord(std::string_view record, const std::string& place, double fraction,
-                         Visitor visit) {
+absl::Status VisitRecord(std::string_view record, std::string renews, const std::string& place,
+                         double fraction, Visitor visit) {
   RNSIGN_ASSIGN(const std::vector<ArmoredObject> objects, Unarmor(AsBytes(record)));
   for (const ArmoredObject& object : objects) {
     RNSIGN_TRY(object.der.status());
-    RNSIGN_TRY(visit({record::Summary::Of(std::string(AsText(*object.der))), place, fraction}));
+    RNSIGN_TRY(visit({record::Summary::Of(std::string(AsText(*object.der))), place, fraction,
+                      /*is_listed=*/true, std::exchange(renews, {})}));
   }
   return absl::OkStatus();
 }
@@ -77,7 +78,8 @@ absl::Status VisitListed(LineReader& lines, const std::string& name, const doubl
     if (entry->outcome != issue::Outcome::kIssued) continue;
     const absl::StatusOr<std::string> record = records.Next(*entry);
     if (absl::IsDataLoss(record.status())) return Annotate(record.status(), place);
-    RNSIGN_TRY(record.ok() ? VisitRecord(*record, place, fraction, visit)
+    RNSIGN_TRY(record.ok() ? VisitRecord(*record, x509::ParseSerial(entry->renews).value_or(""),
+                                         place, fraction, visit)
                            : visit({record.status(), place, fraction}));
   }
 }

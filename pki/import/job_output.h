@@ -15,6 +15,7 @@ struct JobCertificate {
   double fraction_read = 0;
   // False for what else the output has: a job that was stopped has written more than it listed.
   bool is_listed = true;
+  std::string renews;  // A serial.
 };
 
 // `output` may be empty, for the one beside the manifest. `ours` are passed over.

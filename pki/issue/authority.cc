@@ -134,6 +134,16 @@ absl::StatusOr<Authority> Choose(const CaCertificates& file, const PublicKey& ke
         RNSIGN_TRY(findings.Object(AddConstraints(*link, /*is_binding=*/false, authority)));
     }
   }
+  for (const auto& other : file) {
+    const x509::Claims& claims = other->fields.claims;
+    if (!claims.is_ca || authority.chain.front()->IsNamed(claims.subject) ||
+        FindIssuer({authority.chain.front()}, other->fields) == nullptr ||
+        std::ranges::count(authority.chain, other) > 0)
+      continue;
+    authority.is_at_foot = Invalid("--ca-cert is the chain of ", QuoteName(claims.subject),
+                                   ", and the key is that of ", QuoteName(ca.claims.subject),
+                                   " above it. Give the key and the chain of the same CA");
+  }
   authority.key_id = KeyIdOf(ca);
   if (const auto name = x509::DistinguishedName::Read(ca.claims.subject); name.ok())
     authority.subject = name->Text();

@@ -33,6 +33,9 @@ struct Authority {
   std::string key_id;
   std::string subject;  // As text.
   std::vector<ChainConstraints> constraints;
+  // An error if the file has a CA below it. The wrong key would otherwise act, unnoticed, for a CA
+  // further up the chain.
+  absl::Status is_at_foot;
   absl::Time not_after;  // When its certificates must end.
 };
 

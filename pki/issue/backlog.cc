@@ -19,6 +19,7 @@ class Remainder final : public Backlog {
     SeekRequest();
   }
 
+  bool repeats_order() const override { return true; }
   bool holds_the_rest() const override { return is_at_end() && unreadable_ == 0; }
 
   bool Holds(const Entry& entry) override {
@@ -95,6 +96,7 @@ class Retry final : public Backlog {
     settled_[Outcome::kIssued] = history.tally[Outcome::kIssued];
   }
 
+  bool repeats_order() const override { return false; }
   bool holds_the_rest() const override { return false; }
 
   bool Holds(const Entry& entry) override {
@@ -155,8 +157,10 @@ absl::Status CheckOnlyRefusalsChanged(const History& history, Inputs& inputs) {
           " no longer holds. Restore that request, or put the corrected ones in a new file"));
     }
     if (const auto row = rows_by_file.find(history.files[i]); row != rows_by_file.end()) {
-      return absl::FailedPreconditionError(absl::StrCat(
-          "row ", row->second, " would share a file with certificate ", i + 1, " of the manifest"));
+      return absl::FailedPreconditionError(
+          absl::StrCat("row ", row->second, " would share a file with certificate ", i + 1,
+                       " of the manifest, which is never replaced. Restore the row that it was "
+                       "issued for, and issue this one into another folder"));
     }
   }
   if (left_out > 0) {

@@ -19,6 +19,8 @@ class Backlog {
                                                                       Inputs& inputs);
   virtual ~Backlog() = default;
 
+  // Whether it holds the very entries that a stopped run went on to, under the same indices.
+  virtual bool repeats_order() const = 0;
   // Whether `Holds` is true of all entries from here on, and so need not be asked.
   virtual bool holds_the_rest() const = 0;
   // Needs: the entries come in order, each with its position.

@@ -8,6 +8,22 @@
 #include "pki/x509/times.h"
 
 namespace rnsign::issue {
+namespace {
+
+void Count(const record::Found& found, absl::Time now, absl::Time earliest,
+           DueCertificates::Counts& counts) {
+  if (found.not_after < earliest) {
+    counts.missed += size_t{!found.is_ca};
+  } else if (found.is_ca) {
+    ++counts.cas;
+  } else {
+    ++counts.leaves;
+    const bool is_in_first_half = found.not_after - now > now - found.not_before.value_or(now);
+    counts.aged += size_t{!found.is_renewal || !is_in_first_half};
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<DueCertificates> DueCertificates::Open(record::Database& database,
                                                       const x509::CaCertificates& issuers,
@@ -19,21 +35,21 @@ absl::StatusOr<DueCertificates> DueCertificates::Open(record::Database& database
   }
   DueCertificates due(database);
   Hasher hasher(Hash::kSha256);
-  const record::Id last = selection.last_certificate;
-  const record::Query query{.ends_from = selection.at,
-                            .ends_until = selection.at + selection.within};
-  RNSIGN_TRY(record::ForEachCertificate(database, query, [&](const record::Found& found) {
+  const auto& [rule, at, last] = selection;
+  const absl::Time earliest = at - rule.ended_within;
+  const record::Query query{.pattern = rule.pattern,
+                            .ends_from = earliest - rule.ending_within,
+                            .ends_until = at + rule.ending_within};
+  RNSIGN_TRY(ForEachCertificate(database, query, [&](const record::Found& found) {
     const bool was_renewed = found.renewed_by != 0 && found.renewed_by <= last;
     if (found.id > last || was_renewed || !issuer_ids.contains(found.issuer))
       return absl::OkStatus();
-    (found.is_ca ? due.counts_.unrevoked_cas : due.counts_.unrevoked_leaves) +=
-        size_t{!found.revocation};
-    if (found.is_ca) return absl::OkStatus();
+    if (!found.revocation) Count(found, at, earliest, due.counts_);
+    if (found.is_ca || found.not_after < earliest) return absl::OkStatus();
     due.ids_.push_back(found.id);
     hasher.Update(AsBytes(der::Write(der::kInteger, found.serial)));
     return absl::OkStatus();
   }));
-  due.counts_.leaves = due.ids_.size();
   due.fingerprint_ = absl::BytesToHexString(AsText(hasher.Finish()));
   return due;
 }

@@ -7,18 +7,30 @@
 
 namespace rnsign::issue {
 
+struct DueRule {
+  bool operator==(const DueRule&) const = default;
+
+  absl::Duration ending_within;
+  absl::Duration ended_within;  // How long ago it may have expired.
+  std::string pattern;          // If given, one of its names must fit.
+};
+
 // Picks the same certificates whatever the record learns later, so that a job can be finished. It
-// therefore picks revoked ones too, and leaves them to the `Recorder`.
+// therefore picks revoked ones too, and leaves them to the `Screening`.
 struct DueSelection {
+  DueRule rule;
   absl::Time at;
-  absl::Duration within;
   record::Id last_certificate;
 };
 
 class DueCertificates final : public Inputs {
  public:
+  // None of them revoked or renewed.
   struct Counts {
-    size_t leaves = 0, unrevoked_leaves = 0, unrevoked_cas = 0;
+    size_t leaves = 0;
+    size_t aged = 0;  // Of those, the ones that are not fresh from a renewal.
+    size_t cas = 0;
+    size_t missed = 0;  // They ended too long ago, though by less than `ending_within`.
   };
 
   // Of those CAs, apart from what had been renewed before. `database` must outlast it.

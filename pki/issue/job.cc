@@ -3,6 +3,7 @@
 #include <absl/time/clock.h>
 
 #include "core/random.h"
+#include "pki/issue/screening.h"
 #include "pki/issue/sources.h"
 #include "pki/issue/stages.h"
 #include "pki/record/jobs.h"
@@ -37,17 +38,18 @@ class Job {
   absl::StatusOr<JobSummary> Run() {
     RNSIGN_TRY(OpenLedger());
     RNSIGN_TRY(SettleTerms(past_.rules));
-    RNSIGN_TRY(options_.ending_within ? OpenDueCertificates() : OpenFiles());
+    RNSIGN_TRY(options_.due ? OpenDueCertificates() : OpenFiles());
     if (summary_.has_nothing_due) return summary_;
     const std::string id = past_.id.empty() ? NewJobId() : past_.id;
     if (ledger_) {
+      RNSIGN_ASSIGN(const bool has_issued, MayHaveRecorded());
       RNSIGN_TRY(ledger_->Recover(
           HeaderLine({inputs_->fingerprint(), terms_, options_.chain, options_.folder,
                       options_.table ? &options_.table->templates : nullptr, due_, id}),
-          /*with_other_inputs=*/options_.retry_refused));
+          /*with_other_inputs=*/options_.retry_refused, has_issued));
     }
     RNSIGN_ASSIGN(const std::unique_ptr<Backlog> backlog, FindBacklog());
-    RNSIGN_TRY(StartRecording());
+    RNSIGN_TRY(StartRecording(backlog->repeats_order()));
     for (const std::string& warning : terms_.warnings) options_.warn(warning);
 
     Stages stages(options_, terms_, signer_, options_.dry_run ? nullptr : ledger_.get(),
@@ -77,6 +79,8 @@ class Job {
       if (fs::weakly_canonical(fs::absolute(output), ignored) ==
           fs::weakly_canonical(fs::absolute(manifest), ignored))
         return Invalid("the output and the manifest must be different files");
+      for (const fs::path& path : {output, manifest})
+        RNSIGN_TRY(record::Database::CheckIsApart(options_.database, path));
       const bool is_numbered = !options_.table || options_.table->templates.file_name.empty();
       RNSIGN_ASSIGN(auto opened, options_.folder ? Output::OpenFolder(output, manifest, is_numbered)
                                                  : Output::OpenFile(output));
@@ -92,6 +96,7 @@ class Job {
   absl::Status SettleTerms(Rules rules) {
     TermsOptions options = options_.terms;
     options.is_recorded = !options_.database.empty();
+    options.picks_renewals = options_.due.has_value();
     RNSIGN_ASSIGN(terms_,
                   Terms::Settle(options, signer_.key, signer_.options.algorithm, now_, rules));
     return absl::OkStatus();
@@ -99,8 +104,21 @@ class Job {
 
   absl::Status OpenDatabase(record::IfMissing if_missing) {
     RNSIGN_ASSIGN(auto database, record::Database::Open(options_.database, if_missing));
+    summary_.has_new_record = database.is_new();
     database_ = std::make_unique<record::Database>(std::move(database));
     return absl::OkStatus();
+  }
+
+  // Whether the record may have certificates of the manifest's job, which its output may not show.
+  absl::StatusOr<bool> MayHaveRecorded() {
+    if (past_.id.empty()) return false;
+    if (options_.database.empty()) return true;
+    const absl::Status status =
+        database_ ? absl::OkStatus() : OpenDatabase(record::IfMissing::kFail);
+    if (absl::IsNotFound(status)) return true;
+    RNSIGN_TRY(status);
+    RNSIGN_ASSIGN(const record::Id job, FindJob(*database_, past_.header));
+    return job == 0 ? true : HasCertificates(*database_, job);
   }
 
   absl::Status OpenFiles() {
@@ -124,8 +142,7 @@ class Job {
 
   absl::StatusOr<DueSelection> SelectionOfNow() const {
     RNSIGN_ASSIGN(const record::Id last, LastCertificate(*database_));
-    return DueSelection{x509::ToSecond(now_), options_.ending_within.value_or(absl::Duration()),
-                        last};
+    return DueSelection{options_.due.value_or(DueRule()), x509::ToSecond(now_), last};
   }
 
   absl::StatusOr<DueCertificates> FindDue(const DueSelection& selection) const {
@@ -139,14 +156,19 @@ class Job {
   absl::Status OpenDueCertificates() {
     RNSIGN_TRY(OpenDatabase(record::IfMissing::kFail));
     RNSIGN_ASSIGN(DueSelection selection, SelectionOfNow());
-    const bool goes_on = past_.due && past_.due->within == selection.within;
+    const bool goes_on = past_.due && past_.due->rule == selection.rule;
     if (goes_on) selection = *past_.due;
     due_ = selection;
     RNSIGN_ASSIGN(DueCertificates due, FindDue(selection));
-    if (const size_t cas = due.counts().unrevoked_cas; cas > 0)
+    if (const size_t cas = due.counts().cas; cas > 0)
       options_.warn(
           absl::StrCat(cas, " of those that end are CAs' certificates, which are not renewed"));
-    summary_.has_nothing_due = !goes_on && due.counts().unrevoked_leaves == 0;
+    summary_.has_nothing_due = !goes_on && due.counts().leaves == 0;
+    if (const size_t missed = due.counts().missed; missed > 0 && !goes_on) {
+      options_.warn(absl::StrCat(missed,
+                                 " certificates have lately expired without a renewal; "
+                                 "--ended-within takes in such ones"));
+    }
     inputs_ = std::make_unique<DueCertificates>(std::move(due));
     if (goes_on) return absl::OkStatus();
     RNSIGN_ASSIGN(const auto manifests, UnfinishedRenewals(*database_, now_));
@@ -162,8 +184,8 @@ class Job {
   absl::Status CheckNothingElseIsDue() const {
     RNSIGN_ASSIGN(const DueSelection selection, SelectionOfNow());
     RNSIGN_ASSIGN(const DueCertificates due, FindDue(selection));
-    if (due.counts().unrevoked_leaves == 0) return absl::OkStatus();
-    return Invalid("the job of this output has finished, and ", due.counts().unrevoked_leaves,
+    if (due.counts().aged == 0) return absl::OkStatus();
+    return Invalid("the job of this output has finished, and ", due.counts().aged,
                    " certificates are due now. Choose another output to renew them");
   }
 
@@ -182,7 +204,7 @@ class Job {
     return Backlog::WithoutCertificates(past, *inputs_);
   }
 
-  absl::Status StartRecording() {
+  absl::Status StartRecording(bool repeats_order) {
     if (options_.database.empty()) return absl::OkStatus();
     if (!database_) {
       const absl::Status status =
@@ -191,9 +213,11 @@ class Job {
       RNSIGN_TRY(status);
     }
     RNSIGN_TRY(CheckNotRevoked(*database_, terms_.authority.chain));
-    recorder_ = std::make_unique<Recorder>(*database_, terms_, /*picks_renewals=*/due_.has_value());
+    if (const absl::Status old = CheckNotRevoked(*database_, terms_.old_ca.certificates); !old.ok())
+      options_.warn(absl::StrCat("in the old chain, ", old.message()));
+    recorder_ = std::make_unique<Recorder>(*database_, terms_);
     if (options_.dry_run) return absl::OkStatus();
-    return recorder_->Begin(ledger_->header(), summary_.manifest, history());
+    return recorder_->Begin(ledger_->header(), summary_.manifest, history(), repeats_order);
   }
 
   const CaSigner& signer_;

@@ -8,10 +8,10 @@
 namespace rnsign::issue {
 
 struct JobOptions {
-  // One of these three. The last renews the record's certificates that end within that time.
+  // One of these three. The last renews the record's certificates that are due.
   std::vector<std::string> inputs;
   std::optional<TableOptions> table;
-  std::optional<absl::Duration> ending_within;
+  std::optional<DueRule> due;
 
   TermsOptions terms;
 
@@ -36,6 +36,7 @@ struct JobSummary {
   Tally earlier, now;  // By earlier runs, and by this one.
   size_t repeats = 0;  // Certificates for a request that the job had been given already.
   std::filesystem::path manifest;
+  bool has_new_record = false;
   bool has_nothing_due = false;  // If so, nothing was written.
 };
 

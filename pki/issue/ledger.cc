@@ -34,14 +34,14 @@ absl::StatusOr<PastJob> Ledger::Open() {
   if (!IsStartOf(start, kManifestStart))
     return Invalid(manifest_->name(), " exists and is not a manifest; it will not be overwritten");
   // `Recover` reports a header that cannot be read.
-  PastJob job = PastJob::Read(start.substr(0, start.find('\n'))).value_or(PastJob());
+  PastJob job = PastJob::Read(start.substr(0, start.find('\n') + 1)).value_or(PastJob());
   if (output_->was_empty()) job.rules = Rules::kCurrent;
   return job;
 }
 
-absl::Status Ledger::Recover(std::string header, bool with_other_inputs) {
+absl::Status Ledger::Recover(std::string header, bool with_other_inputs, bool has_issued) {
   header_ = std::move(header);
-  if (manifest_) RNSIGN_TRY(Replay(with_other_inputs));
+  if (manifest_) RNSIGN_TRY(Replay(with_other_inputs, has_issued));
   RNSIGN_ASSIGN(unrecorded_, output_->FilesAfter(history_.lines.size()));
   if (manifest_bytes_ > 0 || output_->was_empty()) return absl::OkStatus();
   return absl::AlreadyExistsError(
@@ -49,7 +49,7 @@ absl::Status Ledger::Recover(std::string header, bool with_other_inputs) {
                    Quote(manifest_path_.native()), " for it. Choose another output"));
 }
 
-absl::Status Ledger::Replay(bool with_other_inputs) {
+absl::Status Ledger::Replay(bool with_other_inputs, bool has_issued) {
   std::string difference;
   // A last line with no end was being written when the job stopped.
   for (size_t number = 1;;) {
@@ -75,7 +75,7 @@ absl::Status Ledger::Replay(bool with_other_inputs) {
     }
   }
   if (difference.empty()) return absl::OkStatus();
-  if (!output_->was_empty()) return OtherJob(difference);
+  if (has_issued || !output_->was_empty()) return OtherJob(difference);
   // That job issued nothing, so nothing is lost if this one takes its place.
   manifest_bytes_ = 0;
   history_ = {};
@@ -126,7 +126,11 @@ absl::Status Ledger::StartWriting(Adopter adopt) {
   }
   RNSIGN_TRY(manifest_->Truncate(manifest_bytes_));
   if (manifest_bytes_ == 0) RNSIGN_TRY(manifest_->Write(AsBytes(header_)));
-  return manifest_->Sync();
+  RNSIGN_TRY(manifest_->Sync());
+  // So that a power cut cannot lose the file itself. A folder that may not be read cannot be
+  // synced.
+  absl::StatusOr<File> folder = File::OpenToRead(("." / manifest_path_).parent_path());
+  return folder.ok() ? folder->Sync() : absl::OkStatus();
 }
 
 absl::Status Ledger::Place(Entry& entry) {

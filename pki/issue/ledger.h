@@ -25,7 +25,8 @@ class Ledger {
   // Locks the manifest, and gives what it has settled.
   absl::StatusOr<PastJob> Open();
   // Checks that what is there is that header's job's, and whole. Changes nothing.
-  absl::Status Recover(std::string header, bool with_other_inputs);
+  // Another job is replaced if its output is empty, unless it `has_issued` all the same.
+  absl::Status Recover(std::string header, bool with_other_inputs, bool has_issued);
   // The header that the manifest has from then on.
   const std::string& header() const { return header_; }
   const History& history() const { return history_; }
@@ -42,7 +43,7 @@ class Ledger {
 
  private:
   absl::Status OpenManifest();
-  absl::Status Replay(bool with_other_inputs);
+  absl::Status Replay(bool with_other_inputs, bool has_issued);
   absl::Status ReplayEntry(std::string_view line, std::string_view difference);
   absl::Status Place(Entry& entry);
   absl::Status Foreign(const std::string& file) const;

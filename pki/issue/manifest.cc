@@ -97,7 +97,9 @@ std::string HeaderLine(const JobIdentity& job) {
   }
   if (job.due) {
     header["due"] = {{"at", absl::ToUnixSeconds(job.due->at)},
-                     {"within", absl::ToInt64Seconds(job.due->within)},
+                     {"ending_within", absl::ToInt64Seconds(job.due->rule.ending_within)},
+                     {"ended_within", absl::ToInt64Seconds(job.due->rule.ended_within)},
+                     {"match", job.due->rule.pattern},
                      {"last_certificate", job.due->last_certificate}};
   }
   return ToLine(header);
@@ -110,12 +112,15 @@ absl::StatusOr<PastJob> PastJob::Read(std::string_view header) {
                    "; use the release that wrote it");
   if (fields.contains("rules") && fields["rules"] != static_cast<int>(Rules::kCurrent))
     return Invalid("its rules are unknown; use the release that wrote it");
-  PastJob job{.rules = fields.contains("rules") ? Rules::kCurrent : Rules::kFirst,
+  PastJob job{.header = std::string(header),
+              .rules = fields.contains("rules") ? Rules::kCurrent : Rules::kFirst,
               .id = TextOf(fields, "recorded_as"),
               .has_folder = Member(fields, "output") == "folder"};
   if (const Json due = Member(fields, "due"); !due.is_null()) {
     const auto number = [&](const char* name) { return static_cast<int64_t>(NumberOf(due, name)); };
-    job.due = {absl::FromUnixSeconds(number("at")), absl::Seconds(number("within")),
+    job.due = {{absl::Seconds(number("ending_within")), absl::Seconds(number("ended_within")),
+                TextOf(due, "match")},
+               absl::FromUnixSeconds(number("at")),
                number("last_certificate")};
   }
   return job;
@@ -134,7 +139,7 @@ absl::StatusOr<std::string> CompareHeaders(std::string_view stored, std::string_
         {"keeps_lifetime", "another validity"},
         {"recorded_as", "another choice of --db"},
         {"templates", "other templates, or another choice of --table"},
-        {"due", "another choice of --ending-within"},
+        {"due", "another choice of what is due"},
         {"with_chain", "another choice of --chain"},
         {"output", "another kind of output"},
         {"rules", "the rules of an earlier release"},
@@ -193,7 +198,8 @@ absl::StatusOr<PastEntry> PastEntry::Read(std::string_view line) {
                   number("position"),
                   Member(fields, "retry") == true,
                   Member(fields, "last") == true,
-                  text("serial")};
+                  text("serial"),
+                  text("renews")};
   if (outcome == kOutcomes.size() || entry.output_bytes > kMaxRecordBytes ||
       absl::StrContains(entry.file, '/'))
     return Invalid("it is not an entry");

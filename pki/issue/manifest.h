@@ -32,6 +32,7 @@ struct JobIdentity {
 struct PastJob {
   static absl::StatusOr<PastJob> Read(std::string_view header);
 
+  std::string header;
   Rules rules = Rules::kCurrent;
   std::string id;
   std::optional<DueSelection> due;
@@ -61,7 +62,7 @@ struct PastEntry {
   std::string source;
   size_t position = 0;
   bool is_retry = false, is_last = false;
-  std::string serial;
+  std::string serial, renews;
 };
 
 }  // namespace rnsign::issue

@@ -4,8 +4,8 @@
 
 #include "core/file.h"
 #include "core/replacement.h"
-#include "pki/issue/recorder.h"
 #include "pki/issue/request_validator.h"
+#include "pki/issue/screening.h"
 #include "pki/record/adding.h"
 #include "pki/x509/serial.h"
 
@@ -23,9 +23,12 @@ absl::StatusOr<Made> Sign(const CaSigner& signer, const CertificateForm& form, E
   return Made{std::move(entry), std::move(der)};
 }
 
-absl::StatusOr<Made> MakeRoot(const CaSigner& signer, const NewCaOptions& options) {
+absl::StatusOr<Made> MakeRoot(const CaSigner& signer, const NewCaOptions& options,
+                              record::Database* database) {
   const Profile& profile = options.terms.profile;
   const std::string public_key = signer.key.Der();
+  if (database != nullptr)
+    RNSIGN_TRY(Annotate(CheckNotCompromised(*database, public_key), "the new CA"));
   Draft draft{.subject = options.subject, .public_key = public_key, .usage = profile.usage};
   RNSIGN_ASSIGN(draft.key, x509::SubjectKey::Read(public_key));
   RNSIGN_ASSIGN(const x509::Period period,
@@ -44,8 +47,7 @@ absl::StatusOr<Made> MakeIntermediate(const CaSigner& signer, const NewCaOptions
                 Terms::Settle(options.terms, signer.key, signer.options.algorithm, absl::Now(),
                               Rules::kCurrent));
   const CertificateForm form(terms);
-  std::vector<Entry> entries(1);
-  Entry& entry = entries.front();
+  Entry entry;
   entry.der = options.public_key;
   entry.warnings = terms.warnings;
   entry.assignment =
@@ -53,7 +55,8 @@ absl::StatusOr<Made> MakeIntermediate(const CaSigner& signer, const NewCaOptions
   RequestValidator{terms, form}.Validate(entry);
   if (database != nullptr) {
     RNSIGN_TRY(CheckNotRevoked(*database, terms.authority.chain));
-    RNSIGN_TRY(Recorder(*database, terms, /*picks_renewals=*/false).Prepare(form, entries));
+    RNSIGN_ASSIGN(const Screening screening, Screening::Begin(*database, terms));
+    RNSIGN_TRY(screening.Judge(entry, /*warns=*/true).status());
   }
   if (entry.outcome != Outcome::kIssued) return Invalid("the new CA: ", entry.reason);
   RNSIGN_ASSIGN(Made made, Sign(signer, form, std::move(entry)));
@@ -75,22 +78,17 @@ absl::Status Record(record::Database& database, const NewCaOptions& options, con
 }  // namespace
 
 absl::StatusOr<NewCa> MakeCa(const CaSigner& signer, const NewCaOptions& options) {
+  RNSIGN_TRY(record::Database::CheckIsApart(options.database, options.output));
   RNSIGN_ASSIGN(Replacement output, Replacement::Begin(options.output));
-  const auto check_is_free = [&] {
-    if (std::error_code ignored; !exists(output.path(), ignored)) return absl::OkStatus();
+  if (std::error_code ignored; exists(output.path(), ignored))
     return absl::AlreadyExistsError(Quote(options.output.native()) +
                                     " already exists, and will not be overwritten");
-  };
-  RNSIGN_TRY(check_is_free());
   std::optional<record::Database> database;
   if (!options.database.empty()) {
     RNSIGN_ASSIGN(database, record::Database::Open(options.database, record::IfMissing::kCreate));
   }
-  RNSIGN_TRY(check_is_free());  // It may be the record's own name.
-  RNSIGN_ASSIGN(Made made,
-                options.public_key.empty()
-                    ? MakeRoot(signer, options)
-                    : MakeIntermediate(signer, options, database ? &*database : nullptr));
+  const auto make = options.public_key.empty() ? MakeRoot : MakeIntermediate;
+  RNSIGN_ASSIGN(Made made, make(signer, options, database ? &*database : nullptr));
   if (database) RNSIGN_TRY(Record(*database, options, made));
   RNSIGN_TRY(output.Write(x509::CertificatePem(made.der) + made.chain_pem));
   RNSIGN_TRY(output.Commit());

@@ -13,19 +13,15 @@
 
 namespace rnsign::issue {
 
-// Explains which of them the record has as revoked.
-absl::Status CheckNotRevoked(record::Database& database, const x509::CaCertificates& chain);
-
 class Recorder {
  public:
-  // A certificate that is not to be renewed is skipped if the job `picks_renewals` by itself, and
-  // refused if it was given. `reader` must outlast it.
-  Recorder(record::Database& reader, const Terms& terms, bool picks_renewals)
-      : reader_(reader), terms_(terms), picks_renewals_(picks_renewals) {}
+  // Both must outlast it.
+  Recorder(record::Database& reader, const Terms& terms) : reader_(reader), terms_(terms) {}
 
-  // Comes before the rest, unless the job is a dry run.
+  // Comes before the rest, unless the job is a dry run. `repeats_order` says that the entries will
+  // be those that came after the manifest's in the earlier runs.
   absl::Status Begin(std::string_view header, const std::filesystem::path& manifest,
-                     const History& history);
+                     const History& history, bool repeats_order);
   // Before signing: gives an entry its certificate if an earlier run recorded one, and otherwise
   // rejects it if a revocation rules it out. Needs: validated entries, in order.
   absl::Status Prepare(const CertificateForm& form, std::vector<Entry>& entries);
@@ -35,16 +31,15 @@ class Recorder {
   absl::Status Finish();
 
  private:
-  // Gives the id of the certificate that the entry renews, if any.
-  absl::StatusOr<record::Id> Screen(record::Database& database, Entry& entry) const;
-  absl::Status RecordOne(Entry& entry);
+  void Adopt(const CertificateForm& form, Entry& entry);
 
   record::Database& reader_;
   std::unique_ptr<record::Database> writer_;
   const Terms& terms_;
-  bool picks_renewals_;
   record::Id job_ = 0;
-  std::multimap<std::string, std::string> unwritten_;  // DER, by the fields from the subject on.
+  // DER, by the serial that it renews and by its fields from the subject on.
+  std::multimap<std::pair<std::string, std::string>, std::string> unwritten_;
+  size_t settled_ = 0;  // How many of the next entries an earlier run has recorded or rejected.
 };
 
 }  // namespace rnsign::issue

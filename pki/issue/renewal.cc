@@ -78,17 +78,23 @@ absl::StatusOr<x509::Usage> KeepUsage(const Terms& terms, const x509::Certificat
 absl::Status KeepLifetime(const Terms& terms, const x509::Certificate& old, Draft& draft,
                           const Findings& findings) {
   const absl::Time start = terms.period.not_before, limit = terms.authority.not_after;
-  const absl::Time end = start + (old.not_after - old.not_before);
-  draft.period = {start, std::min(end, limit)};
+  const bool has_no_end = old.not_after == x509::kNoEnd;
+  const absl::Time end = has_no_end ? x509::kNoEnd : start + (old.not_after - old.not_before);
+  draft.period = {start, has_no_end ? end : std::min(end, limit)};
   if (end <= terms.now) return Invalid("its validity was too short to give again; give --hours");
-  if (limit <= old.not_after) {
-    return Invalid("the CA's chain expires at ", TimeText(limit),
-                   ", so a renewal would end no later than it does");
-  }
-  if (limit < end)
-    findings.Warn("the CA's chain expires at ", TimeText(limit),
-                  ", so its validity is clamped to end then too");
+  if (end <= limit) return absl::OkStatus();
+  findings.Warn(
+      "the CA's chain expires at ", TimeText(limit),
+      has_no_end ? ", and it has no end" : ", so its validity is clamped to end then too");
   return absl::OkStatus();
+}
+
+absl::Status CheckCanEndLater(const Terms& terms, const x509::Certificate& old) {
+  const std::optional<absl::Time>& fixed = terms.profile.lifetime.not_after;
+  const absl::Time limit = fixed.value_or(terms.authority.not_after);
+  if (limit > old.not_after) return absl::OkStatus();
+  return Invalid(fixed ? "the job's certificates end at " : "the CA's chain expires at ",
+                 TimeText(limit), ", so a renewal would end no later than it does");
 }
 
 bool StaysWithItsCa(const Terms& terms, const x509::Certificate& old) {

@@ -18,6 +18,9 @@ absl::StatusOr<x509::Usage> KeepUsage(const Terms& terms, const x509::Certificat
 absl::Status KeepLifetime(const Terms& terms, const x509::Certificate& old, Draft& draft,
                           const Findings& findings);
 
+// Otherwise a daily job would renew it, and then its renewal, for nothing.
+absl::Status CheckCanEndLater(const Terms& terms, const x509::Certificate& old);
+
 // Whether a recorded job renews it under the CA that issued it, whose addresses then still hold.
 bool StaysWithItsCa(const Terms& terms, const x509::Certificate& old);
 // Copies those, its policies and a responder's mark, unless the profile has its own.

@@ -90,11 +90,12 @@ absl::Status Complete(const Terms& terms, const Claims& claims, Draft& draft, En
 }
 
 // Whether nobody would expect the extension to be copied, or it is reported in parts.
-bool GoesWithoutSaying(const Terms& terms, std::string_view id, bool stays_with_ca) {
-  if (IsGivenBy(terms.profile, id) && (stays_with_ca || id == oid::kOcspNoCheck)) return true;
-  if (stays_with_ca && (id == oid::kCrlDistributionPoints || id == oid::kAuthorityInfoAccess))
+bool GoesWithoutSaying(const Terms& terms, std::string_view id) {
+  if (IsGivenBy(terms.profile, id) && terms.is_renewal()) return true;
+  // With a record, it is to be revoked by these addresses.
+  if (terms.is_recorded && (id == oid::kCrlDistributionPoints || id == oid::kAuthorityInfoAccess))
     return false;
-  if (id == oid::kPolicies) return terms.is_renewal() && !terms.profile.policies.empty();
+  if (id == oid::kPolicies) return false;
   // In a certificate, these are about the old CA.
   if (id == oid::kCrlDistributionPoints || id == oid::kAuthorityInfoAccess ||
       id == oid::kIssuerAltName || id == oid::kNetscapeComment)
@@ -104,14 +105,14 @@ bool GoesWithoutSaying(const Terms& terms, std::string_view id, bool stays_with_
 
 // Warns of what the claims have and the draft lacks.
 void ReportLeftOut(const Terms& terms, const Claims& claims, const Draft& draft,
-                   const Findings& findings, bool stays_with_ca = false) {
+                   const Findings& findings) {
   std::vector<std::string> lacks;
   const auto note = [&](std::string_view what, std::string_view name) {
     lacks.push_back(absl::StrCat(what, name));
   };
   for (const x509::Extension& extension : claims.extensions) {
     const std::string_view id = extension.oid;
-    if (GoesWithoutSaying(terms, id, stays_with_ca)) continue;
+    if (GoesWithoutSaying(terms, id)) continue;
     if (std::ranges::count(draft.copied, id, &x509::Extension::oid) == 0)
       note(extension.is_critical ? "the critical extension " : "the extension ",
            der::DescribeOid(id));
@@ -211,8 +212,10 @@ absl::Status DraftForRenewal(const Terms& terms, std::string_view der, Draft& dr
   }
   if (old->claims.is_ca) return Invalid("it is a CA's certificate, and only leaves are renewed");
   const OldIssuer* issuer = terms.old_ca.IssuerOf(*old);
-  if (issuer == nullptr)
-    return Invalid("it was not issued by the old CA: its issuer or its signature does not match");
+  if (issuer == nullptr) {
+    return Invalid("it was not issued by the old CA: its issuer or its signature does not match",
+                   terms.is_recorded ? "; name its CA with --old-ca-cert" : "");
+  }
   if (old->not_after < terms.now) findings.Warn("it expired at ", TimeText(old->not_after));
   RNSIGN_ASSIGN(draft.key, ReadKey(old->claims, terms.profile, findings));
 
@@ -232,8 +235,9 @@ absl::Status DraftForRenewal(const Terms& terms, std::string_view der, Draft& dr
   }
   if (terms.keeps_lifetime) RNSIGN_TRY(KeepLifetime(terms, *old, draft, findings));
   const bool stays_with_ca = StaysWithItsCa(terms, *old);
+  if (stays_with_ca && terms.picks_renewals) RNSIGN_TRY(CheckCanEndLater(terms, *old));
   if (stays_with_ca && terms.keeps_usage) KeepAddresses(terms.profile, *old, draft);
-  ReportLeftOut(terms, old->claims, draft, findings, stays_with_ca);
+  ReportLeftOut(terms, old->claims, draft, findings);
   return absl::OkStatus();
 }
 

@@ -11,7 +11,7 @@ constexpr size_t kMaxWriting = 64;
 // larger ones, of which fewer may wait.
 constexpr size_t kTransactionEntries = 4096;
 constexpr std::chrono::milliseconds kTransactionInterval(500);
-constexpr size_t kMaxTransactionsWriting = 3;
+constexpr size_t kMaxTransactionsWriting = 2;
 // Where no more threads can be had, a task runs when its result is needed.
 constexpr auto kAsideIfPossible = std::launch::async | std::launch::deferred;
 

@@ -80,10 +80,12 @@ absl::StatusOr<Terms> Terms::Settle(const TermsOptions& options, const PublicKey
               .now = now,
               .profile = options.profile,
               .keeps_lifetime = options.keeps_lifetime,
-              .is_recorded = options.is_recorded};
+              .is_recorded = options.is_recorded,
+              .picks_renewals = options.picks_renewals};
   const Findings findings{rules, terms.warnings};
   RNSIGN_ASSIGN(terms.authority,
                 Authority::Load(options.ca_certificate, key, algorithm, now, findings));
+  if (options.picks_renewals) RNSIGN_TRY(terms.authority.is_at_foot);
   if (!options.old_ca_certificate.empty()) {
     RNSIGN_ASSIGN(terms.old_ca, OldCa::Load(options.old_ca_certificate, findings));
   }

@@ -15,6 +15,7 @@ struct TermsOptions {
   bool profile_was_chosen = true;
   bool keeps_lifetime = false;  // Whether a renewal lasts as long as the old certificate did.
   bool is_recorded = false;
+  bool picks_renewals = false;  // Whether the record, and not the operator, chooses the inputs.
 };
 
 struct Terms {
@@ -34,6 +35,7 @@ struct Terms {
   bool keeps_usage = false;  // Whether a renewal has the old usage and names, and no others.
   bool keeps_lifetime = false;
   bool is_recorded = false;
+  bool picks_renewals = false;
   x509::Period period;
   std::vector<std::string> warnings;
 };

@@ -52,19 +52,34 @@ absl::StatusOr<Added> Add(Database& database, const Summary& certificate, const 
   RNSIGN_ASSIGN(const Id issuer, database.AddIssuer(certificate.issuer));
   RNSIGN_TRY(sql.Run(
       "INSERT INTO certificates (issuer, serial, not_after, authority_key_id, not_before, is_ca, "
-      "key_sha256, job, job_index, subject, names) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+      "key_sha256, job, job_index, renews, subject, names) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+      "?, ?) "
       "ON CONFLICT DO NOTHING",
       {issuer, Blob{certificate.serial}, certificate.not_after, Blob{certificate.authority_key_id},
        certificate.not_before, certificate.is_ca, Blob{certificate.key_sha256}, origin.job,
-       origin.index, certificate.subject, certificate.names}));
+       origin.index, Blob{origin.renews}, certificate.subject, certificate.names}));
   const Id id = sql.inserted();
-  if (id == 0) return Merge(sql, issuer, certificate);
+  if (id == 0) {
+    RNSIGN_ASSIGN(const Added added, Merge(sql, issuer, certificate));
+    if (origin.renews.empty()) return added;
+    RNSIGN_TRY(sql.Run("UPDATE certificates SET renews = ? WHERE id = ? AND renews IS NULL",
+                       {Blob{origin.renews}, added.id}));
+    return added;
+  }
   RNSIGN_TRY(AddNamesAndContents(sql, id, certificate));
   return Added{id, Added::As::kNew};
 }
 
 absl::Status MarkRenewed(Database& database, Id old, Id renewal) {
-  return database.sql().Run("UPDATE certificates SET renewed_by = ? WHERE id = ?", {renewal, old});
+  return database.sql().Run(
+      "UPDATE certificates SET renewed_by = ? WHERE id = ? AND renewed_by IS NULL", {renewal, old});
+}
+
+absl::Status MarkAllRenewed(Database& database) {
+  return database.sql().Run(
+      "UPDATE certificates AS old SET renewed_by = new.id FROM certificates AS new "
+      "WHERE new.renews IS NOT NULL AND old.serial = new.renews AND old.id != new.id "
+      "AND old.key_sha256 = new.key_sha256 AND old.renewed_by IS NULL");
 }
 
 }  // namespace rnsign::record

@@ -18,9 +18,9 @@ constexpr const char* kSchema = R"(
 CREATE TABLE issuers (
   id INTEGER PRIMARY KEY,
   name BLOB NOT NULL,
+  name_hash INTEGER NOT NULL,            -- as `openssl x509 -subject_hash` prints it
   name_text TEXT NOT NULL,
-  crl_number TEXT NOT NULL DEFAULT '0',  -- the last one taken, in decimal: it may have 159 bits
-  crl_time INTEGER                       -- of the last CRL that was written out
+  crl_number TEXT NOT NULL DEFAULT '0'   -- the last one taken, in decimal: it may have 159 bits
 ) STRICT;
 CREATE TABLE jobs (
   id INTEGER PRIMARY KEY,
@@ -41,6 +41,7 @@ CREATE TABLE certificates (
   not_before INTEGER,
   is_ca INTEGER NOT NULL,
   key_sha256 BLOB,
+  renews BLOB,                           -- a serial
   renewed_by INTEGER REFERENCES certificates,
   job INTEGER REFERENCES jobs,
   job_index INTEGER,
@@ -57,6 +58,7 @@ CREATE TABLE names (
   certificate INTEGER NOT NULL REFERENCES certificates,
   PRIMARY KEY (block, name, certificate)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX issuer_names ON issuers (name_hash);
 CREATE UNIQUE INDEX serials ON certificates (serial, issuer);
 CREATE INDEX revocations ON certificates (issuer, serial, revoked_at, reason, invalid_since, not_after)
   WHERE revoked_at IS NOT NULL;
@@ -124,24 +126,33 @@ absl::StatusOr<Database> Database::Open(const std::filesystem::path& path, IfMis
   if (!has_schema && !may_create)
     return absl::NotFoundError(absl::StrCat(label, " is an empty file", kHowToStart));
   if (!has_schema) RNSIGN_TRY(CreateSchema(sql));
-  return Database(path, std::move(sql));
+  return Database(path, std::move(sql), /*is_new=*/!has_schema);
 }
 
 std::vector<std::filesystem::path> Database::FilesOf(const std::filesystem::path& path) {
   if (path.empty()) return {};
   std::error_code ignored;
-  const std::string file = weakly_canonical(path, ignored);
+  const std::string file = weakly_canonical(absolute(path, ignored), ignored);
   return {file, file + "-wal", file + "-shm", file + "-journal"};
+}
+
+absl::Status Database::CheckIsApart(const std::filesystem::path& path,
+                                    const std::filesystem::path& other) {
+  std::error_code ignored;
+  if (std::ranges::count(FilesOf(path), weakly_canonical(absolute(other, ignored), ignored)) == 0)
+    return absl::OkStatus();
+  return Invalid(Quote(other.native()), " is one of the record's own files");
 }
 
 absl::StatusOr<Id> Database::FindIssuer(std::string_view name) {
   if (const auto known = issuers_.find(name); known != issuers_.end()) return known->second;
   Id found = 0;
-  RNSIGN_TRY(sql_.ForEach("SELECT id, name FROM issuers", {}, [&](sql::Row row) {
-    const Id id = row.TakeNumber();
-    if (found == 0 && x509::IsSameName(name, row.TakeBytes())) found = id;
-    return absl::OkStatus();
-  }));
+  RNSIGN_TRY(sql_.ForEach("SELECT id, name FROM issuers WHERE name_hash = ?",
+                          {x509::HashOfName(name)}, [&](sql::Row row) {
+                            const Id id = row.TakeNumber();
+                            if (found == 0 && x509::IsSameName(name, row.TakeBytes())) found = id;
+                            return absl::OkStatus();
+                          }));
   if (found != 0) issuers_.emplace(name, found);
   return found;
 }
@@ -158,8 +169,8 @@ absl::StatusOr<Id> Database::KnownIssuer(std::string_view name) {
 absl::StatusOr<Id> Database::AddIssuer(std::string_view name) {
   RNSIGN_ASSIGN(const Id id, FindIssuer(name));
   if (id != 0) return id;
-  RNSIGN_TRY(sql_.Run("INSERT INTO issuers (name, name_text) VALUES (?, ?)",
-                      {sql::Blob{name}, Printable(x509::NameText(name))}));
+  RNSIGN_TRY(sql_.Run("INSERT INTO issuers (name, name_hash, name_text) VALUES (?, ?, ?)",
+                      {sql::Blob{name}, x509::HashOfName(name), Printable(x509::NameText(name))}));
   return sql_.inserted();
 }
 

@@ -23,7 +23,12 @@ class Database {
   // The file, and those that SQLite keeps beside it. Nothing else in a process may open them while
   // a connection does, as closing any descriptor of a file drops all the process's locks on it.
   static std::vector<std::filesystem::path> FilesOf(const std::filesystem::path& path);
+  // Fails if `other` is one of those.
+  static absl::Status CheckIsApart(const std::filesystem::path& path,
+                                   const std::filesystem::path& other);
 
+  // Whether `Open` started it.
+  bool is_new() const { return is_new_; }
   const std::filesystem::path& path() const { return path_; }
   sql::Connection& sql() { return sql_; }
 
@@ -35,11 +40,12 @@ class Database {
   absl::StatusOr<Id> AddIssuer(std::string_view name);
 
  private:
-  Database(std::filesystem::path path, sql::Connection sql)
-      : path_(std::move(path)), sql_(std::move(sql)) {}
+  Database(std::filesystem::path path, sql::Connection sql, bool is_new)
+      : path_(std::move(path)), sql_(std::move(sql)), is_new_(is_new) {}
 
   std::filesystem::path path_;
   sql::Connection sql_;
+  bool is_new_;
   absl::flat_hash_map<std::string, Id> issuers_;
 };
 

@@ -4,19 +4,6 @@
 #include "pki/record/search.h"
 
 namespace rnsign::record {
-namespace {
-
-absl::StatusOr<std::vector<std::string>> Column(Database& database, std::string_view statement,
-                                                sql::Values values) {
-  std::vector<std::string> column;
-  RNSIGN_TRY(database.sql().ForEach(statement, values, [&](sql::Row row) {
-    column.emplace_back(row.TakeBytes());
-    return absl::OkStatus();
-  }));
-  return column;
-}
-
-}  // namespace
 
 absl::StatusOr<Id> BeginJob(Database& database, std::string_view header,
                             const std::filesystem::path& manifest) {
@@ -32,22 +19,45 @@ absl::Status FinishJob(Database& database, Id job) {
   return database.sql().Run("UPDATE jobs SET is_finished = true WHERE id = ?", {job});
 }
 
-absl::StatusOr<std::vector<std::string>> CertificatesAfter(Database& database, Id job,
-                                                           size_t index) {
-  return Column(database,
-                "SELECT der FROM certificates CROSS JOIN contents ON certificate = id "
-                "WHERE id > (SELECT after_certificate FROM jobs WHERE id = ?1) "
-                "AND job = ?1 AND job_index > ?2 ORDER BY id",
-                {job, index});
+absl::StatusOr<Id> FindJob(Database& database, std::string_view header) {
+  return database.sql().Number("SELECT id FROM jobs WHERE header_sha256 = ?", {Sha256Hex(header)});
+}
+
+absl::StatusOr<bool> HasCertificates(Database& database, Id job) {
+  RNSIGN_ASSIGN(
+      const Id first,
+      database.sql().Number(
+          "SELECT id FROM certificates "
+          "WHERE id > (SELECT after_certificate FROM jobs WHERE id = ?1) AND job = ?1 LIMIT 1",
+          {job}));
+  return first != 0;
+}
+
+absl::StatusOr<std::vector<JobCertificate>> CertificatesAfter(Database& database, Id job,
+                                                              size_t index) {
+  std::vector<JobCertificate> found;
+  RNSIGN_TRY(database.sql().ForEach(
+      "SELECT job_index, renews, der FROM certificates CROSS JOIN contents ON certificate = id "
+      "WHERE id > (SELECT after_certificate FROM jobs WHERE id = ?1) "
+      "AND job = ?1 AND job_index > ?2 ORDER BY id",
+      {job, index}, [&](sql::Row row) {
+        found.push_back({static_cast<size_t>(row.TakeNumber()), std::string(row.TakeBytes()),
+                         std::string(row.TakeBytes())});
+        return absl::OkStatus();
+      }));
+  return found;
 }
 
 absl::StatusOr<std::vector<std::string>> UnfinishedRenewals(Database& database, absl::Time now) {
-  return Column(
-      database,
-      "SELECT manifest FROM jobs WHERE NOT is_finished AND id IN ("
-      "SELECT new.job FROM certificates old JOIN certificates new ON new.id = old.renewed_by "
-      "WHERE new.not_after >= ? AND new.revoked_at IS NULL)",
-      {now});
+  std::vector<std::string> manifests;
+  RNSIGN_TRY(database.sql().ForEach(
+      "SELECT manifest FROM jobs WHERE NOT is_finished AND id IN (SELECT job FROM certificates "
+      "WHERE renews IS NOT NULL AND not_after >= ? AND revoked_at IS NULL)",
+      {now}, [&](sql::Row row) {
+        manifests.emplace_back(row.TakeBytes());
+        return absl::OkStatus();
+      }));
+  return manifests;
 }
 
 }  // namespace rnsign::record

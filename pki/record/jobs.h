@@ -11,9 +11,18 @@ absl::StatusOr<Id> BeginJob(Database& database, std::string_view header,
                             const std::filesystem::path& manifest);
 absl::Status FinishJob(Database& database, Id job);
 
-// The DER of the job's certificates for requests after that index, in order.
-absl::StatusOr<std::vector<std::string>> CertificatesAfter(Database& database, Id job,
-                                                           size_t index);
+// 0 if there is none.
+absl::StatusOr<Id> FindJob(Database& database, std::string_view header);
+absl::StatusOr<bool> HasCertificates(Database& database, Id job);
+
+struct JobCertificate {
+  size_t index;
+  std::string renews, der;
+};
+
+// Those for the job's requests after that index, in order.
+absl::StatusOr<std::vector<JobCertificate>> CertificatesAfter(Database& database, Id job,
+                                                              size_t index);
 
 // The manifests of the unfinished jobs that have renewed a certificate that is still in force.
 absl::StatusOr<std::vector<std::string>> UnfinishedRenewals(Database& database, absl::Time now);

@@ -51,27 +51,21 @@ absl::StatusOr<size_t> CountRevocations(Database& database, Id issuer) {
       "SELECT count(*) FROM certificates WHERE issuer = ? AND revoked_at IS NOT NULL", {issuer});
 }
 
-absl::StatusOr<CrlHistory> CrlHistoryOf(Database& database, Id issuer) {
-  CrlHistory history;
+absl::StatusOr<BigInt> CrlNumberOf(Database& database, Id issuer) {
+  BigInt number;
   RNSIGN_TRY(database.sql().ForEach(
-      "SELECT crl_number, crl_time FROM issuers WHERE id = ?", {issuer}, [&](sql::Row row) {
-        if (history.number.set_str(std::string(row.TakeBytes()), 10) != 0)
-          return Invalid(database.sql().label(), ": a CRL number in it is damaged");
-        history.time = row.TakeOptionalTime();
-        return absl::OkStatus();
+      "SELECT crl_number FROM issuers WHERE id = ?", {issuer}, [&](sql::Row row) {
+        if (number.set_str(std::string(row.TakeBytes()), 10) == 0) return absl::OkStatus();
+        return Invalid(database.sql().label(), ": a CRL number in it is damaged");
       }));
-  return history;
+  return number;
 }
 
 absl::Status RaiseCrlNumber(Database& database, Id issuer, const BigInt& number) {
-  RNSIGN_ASSIGN(const CrlHistory history, CrlHistoryOf(database, issuer));
-  if (number <= history.number) return absl::OkStatus();
+  RNSIGN_ASSIGN(const BigInt last, CrlNumberOf(database, issuer));
+  if (number <= last) return absl::OkStatus();
   return database.sql().Run("UPDATE issuers SET crl_number = ? WHERE id = ?",
                             {number.get_str(), issuer});
-}
-
-absl::Status SetCrlTime(Database& database, Id issuer, absl::Time time) {
-  return database.sql().Run("UPDATE issuers SET crl_time = ? WHERE id = ?", {time, issuer});
 }
 
 }  // namespace rnsign::record

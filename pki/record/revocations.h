@@ -1,4 +1,4 @@
-// The record's revocations, and what it remembers of each issuer's CRLs.
+// The record's revocations, and each issuer's CRL number.
 #pragma once
 
 #include "core/big_int.h"
@@ -25,14 +25,9 @@ absl::Status ForEachRevocation(
     absl::FunctionRef<void(std::string_view serial, const x509::Revocation&)> visit);
 absl::StatusOr<size_t> CountRevocations(Database& database, Id issuer);
 
-struct CrlHistory {
-  BigInt number;                   // The last that was taken.
-  std::optional<absl::Time> time;  // Of the last that was written out.
-};
-
-absl::StatusOr<CrlHistory> CrlHistoryOf(Database& database, Id issuer);
+// The last that was taken.
+absl::StatusOr<BigInt> CrlNumberOf(Database& database, Id issuer);
 // Never lowers it. Needs: a writing transaction.
 absl::Status RaiseCrlNumber(Database& database, Id issuer, const BigInt& number);
-absl::Status SetCrlTime(Database& database, Id issuer, absl::Time time);
 
 }  // namespace rnsign::record

@@ -33,7 +33,8 @@ absl::Status Select(Database& database, std::string_view columns, const Query& q
     values.insert(values.end(), its_values.begin(), its_values.end());
   };
   const std::string name = IndexedForm(query.name), bare_name = Bare(name);
-  const std::string glob = absl::StrReplaceAll(Bare(IndexedForm(query.pattern)), {{"[", "[[]"}});
+  const std::string glob = absl::StrReplaceAll(IndexedForm(query.pattern), {{"[", "[[]"}});
+  const std::string bare_glob = Bare(glob);
   require(query.id != 0, "id = ?", {query.id});
   require(query.issuer != 0, "issuer = ?", {query.issuer});
   require(!query.serial.empty(), "serial = ?", {Blob{query.serial}});
@@ -42,8 +43,9 @@ absl::Status Select(Database& database, std::string_view columns, const Query& q
           "SELECT number - 1 FROM blocks WHERE number > 0) "
           "SELECT certificate FROM blocks CROSS JOIN names ON block = number AND name IN (?, ?))",
           {name, bare_name});
-  require(!query.pattern.empty(), "id IN (SELECT certificate FROM names WHERE name GLOB ?)",
-          {glob});
+  require(!query.pattern.empty(),
+          "(lower(subject) GLOB ? OR id IN (SELECT certificate FROM names WHERE name GLOB ?))",
+          {glob, bare_glob});
   require(query.ends_from.has_value(), "not_after >= ?", {query.ends_from});
   require(query.ends_until.has_value(), "not_after <= ?", {query.ends_until});
   return database.sql().ForEach(statement + " ORDER BY id", values, visit);
@@ -56,6 +58,16 @@ absl::StatusOr<std::string> Bytes(Database& database, std::string_view statement
     return absl::OkStatus();
   }));
   return bytes;
+}
+
+absl::StatusOr<Standing> ReadStanding(Database& database, std::string_view statement,
+                                      sql::Values values) {
+  Standing standing;
+  RNSIGN_TRY(database.sql().ForEach(statement, values, [&](sql::Row row) {
+    standing = {row.TakeNumber(), TakeRevocation(row), row.TakeNumber()};
+    return absl::OkStatus();
+  }));
+  return standing;
 }
 
 }  // namespace
@@ -77,12 +89,12 @@ std::optional<x509::Revocation> TakeRevocation(sql::Row& row) {
 absl::Status ForEachCertificate(Database& database, const Query& query, Visitor visit) {
   constexpr std::string_view kColumns =
       "id, issuer, serial, not_after, revoked_at, reason, invalid_since, authority_key_id, "
-      "not_before, is_ca, key_sha256, renewed_by, subject, names";
+      "not_before, is_ca, key_sha256, renews IS NOT NULL, renewed_by, subject, names";
   return Select(database, kColumns, query, [&](sql::Row row) {
     return visit({row.TakeNumber(), row.TakeNumber(), row.TakeBytes(), row.TakeTime(),
                   TakeRevocation(row), row.TakeBytes(), row.TakeOptionalTime(),
-                  row.TakeNumber() != 0, row.TakeBytes(), row.TakeNumber(), row.TakeBytes(),
-                  row.TakeBytes()});
+                  row.TakeNumber() != 0, row.TakeBytes(), row.TakeNumber() != 0, row.TakeNumber(),
+                  row.TakeBytes(), row.TakeBytes()});
   });
 }
 
@@ -98,15 +110,17 @@ absl::StatusOr<size_t> Count(Database& database, const Query& query) {
 absl::StatusOr<Standing> StandingOf(Database& database, std::string_view issuer,
                                     std::string_view serial) {
   RNSIGN_ASSIGN(const Id issuer_id, database.FindIssuer(issuer));
-  Standing standing;
-  RNSIGN_TRY(database.sql().ForEach(
-      "SELECT id, revoked_at, reason, invalid_since, renewed_by FROM certificates "
-      "WHERE serial = ? AND issuer = ?",
-      {Blob{der::NaturalContent(serial)}, issuer_id}, [&](sql::Row row) {
-        standing = {row.TakeNumber(), TakeRevocation(row), row.TakeNumber()};
-        return absl::OkStatus();
-      }));
-  return standing;
+  return ReadStanding(database,
+                      "SELECT id, revoked_at, reason, invalid_since, renewed_by FROM certificates "
+                      "WHERE serial = ? AND issuer = ?",
+                      {Blob{der::NaturalContent(serial)}, issuer_id});
+}
+
+absl::StatusOr<Standing> StandingOf(Database& database, Id certificate) {
+  return ReadStanding(
+      database,
+      "SELECT id, revoked_at, reason, invalid_since, renewed_by FROM certificates WHERE id = ?",
+      {certificate});
 }
 
 absl::StatusOr<std::string> DerOf(Database& database, Id certificate) {
@@ -126,6 +140,13 @@ absl::StatusOr<std::string> FindCompromise(Database& database, std::string_view 
       database,
       "SELECT serial FROM certificates WHERE key_sha256 = ? AND reason IN (1, 2, 10) LIMIT 1",
       Blob{key_sha256});
+}
+
+absl::StatusOr<bool> HasCompromises(Database& database) {
+  RNSIGN_ASSIGN(const int64_t found,
+                database.sql().Number("SELECT true FROM certificates INDEXED BY compromised_keys "
+                                      "WHERE reason IN (1, 2, 10) LIMIT 1"));
+  return found != 0;
 }
 
 absl::StatusOr<Id> LastCertificate(Database& database) {

@@ -26,6 +26,7 @@ struct Found {
   std::optional<absl::Time> not_before;  // Missing, like the key, if only an index told of it.
   bool is_ca;
   std::string_view key_sha256;
+  bool is_renewal;
   Id renewed_by;
   std::string_view subject, names;
 };
@@ -38,7 +39,8 @@ struct Query {
   // A common name, a subject's serial number or mailbox, or an alternative name: whole, in any
   // ASCII case, and with or without its kind before it.
   std::string name;
-  std::string pattern;  // The same, where * stands for any text and ? for any character.
+  // One of those or the whole subject, where * stands for any text and ? for any character.
+  std::string pattern;
   std::optional<absl::Time> ends_from, ends_until;  // Inclusive.
 };
 
@@ -57,6 +59,7 @@ struct Standing {
 // `issuer` is a name's DER. The id is 0 if the record lacks the certificate.
 absl::StatusOr<Standing> StandingOf(Database& database, std::string_view issuer,
                                     std::string_view serial);
+absl::StatusOr<Standing> StandingOf(Database& database, Id certificate);
 
 // Empty if only an index told of the certificate.
 absl::StatusOr<std::string> DerOf(Database& database, Id certificate);
@@ -64,6 +67,7 @@ absl::StatusOr<std::string> SerialOf(Database& database, Id certificate);
 absl::StatusOr<std::string> IssuerText(Database& database, Id issuer);
 // The serial of a certificate that was revoked because that key was compromised; empty if none was.
 absl::StatusOr<std::string> FindCompromise(Database& database, std::string_view key_sha256);
+absl::StatusOr<bool> HasCompromises(Database& database);
 absl::StatusOr<Id> LastCertificate(Database& database);
 
 // Takes the columns revoked_at, reason and invalid_since.

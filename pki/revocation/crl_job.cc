@@ -1,59 +1,53 @@
 #include "pki/revocation/crl_job.h"
 
-#include <absl/strings/escaping.h>
 #include <absl/time/clock.h>
 
 #include "core/replacement.h"
 #include "pki/issue/authority.h"
 #include "pki/record/revocations.h"
+#include "pki/x509/crl_file.h"
 #include "pki/x509/distinguished_name.h"
 #include "pki/x509/times.h"
 
 namespace rnsign::revocation {
 namespace {
 
-constexpr std::string_view kBegin = "-----BEGIN X509 CRL-----", kEnd = "-----END X509 CRL-----";
+// The CRL that is to be replaced.
+struct OldCrl {
+  BigInt number;
+  std::optional<absl::Time> time;  // Missing if there is none.
+  bool is_pem = false;
+};
 
-// Gives 0 if there is no file. Refuses one that has anything but a CRL of this CA.
-absl::StatusOr<BigInt> NumberInFile(const std::filesystem::path& path,
-                                    const x509::CaCertificate& ca) {
-  constexpr size_t kMaxBytes = size_t{1} << 30;
-  if (std::error_code ignored; !exists(path, ignored)) return 0;
-  RNSIGN_ASSIGN(const File file, File::OpenToRead(path));
-  RNSIGN_ASSIGN(const size_t size, file.Size());
-  if (size == 0) return 0;
+// Refuses a file that has anything but a CRL of this CA.
+absl::StatusOr<OldCrl> ReadOldCrl(const std::filesystem::path& path,
+                                  const x509::CaCertificate& ca) {
+  if (std::error_code ignored; !exists(path, ignored)) return OldCrl();
+  RNSIGN_ASSIGN(const x509::CrlFile file, x509::CrlFile::Load(path));
+  if (file.ders.empty()) return OldCrl();
   const auto refuse = [&](std::string_view what) {
     return absl::AlreadyExistsError(
-        absl::StrCat(file.name(), " ", what, ", and will not be replaced"));
+        absl::StrCat(Quote(path.native()), " ", what, ", and will not be replaced"));
   };
-  if (size > kMaxBytes) return refuse("is larger than the limit of 1 GiB");
-  RNSIGN_ASSIGN(std::string bytes, file.ReadAt(0, size));
-  if (const size_t begin = bytes.find(kBegin); begin != std::string::npos) {
-    const std::string text = std::exchange(bytes, {});
-    const size_t end = text.find(kEnd, begin);
-    if (text.find("-----BEGIN") < begin || text.find("-----BEGIN", begin + 1) != std::string::npos)
-      return refuse("holds more than one CRL, or other objects too");
-    const size_t start = begin + kBegin.size();
-    if (!absl::Base64Unescape(std::string_view(text).substr(start, end - start), &bytes))
-      bytes.clear();
-  }
-  const absl::StatusOr<x509::CrlHeading> heading = x509::CrlHeading::Read(bytes);
-  if (!heading.ok()) return refuse("is not a CRL");
-  if (!ca.IsNamed(heading->issuer))
-    return refuse("is the CRL of " + x509::QuoteName(heading->issuer));
-  return heading->number;
+  if (file.ders.size() > 1 || file.has_other_blocks)
+    return refuse("holds more than one CRL, or other objects too");
+  const absl::StatusOr<x509::Crl> crl = x509::Crl::Read(file.ders.front());
+  if (!crl.ok()) return refuse("is not a CRL");
+  const x509::CrlHeading& heading = crl->heading;
+  if (!ca.IsNamed(heading.issuer))
+    return refuse("is the CRL of " + x509::QuoteName(heading.issuer));
+  return OldCrl{heading.number, heading.this_update, file.is_pem};
 }
 
 absl::StatusOr<BigInt> ChooseNumber(const CrlOptions& options, const BigInt& in_record,
                                     const BigInt& in_file) {
   const BigInt last = std::max(in_record, in_file);
   if (!options.number && in_file > in_record) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(Quote(options.output.native()), " has the number ", in_file.get_str(),
-                     ", which is not from ",
-                     "this record, so it may list revocations that the record lacks. Import or "
-                     "repeat those, and ",
-                     "then pass --number ", BigInt(last + 1).get_str()));
+    return absl::FailedPreconditionError(absl::StrCat(
+        Quote(options.output.native()), " has the number ", in_file.get_str(),
+        ", which is not from ",
+        "this record, so it may list revocations that the record lacks. Give it to `rnsign certs ",
+        "import`, or pass --number ", BigInt(last + 1).get_str(), " to go on without them"));
   }
   const BigInt number = options.number.value_or(last + 1);
   if (number <= last)
@@ -65,23 +59,23 @@ absl::StatusOr<BigInt> ChooseNumber(const CrlOptions& options, const BigInt& in_
 // Takes the next number, and gives the entries as they are at that moment.
 // Needs: a writing transaction.
 absl::StatusOr<std::string> TakeEntries(record::Database& database, record::Id issuer,
-                                        const CrlOptions& options, const BigInt& in_file,
+                                        const CrlOptions& options, const OldCrl& old,
                                         CrlSummary& summary) {
   // So that the string never moves, with room for the rest of the list. Untouched room is free.
   constexpr size_t kEntryBytes = 80, kRestBytes = size_t{128} << 10;
-  RNSIGN_ASSIGN(const record::CrlHistory history, CrlHistoryOf(database, issuer));
+  RNSIGN_ASSIGN(const BigInt in_record, CrlNumberOf(database, issuer));
   x509::CrlHeading& heading = summary.heading;
-  RNSIGN_ASSIGN(heading.number, ChooseNumber(options, history.number, in_file));
+  RNSIGN_ASSIGN(heading.number, ChooseNumber(options, in_record, old.number));
   RNSIGN_TRY(RaiseCrlNumber(database, issuer, heading.number));
   heading.this_update = x509::ToSecond(absl::Now());
   heading.next_update = heading.this_update + options.valid_for;
-  // After a run under a clock that was set ahead, the record's time cannot be trusted.
-  const bool drops_expired = !options.keeps_expired && history.time <= heading.this_update;
+  // After a run under a clock that was set ahead, the old list's time cannot be trusted.
+  const bool drops_expired = !options.keeps_expired && old.time <= heading.this_update;
 
   RNSIGN_ASSIGN(const size_t most, CountRevocations(database, issuer));
   std::string entries;
   entries.reserve(most * kEntryBytes + kRestBytes);
-  RNSIGN_TRY(ForEachRevocation(database, issuer, drops_expired ? history.time : std::nullopt,
+  RNSIGN_TRY(ForEachRevocation(database, issuer, drops_expired ? old.time : std::nullopt,
                                [&](std::string_view serial, const x509::Revocation& revocation) {
                                  AppendCrlEntry(serial, revocation, entries);
                                  ++summary.entries;
@@ -91,12 +85,12 @@ absl::StatusOr<std::string> TakeEntries(record::Database& database, record::Id i
 
 absl::Status WritePem(std::string_view der, Replacement& output) {
   constexpr size_t kPieceBytes = 4096 * x509::kPemLineBytes;
-  std::string pem = absl::StrCat(kBegin, "\n");
+  std::string pem = absl::StrCat(x509::kCrlBegin, "\n");
   for (size_t at = 0; at < der.size(); at += kPieceBytes, pem.clear()) {
     x509::AppendPemLines(der.substr(at, kPieceBytes), pem);
     RNSIGN_TRY(output.Write(pem));
   }
-  return output.Write(absl::StrCat(kEnd, "\n"));
+  return output.Write(absl::StrCat(x509::kCrlEnd, "\n"));
 }
 
 }  // namespace
@@ -107,6 +101,8 @@ absl::StatusOr<CrlSummary> WriteCrl(const issue::CaSigner& signer, const CrlOpti
   RNSIGN_ASSIGN(const auto authority,
                 issue::Authority::Load(options.ca_certificate, signer.key, algorithm, absl::Now(),
                                        {issue::Rules::kCurrent, about_issuing}));
+  RNSIGN_TRY(authority.is_at_foot);
+  RNSIGN_TRY(record::Database::CheckIsApart(options.database, options.output));
   const x509::Claims& ca = authority.certificate().claims;
   if ((ca.key_usage.value_or(x509::kCrlSign) & x509::kCrlSign) == 0) {
     return Invalid(x509::CaLabel(options.ca_certificate),
@@ -118,12 +114,16 @@ absl::StatusOr<CrlSummary> WriteCrl(const issue::CaSigner& signer, const CrlOpti
 
   // Runs for one file take turns from here on, so that none puts an older list over a newer.
   RNSIGN_ASSIGN(Replacement output, Replacement::Begin(options.output));
-  RNSIGN_ASSIGN(const BigInt in_file, NumberInFile(options.output, *authority.chain.front()));
+  RNSIGN_ASSIGN(const OldCrl old, ReadOldCrl(options.output, *authority.chain.front()));
+  if (old.time && old.is_pem == options.as_der)
+    summary.warnings.emplace_back(options.as_der
+                                      ? "the file was PEM, and is now DER"
+                                      : "the file was DER, and is now PEM, as --der was not given");
   RNSIGN_ASSIGN(auto database, record::Database::Open(options.database, record::IfMissing::kFail));
   RNSIGN_ASSIGN(const record::Id issuer, database.KnownIssuer(ca.subject));
   std::string crl;
   RNSIGN_TRY(database.sql().Writing([&]() -> absl::Status {
-    RNSIGN_ASSIGN(crl, TakeEntries(database, issuer, options, in_file, summary));
+    RNSIGN_ASSIGN(crl, TakeEntries(database, issuer, options, old, summary));
     return absl::OkStatus();
   }));
   crl = CrlBody(summary.heading, algorithm, std::move(crl));
@@ -131,7 +131,6 @@ absl::StatusOr<CrlSummary> WriteCrl(const issue::CaSigner& signer, const CrlOpti
   crl = x509::SignedCrl(std::move(crl), algorithm, signature);
   RNSIGN_TRY(options.as_der ? output.Write(crl) : WritePem(crl, output));
   RNSIGN_TRY(output.Commit());
-  RNSIGN_TRY(SetCrlTime(database, issuer, summary.heading.this_update));
   return summary;
 }
 

@@ -4,8 +4,9 @@
 
 #include "client/pipeline.h"
 #include "core/replacement.h"
-#include "pki/issue/recorder.h"
+#include "pki/issue/screening.h"
 #include "pki/record/search.h"
+#include "pki/revocation/old_responses.h"
 #include "pki/revocation/responder.h"
 #include "pki/x509/ocsp.h"
 
@@ -34,16 +35,6 @@ class KeyFilter {
   x509::CaCertificates ca_;
   absl::flat_hash_map<std::string, bool> verdicts_;
 };
-
-absl::Status CheckMayReplace(const std::filesystem::path& path, const x509::ResponseForm& form) {
-  if (std::error_code ignored; !exists(path, ignored)) return absl::OkStatus();
-  RNSIGN_ASSIGN(const File file, File::OpenToRead(path));
-  RNSIGN_ASSIGN(const std::string start, file.ReadAt(0, 2 * x509::kMaxObjectBytes));
-  const auto first = DecodeBase64(std::string_view(start).substr(0, start.find('\n')));
-  if (start.empty() || (first && form.IsOfSameCa(AsText(*first)))) return absl::OkStatus();
-  return absl::AlreadyExistsError(file.name() +
-                                  " does not hold responses of this CA, and will not be replaced");
-}
 
 // Has bodies signed in batches, and writes their responses in the same order.
 class ResponseWriter {
@@ -97,6 +88,7 @@ absl::Status Respond(const issue::CaSigner& signer, const OcspOptions& options,
   if (responder.delegate) RNSIGN_TRY(issue::CheckNotRevoked(database, {responder.delegate}));
   record::Query query{.ends_from = now};
   RNSIGN_ASSIGN(query.issuer, database.KnownIssuer(responder.ca->fields.claims.subject));
+  RNSIGN_TRY(CheckMayReplace(options.output, form, database, responder.ca->fields.claims.subject));
   RNSIGN_ASSIGN(const size_t total, Count(database, query));
   ResponseWriter writer(signer, options, form, total, output);
   KeyFilter filter(database, responder.ca);
@@ -121,6 +113,7 @@ absl::Status Respond(const issue::CaSigner& signer, const OcspOptions& options,
 absl::StatusOr<OcspSummary> WriteResponses(const issue::CaSigner& signer,
                                            const OcspOptions& options) {
   const Algorithm algorithm = signer.options.algorithm;
+  RNSIGN_TRY(record::Database::CheckIsApart(options.database, options.output));
   // Runs for one file take turns from here on, so that none puts older answers over newer.
   RNSIGN_ASSIGN(Replacement output, Replacement::Begin(options.output));
   const absl::Time now = x509::ToSecond(absl::Now());
@@ -135,11 +128,12 @@ absl::StatusOr<OcspSummary> WriteResponses(const issue::CaSigner& signer,
                                             ", so the responses do too"));
   }
   if (Describe(algorithm).padding != Padding::kPkcs1)
-    summary.warnings.emplace_back("Go's OCSP package, which cfssl uses, cannot verify PSS");
+    summary.warnings.emplace_back(
+        "Go's OCSP package, which cfssl uses, cannot verify PSS; cfssl will not even load such "
+        "responses of a delegated responder");
   const x509::ResponseForm form(responder.ca->fields,
                                 responder.delegate ? responder.delegate->der : "", algorithm, now,
                                 summary.next_update);
-  RNSIGN_TRY(CheckMayReplace(options.output, form));
 
   RNSIGN_ASSIGN(auto database, record::Database::Open(options.database, record::IfMissing::kFail));
   RNSIGN_TRY(database.sql().Reading(

@@ -56,6 +56,7 @@ absl::StatusOr<Responder> Responder::Load(const std::filesystem::path& ca_certif
     RNSIGN_ASSIGN(const auto authority,
                   issue::Authority::Load(ca_certificate, key, algorithm, now,
                                          {issue::Rules::kCurrent, about_issuing}));
+    RNSIGN_TRY(authority.is_at_foot);
     return Responder{authority.chain.front(), nullptr, authority.not_after};
   }
   std::erase_if(cas, [&](const auto& ca) { return ca->fields.not_after <= now; });

@@ -5,6 +5,7 @@
 
 #include "core/date.h"
 #include "core/listing.h"
+#include "core/short_hash.h"
 #include "core/text.h"
 #include "pki/record/revocations.h"
 #include "pki/record/search.h"
@@ -18,17 +19,33 @@ namespace {
 using record::Found;
 using record::Id;
 
+// As much of a key's hash as a string holds in place.
+constexpr size_t kKeyIdBytes = 15;
+
+absl::Status ReadNames(const std::string& path, const record::Database& database,
+                       std::vector<std::string>& names) {
+  RNSIGN_TRY(record::Database::CheckIsApart(database.path(), path));
+  const size_t before = names.size();
+  RNSIGN_TRY(ForEachItem(path, [&](std::string_view name, size_t /*line*/) {
+    names.emplace_back(name);
+    return absl::OkStatus();
+  }));
+  return names.size() > before ? absl::OkStatus() : Invalid(Quote(path), " has no names");
+}
+
 // All of it runs in one transaction.
 class Revoker {
  public:
   Revoker(record::Database& database, const RevokeOptions& options)
       : database_(database), options_(options) {}
 
-  absl::StatusOr<Revoked> Run(const Targets& targets) {
+  absl::StatusOr<Revoked> Run(const Targets& targets, const std::vector<std::string>& names) {
     if (options_.invalid_since > now_) return Invalid("--invalid-since is in the future");
     for (const Target& target : targets.list()) RNSIGN_TRY(Find(target));
-    for (const std::string& name : options_.names) RNSIGN_TRY(FindNamed(name));
+    for (const std::string& name : names) RNSIGN_TRY(FindAll({.name = name}));
+    for (const std::string& pattern : options_.patterns) RNSIGN_TRY(FindAll({.pattern = pattern}));
     if (!faults_.empty()) return Invalid(faults_.Text());
+    if (options_.with_same_key) RNSIGN_TRY(FindSameKeys());
     std::ranges::sort(ids_);
     ids_.erase(std::ranges::unique(ids_).begin(), ids_.end());
     for (const Id id : ids_) RNSIGN_TRY(Change(id));
@@ -63,30 +80,73 @@ class Revoker {
       }));
     }
     if (ids_.size() > before + 1) return refuse("is one of several CAs; choose with --ca-cert");
-    if (ids_.size() > before) return absl::OkStatus();
+    if (ids_.size() > before) {
+      RNSIGN_ASSIGN(const std::string doubt, FindDoubt(target, ids_.back()));
+      return doubt.empty() ? absl::OkStatus() : refuse(doubt);
+    }
     return refuse(options_.issuer == 0 ? "is not in the record"
                                        : "is not in the record for that CA");
   }
 
-  absl::Status FindNamed(const std::string& name) {
+  // Why the certificate with the target's serial may not be the one that is meant. Empty if it is.
+  absl::StatusOr<std::string> FindDoubt(const Target& target, Id id) {
+    std::string doubt;
+    if (!target.issuer.empty()) {
+      RNSIGN_ASSIGN(const std::string der, DerOf(database_, id));
+      if (!der.empty() && ShortHash(der) != target.fingerprint)
+        doubt = "is another certificate's in the record";
+    }
+    if (target.digits.empty()) return doubt;
+    bool is_own_name = false;
+    RNSIGN_TRY(ForEachCertificate(database_, {.name = target.digits}, [&](const Found& found) {
+      is_own_name |= found.id == id;
+      doubt = absl::StrCat("was given as ", Quote(target.digits), ", which is also the name of ",
+                           Quote(found.subject),
+                           "; use --name or --names-from for names, or put 0x before a serial");
+      return absl::OkStatus();
+    }));
+    return is_own_name ? "" : doubt;
+  }
+
+  // Of those that were not named one by one. An expired one still marks its key as compromised.
+  bool IsMeant(const Found& found) const {
+    if (lifts()) return found.StateAt(now_) == record::State::kHeld;
+    return found.not_after >= now_ || IsCompromise(options_.reason);
+  }
+
+  absl::Status FindAll(record::Query query) {
+    query.issuer = options_.issuer;
     size_t matches = 0;
     const size_t before = ids_.size();
-    RNSIGN_TRY(ForEachCertificate(
-        database_, {.issuer = options_.issuer, .name = name}, [&](const Found& found) {
-          ++matches;
-          // An expired certificate still marks its key as compromised.
-          if (lifts() ? found.StateAt(now_) == record::State::kHeld
-                      : found.not_after >= now_ || IsCompromise(options_.reason))
-            ids_.push_back(found.id);
-          return absl::OkStatus();
-        }));
+    RNSIGN_TRY(ForEachCertificate(database_, query, [&](const Found& found) {
+      ++matches;
+      // A pattern for devices, such as "*O=Example*", may fit their CA too.
+      if (IsMeant(found) && (query.pattern.empty() || !found.is_ca)) ids_.push_back(found.id);
+      return absl::OkStatus();
+    }));
     if (ids_.size() > before) return absl::OkStatus();
-    faults_.Add(absl::StrCat("no certificate ",
-                             matches == 0 ? ""
-                             : lifts()    ? "on hold "
-                                          : "that has not expired ",
-                             "has the name ", Quote(name)));
+    const char* which = lifts()              ? "on hold "
+                        : query.name.empty() ? "that has not expired, and is no CA's, "
+                                             : "that has not expired ";
+    faults_.Add(absl::StrCat("no certificate ", matches == 0 ? "" : which,
+                             query.name.empty() ? "matches " : "has the name ",
+                             Quote(query.name + query.pattern)));
     return absl::OkStatus();
+  }
+
+  absl::Status FindSameKeys() {
+    absl::flat_hash_set<std::string> keys;
+    for (const Id id : ids_) {
+      RNSIGN_TRY(ForEachCertificate(database_, {.id = id}, [&](const Found& found) {
+        if (!found.key_sha256.empty()) keys.emplace(found.key_sha256.substr(0, kKeyIdBytes));
+        return absl::OkStatus();
+      }));
+    }
+    return ForEachCertificate(database_, {}, [&](const Found& found) {
+      if (keys.contains(found.key_sha256.substr(0, kKeyIdBytes)) && IsMeant(found))
+        ids_.push_back(found.id);
+      return absl::OkStatus();
+    });
   }
 
   absl::Status Change(Id id) {
@@ -98,7 +158,7 @@ class Revoker {
       if (after->reason != options_.reason && options_.reason != x509::Reason::kUnspecified)
         kept_.Add(absl::StrCat(x509::SerialText(found.serial), " (", NameOf(after->reason), ")"));
       if (!found.key_sha256.empty() && (found.renewed_by != 0 || IsCompromise(options_.reason)))
-        keys_.insert(absl::HashOf(found.key_sha256));
+        keys_.emplace(found.key_sha256.substr(0, kKeyIdBytes));
       return absl::OkStatus();
     }));
     result_.certificates.push_back({id, after != before});
@@ -111,14 +171,15 @@ class Revoker {
     if (keys_.empty()) return absl::OkStatus();
     Listing others;
     RNSIGN_TRY(ForEachCertificate(database_, {.ends_from = now_}, [&](const Found& found) {
-      if (!found.revocation && keys_.contains(absl::HashOf(found.key_sha256)) &&
+      if (!found.revocation && keys_.contains(found.key_sha256.substr(0, kKeyIdBytes)) &&
           !std::ranges::binary_search(ids_, found.id))
         others.Add(absl::StrCat(x509::SerialText(found.serial), " for ", Quote(found.subject)));
       return absl::OkStatus();
     }));
     if (!others.empty())
-      result_.warnings.push_back("other certificates for the same key stay valid: " +
-                                 others.Text());
+      result_.warnings.push_back(
+          "other certificates for the same key stay valid, unless you add --same-key: " +
+          others.Text());
     return absl::OkStatus();
   }
 
@@ -126,7 +187,7 @@ class Revoker {
   const RevokeOptions& options_;
   const absl::Time now_ = x509::ToSecond(absl::Now());
   std::vector<Id> ids_;
-  absl::flat_hash_set<size_t> keys_;
+  absl::flat_hash_set<std::string> keys_;
   Listing faults_, kept_;
   Revoked result_;
 };
@@ -136,11 +197,14 @@ class Revoker {
 absl::StatusOr<Revoked> Revoke(record::Database& database, const RevokeOptions& options) {
   Revoked revoked;
   Targets targets;
+  std::vector<std::string> names = options.names;
   const auto run = [&]() -> absl::Status {
-    RNSIGN_ASSIGN(revoked, Revoker(database, options).Run(targets));
+    RNSIGN_ASSIGN(revoked, Revoker(database, options).Run(targets, names));
     return absl::OkStatus();
   };
-  absl::Status status = targets.Read(options.targets, record::Database::FilesOf(database.path()));
+  absl::Status status = targets.Read(options.targets, database.path());
+  for (const std::string& path : options.name_files)
+    status.Update(ReadNames(path, database, names));
   if (status.ok())
     status = options.dry_run ? database.sql().Reading(run) : database.sql().Writing(run);
   if (status.ok()) return revoked;

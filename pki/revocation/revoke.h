@@ -9,7 +9,9 @@ namespace rnsign::revocation {
 struct RevokeOptions {
   std::vector<std::string> targets;  // See `Targets`.
   std::vector<std::string> names;    // Each stands for all that have it, apart from expired ones.
-  record::Id issuer = 0;             // If given, only its certificates are meant.
+  std::vector<std::string> name_files, patterns;  // The same, a name a line; and with wildcards.
+  bool with_same_key = false;  // Takes in each certificate that has the key of one of those.
+  record::Id issuer = 0;       // If given, only its certificates are meant.
   x509::Reason reason = x509::Reason::kUnspecified;
   std::optional<absl::Time> invalid_since;
   bool dry_run = false;

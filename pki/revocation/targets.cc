@@ -4,9 +4,14 @@
 #include <absl/strings/match.h>
 #include <absl/strings/strip.h>
 
+#include <map>
+#include <ranges>
+
 #include "core/line_reader.h"
+#include "core/short_hash.h"
 #include "pki/import/certificate_reader.h"
 #include "pki/issue/sources.h"
+#include "pki/record/database.h"
 #include "pki/x509/distinguished_name.h"
 
 namespace rnsign::revocation {
@@ -20,10 +25,29 @@ std::string_view Unquoted(std::string_view line) {
   return absl::StripSuffix(absl::StripPrefix(line, "\""), "\"");
 }
 
+// A serial of 16 bytes or more is random, and so no other certificate's name.
+std::string IfLikeName(std::string_view text) {
+  return text.size() < 32 && !text.starts_with("0x") ? std::string(text) : "";
+}
+
 }  // namespace
 
-absl::Status Targets::Read(const std::vector<std::string>& arguments,
-                           const std::vector<fs::path>& ours) {
+absl::Status ForEachItem(
+    const std::string& path,
+    absl::FunctionRef<absl::Status(std::string_view item, size_t line)> visit) {
+  constexpr size_t kMaxLineBytes = 4096;
+  RNSIGN_ASSIGN(File file, path == "-" ? File::StandardInput() : File::OpenToRead(path));
+  LineReader lines(std::move(file));
+  std::string line;
+  for (size_t number = 1;; ++number) {
+    RNSIGN_ASSIGN(const bool has_line, lines.Next(line, kMaxLineBytes));
+    if (!has_line) return absl::OkStatus();
+    const std::string_view item = Unquoted(line);
+    if (!item.empty() && !item.starts_with('#')) RNSIGN_TRY(visit(item, number));
+  }
+}
+
+absl::Status Targets::Read(const std::vector<std::string>& arguments, const fs::path& database) {
   for (const std::string& argument : arguments) {
     std::error_code ignored;
     const absl::StatusOr<std::string> serial = x509::ParseSerial(argument);
@@ -32,48 +56,41 @@ absl::Status Targets::Read(const std::vector<std::string>& arguments,
       return Invalid(Quote(argument), " is a serial and a file's name too; put 0x or ./ before it");
     }
     if (serial.ok()) {
-      list_.push_back({*serial});
+      list_.push_back({.serial = *serial, .digits = IfLikeName(argument)});
       continue;
     }
     if (!is_there) return Invalid(serial.status().message(), " or a file; for a name, use --name");
-    if (std::ranges::count(ours, fs::weakly_canonical(argument, ignored)) > 0)
-      return Invalid(Quote(argument), " is the record itself");
+    RNSIGN_TRY(record::Database::CheckIsApart(database, argument));
     RNSIGN_ASSIGN(const bool has_serials,
                   fs::is_directory(argument, ignored) ? false : ReadSerials(argument));
-    if (!has_serials) RNSIGN_TRY(ReadCertificates(argument, ours));
+    if (!has_serials) RNSIGN_TRY(ReadCertificates(argument, record::Database::FilesOf(database)));
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<bool> Targets::ReadSerials(const std::string& path) {
-  constexpr size_t kMaxLineBytes = 1024;
-  RNSIGN_ASSIGN(File file, path == "-" ? File::StandardInput() : File::OpenToRead(path));
-  const std::string name = file.name();
-  LineReader lines(std::move(file));
+  const std::string name = path == "-" ? "standard input" : Quote(path);
   const size_t before = list_.size();
-  std::string line;
-  for (size_t number = 1;; ++number) {
-    RNSIGN_ASSIGN(const bool has_line, lines.Next(line, kMaxLineBytes));
-    if (!has_line) break;
-    const std::string_view text = Unquoted(line);
-    if (text.empty() || text.starts_with('#') || absl::EqualsIgnoreCase(text, "serial")) continue;
-    const absl::StatusOr<std::string> serial = x509::ParseSerial(text);
-    if (serial.ok()) {
-      list_.push_back({*serial, "", path});
-    } else if (list_.size() == before && !issue::IsPipe(path)) {
-      return false;
-    } else {
-      return Invalid(name, " line ", number, " is not one serial number in hex",
-                     absl::StrContains(text, "BEGIN") ? "; give certificates as files" : "");
+  bool is_list = true;
+  const absl::Status status = ForEachItem(path, [&](std::string_view text, size_t line) {
+    if (absl::EqualsIgnoreCase(text, "serial")) return absl::OkStatus();
+    if (const absl::StatusOr<std::string> serial = x509::ParseSerial(text); serial.ok()) {
+      list_.push_back({.serial = *serial, .source = path, .digits = IfLikeName(text)});
+      return absl::OkStatus();
     }
-  }
+    is_list = list_.size() > before || issue::IsPipe(path);
+    return Invalid(name, " line ", line, " is not one serial number in hex",
+                   absl::StrContains(text, "BEGIN") ? "; give certificates as files" : "");
+  });
+  if (!is_list) return false;
+  RNSIGN_TRY(status);
   if (list_.size() == before) return Invalid(name, " names no certificate");
   return true;
 }
 
 absl::Status Targets::ReadCertificates(const std::string& path, const std::vector<fs::path>& ours) {
   std::set<std::string_view> issuers;
-  std::set<std::tuple<std::string, std::string_view, std::string>> cas;  // Subject, issuer, serial.
+  std::map<uint64_t, std::pair<std::string, Target>> cas;  // With their subjects.
   const size_t before = list_.size();
   RNSIGN_TRY(import::ReadCertificates(
       path, ours, [&](const issue::Entry& entry, absl::StatusOr<record::Summary> found) {
@@ -85,19 +102,20 @@ absl::Status Targets::ReadCertificates(const std::string& path, const std::vecto
         }
         const std::string_view issuer =
             *issuers.insert(*issuers_.insert(found->issuer).first).first;
+        Target target{found->serial, path, issuer, ShortHash(found->der)};
         if (found->is_ca || found->authority_key_id.empty()) {
           const std::string_view subject = x509::Certificate::Read(found->der)->claims.subject;
           if (found->is_ca || subject == issuer) {
-            cas.emplace(subject, issuer, found->serial);
+            cas.try_emplace(target.fingerprint, subject, target);
             return absl::OkStatus();
           }
         }
-        list_.push_back({std::move(found->serial), issuer, path});
+        list_.push_back(std::move(target));
         return absl::OkStatus();
       }));
-  for (const auto& [subject, issuer, serial] : cas) {
+  for (const auto& [subject, target] : std::views::values(cas)) {
     if (std::ranges::none_of(issuers, std::bind_front(x509::IsSameName, subject)))
-      list_.push_back({serial, issuer, path});
+      list_.push_back(target);
   }
   if (list_.size() > before) return absl::OkStatus();
   return Invalid(Quote(path),

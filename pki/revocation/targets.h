@@ -1,6 +1,8 @@
 // The certificates that an operator names for revocation, before any is looked up.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <deque>
 #include <filesystem>
 #include <set>
@@ -13,9 +15,18 @@ namespace rnsign::revocation {
 
 struct Target {
   std::string serial;
-  std::string_view issuer;  // Whole DER; empty if only the serial was given.
   std::string_view source;  // The file that named it, if one did.
+  // Of one that was given as a certificate.
+  std::string_view issuer;  // Whole DER.
+  uint64_t fingerprint = 0;
+  // Of one that was given as a short run of hex digits, as a device's name could be too.
+  std::string digits;
 };
+
+// The lines of a list, without quotes around them, and apart from empty ones and comments. An error
+// of `visit` ends the reading. "-" is standard input.
+absl::Status ForEachItem(const std::string& path,
+                         absl::FunctionRef<absl::Status(std::string_view item, size_t line)> visit);
 
 class Targets {
  public:
@@ -23,7 +34,7 @@ class Targets {
   // which "-" reads from standard input. The chain that follows a certificate is left out.
   // Any argument that cannot be read is an error. `arguments` must outlast the result.
   absl::Status Read(const std::vector<std::string>& arguments,
-                    const std::vector<std::filesystem::path>& ours);
+                    const std::filesystem::path& database);
 
   const std::deque<Target>& list() const { return list_; }
 

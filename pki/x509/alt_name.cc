@@ -130,6 +130,13 @@ AltName AltName::Upn(std::string_view text) {
                       der::Write(der::Group(0), der::Write(der::kUtf8String, text))};
 }
 
+AltName AltName::HardwareModule(std::string_view type, std::string_view serial) {
+  const std::string module =
+      der::Sequence(der::Write(der::kOid, type), der::Write(der::kOctetString, serial));
+  return {kOther,
+          der::Write(der::kOid, oid::kHardwareModuleName) + der::Write(der::Group(0), module)};
+}
+
 absl::Status AltName::Check() const { return Blame(*this, FindFault(*this)); }
 
 absl::Status AltName::CheckForClients() const { return Blame(*this, FindFaultForClients(*this)); }

@@ -19,6 +19,8 @@ struct AltName {
   static constexpr uint8_t kRegisteredId = der::Field(8);
 
   static AltName Upn(std::string_view text);
+  // RFC 4108, section 5. `type` is the content of an object identifier.
+  static AltName HardwareModule(std::string_view type, std::string_view serial);
 
   // Explains why it is no name of its kind at all.
   absl::Status Check() const;

@@ -6,17 +6,6 @@
 namespace rnsign::x509 {
 namespace {
 
-// Gives a reader of the body's fields.
-der::Reader TakeSigned(der::Reader whole, Signed& parts) {
-  der::Reader fields = whole.Enter(der::kSequence);
-  const der::Element body = fields.In("body").Take(der::kSequence);
-  parts = {body.whole, fields.In("signature algorithm").Take(der::kSequence).whole,
-           fields.In("signature").TakeBits()};
-  fields.RequireEnd();
-  whole.RequireEnd();
-  return whole.Within(body.content);
-}
-
 void TakeSubjectAndKey(der::Reader& fields, Claims& claims) {
   claims.subject = fields.In("subject").Take(der::kSequence).whole;
   claims.public_key = fields.In("public key").Take(der::kSequence).whole;
@@ -53,6 +42,16 @@ absl::Status CheckObjectSize(std::string_view der) {
 }
 
 }  // namespace
+
+der::Reader TakeSigned(der::Reader whole, Signed& parts) {
+  der::Reader fields = whole.Enter(der::kSequence);
+  const der::Element body = fields.In("body").Take(der::kSequence);
+  parts = {body.whole, fields.In("signature algorithm").Take(der::kSequence).whole,
+           fields.In("signature").TakeBits()};
+  fields.RequireEnd();
+  whole.RequireEnd();
+  return whole.Within(body.content);
+}
 
 std::string WriteExtension(std::string_view oid, bool is_critical, std::string_view value) {
   return der::Sequence(der::Write(der::kOid, oid),

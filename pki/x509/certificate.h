@@ -26,6 +26,9 @@ std::string WriteExtension(std::string_view oid, bool is_critical, std::string_v
 std::string WriteListExtension(std::string_view oid, std::string_view items,
                                bool is_critical = false);
 
+// Gives a reader of the fields of the part that is signed.
+der::Reader TakeSigned(der::Reader whole, Signed& parts);
+
 // What both say of their subject.
 struct Claims {
   // Null if there is none.

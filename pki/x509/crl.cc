@@ -19,25 +19,57 @@ std::string WriteNumber(const BigInt& number) {
   return Write(der::kInteger, der::NaturalContent(AsText(bytes)));
 }
 
+Extension TakeExtension(der::Reader& list) {
+  der::Reader fields = list.Enter(der::kSequence);
+  return {fields.TakeOid(), fields.TakeOptionalBoolean(), fields.Take(der::kOctetString).content};
+}
+
+Revocation TakeRevocation(der::Reader& fields) {
+  Revocation revocation{fields.TakeTime()};
+  for (der::Reader list = fields.EnterIf(der::kSequence); !list.empty();) {
+    const auto [id, is_critical, content] = TakeExtension(list);
+    der::Reader value = list.Within(content);
+    list.Require(!is_critical, "an entry has a critical extension");
+    if (id == oid::kInvalidityDate) revocation.invalid_since = value.TakeTime();
+    if (id != oid::kReasonCode) continue;
+    const std::string_view code = value.Take(der::kEnumerated).content;
+    if (code.size() == 1) revocation.reason = static_cast<Reason>(code[0]);
+    list.Require(code.size() == 1 && !NameOf(revocation.reason).empty(), "a reason is unknown");
+  }
+  return revocation;
+}
+
 }  // namespace
 
-absl::StatusOr<CrlHeading> CrlHeading::Read(std::string_view der) {
-  CrlHeading heading;
+absl::StatusOr<Crl> Crl::Read(std::string_view der) {
+  Crl crl;
   der::Fault fault;
-  der::Reader fields = der::Reader(der, fault).Enter(der::kSequence).Enter(der::kSequence);
+  der::Reader fields = TakeSigned({der, fault}, crl.parts).In("body");
   fields.TakeIf(der::kInteger);
   fields.Take(der::kSequence);
-  heading.issuer = fields.Take(der::kSequence).whole;
-  fields.TakeTime();
-  while (!fields.empty() && !fields.At(der::Group(0))) fields.Take();
+  crl.heading.issuer = fields.Take(der::kSequence).whole;
+  crl.heading.this_update = fields.TakeTime();
+  if (fields.At(der::kUtcTime) || fields.At(der::kGeneralizedTime)) fields.Take();
+  crl.entries = fields.TakeIf(der::kSequence).content;
   for (der::Reader list = fields.EnterIf(der::Group(0)).EnterIf(der::kSequence); !list.empty();) {
-    der::Reader extension = list.Enter(der::kSequence);
-    if (extension.TakeOid() != oid::kCrlNumber) continue;
-    extension.TakeOptionalBoolean();
-    heading.number = FromBigEndian(AsBytes(extension.Enter(der::kOctetString).TakeNatural()));
+    if (const Extension extension = TakeExtension(list); extension.oid == oid::kCrlNumber)
+      crl.heading.number = FromBigEndian(AsBytes(list.Within(extension.value).TakeNatural()));
   }
-  if (fault) return Invalid("it is not a CRL");
-  return heading;
+  fields.RequireEnd();
+  if (fault) return Invalid("it is not a well-formed CRL: ", fault.Text());
+  return crl;
+}
+
+absl::Status Crl::ForEachEntry(
+    absl::FunctionRef<absl::Status(std::string_view serial, const Revocation&)> visit) const {
+  der::Fault fault;
+  for (der::Reader list(entries, fault); !list.empty();) {
+    der::Reader fields = list.Enter(der::kSequence);
+    const std::string_view serial = fields.Take(der::kInteger).content;
+    const Revocation revocation = TakeRevocation(fields);
+    if (!fault) RNSIGN_TRY(visit(serial, revocation));
+  }
+  return fault ? Invalid("its entries cannot be read: ", fault.Text()) : absl::OkStatus();
 }
 
 void AppendCrlEntry(std::string_view serial, const Revocation& revocation, std::string& entries) {

@@ -242,6 +242,15 @@ bool IsSameName(std::string_view der, std::string_view other_der) {
   return name && other && X509_NAME_cmp(name.get(), other.get()) == 0;
 }
 
+uint32_t HashOfName(std::string_view der) {
+  const auto name = ToOpenSslName(der);
+  if (!name) return 0;
+  int is_hashed = 0;
+  const uint32_t hash = X509_NAME_hash_ex(name.get(), nullptr, nullptr, &is_hashed);
+  RNSIGN_CHECK(is_hashed == 1);
+  return hash;
+}
+
 std::string NameText(std::string_view der) {
   const absl::StatusOr<DistinguishedName> name = DistinguishedName::Read(der);
   return name.ok() ? name->Text() : PrintName(der);

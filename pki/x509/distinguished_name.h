@@ -46,6 +46,8 @@ absl::StatusOr<std::string> WriteRelativeName(std::string_view type, std::string
 
 // As OpenSSL compares names: in any string type and ASCII case.
 bool IsSameName(std::string_view der, std::string_view other_der);
+// Equal for names that are the same. It is OpenSSL's, by which folders of CAs name their files.
+uint32_t HashOfName(std::string_view der);
 
 // As `Text`, even if `Read` refuses it. It may then hold any bytes.
 std::string NameText(std::string_view der);

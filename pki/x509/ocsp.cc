@@ -31,11 +31,11 @@ std::string Status(const std::optional<Revocation>& revocation) {
 
 ResponseForm::ResponseForm(const Certificate& ca, std::string_view responder, Algorithm algorithm,
                            absl::Time this_update, absl::Time next_update)
-    : name_hash_(Write(der::kOctetString, HashOf(Hash::kSha1, ca.claims.subject))),
-      responder_and_time_(
+    : responder_and_time_(
           Write(der::Group(2), KeyHash(responder.empty() ? ca : *Certificate::Read(responder))) +
           der::WriteGeneralizedTime(this_update)),
-      issuer_(Sequence(Write(der::kOid, oid::kSha1), Write(der::kNull)) + name_hash_ + KeyHash(ca)),
+      issuer_(Sequence(Write(der::kOid, oid::kSha1), Write(der::kNull)) +
+              Write(der::kOctetString, HashOf(Hash::kSha1, ca.claims.subject)) + KeyHash(ca)),
       times_(der::WriteGeneralizedTime(this_update) +
              Write(der::Group(0), der::WriteGeneralizedTime(next_update))),
       algorithm_(Identifier(algorithm)),
@@ -54,10 +54,17 @@ std::string ResponseForm::Response(std::string_view body, std::string_view signa
                                                 Write(der::kOctetString, basic))));
 }
 
-bool ResponseForm::IsOfSameCa(std::string_view der) const {
+std::optional<ResponseForm::Answer> ResponseForm::ReadAnswer(std::string_view start) const {
+  const size_t id = start.find(issuer_);
+  if (id == start.npos || !absl::StrContains(start.substr(0, id), kSuccessful)) return std::nullopt;
   der::Fault fault;
-  return der::Reader(der, fault).Enter(der::kSequence).Take().whole == kSuccessful &&
-         absl::StrContains(der, name_hash_);
+  der::Reader fields(start.substr(id + issuer_.size()), fault);
+  const std::string_view serial = fields.Take(der::kInteger).content;
+  const der::Element status = fields.Take();
+  if (fault) return std::nullopt;
+  const std::string hold = Revocation{.reason = Reason::kCertificateHold}.ReasonDer();
+  return Answer{std::string(serial),
+                status.tag == der::Group(1) && !status.content.ends_with(hold)};
 }
 
 }  // namespace rnsign::x509

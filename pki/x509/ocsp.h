@@ -18,11 +18,15 @@ class ResponseForm {
   std::string Body(std::string_view serial, const std::optional<Revocation>& revocation) const;
   std::string Response(std::string_view body, std::string_view signature) const;
 
-  // Whether `der` is a response about a certificate of a CA with this name.
-  bool IsOfSameCa(std::string_view der) const;
+  struct Answer {
+    std::string serial;
+    bool is_revoked_for_good;  // Revoked, and not just held.
+  };
+
+  // From the start of a response. Nothing, unless it is about a certificate of this CA and key.
+  std::optional<Answer> ReadAnswer(std::string_view start) const;
 
  private:
-  std::string name_hash_;
   std::string responder_and_time_, issuer_, times_, algorithm_, certificates_;
 };
 

@@ -84,6 +84,7 @@ inline constexpr auto kTimeStamping = kOf<1, 3, 6, 1, 5, 5, 7, 3, 8>;
 inline constexpr auto kOcspSigning = kOf<1, 3, 6, 1, 5, 5, 7, 3, 9>;
 
 // Within other extensions.
+inline constexpr auto kHardwareModuleName = kOf<1, 3, 6, 1, 5, 5, 7, 8, 4>;
 inline constexpr auto kSmtpUtf8Mailbox = kOf<1, 3, 6, 1, 5, 5, 7, 8, 9>;
 inline constexpr auto kUserPrincipalName = kOf<1, 3, 6, 1, 4, 1, 311, 20, 2, 3>;
 inline constexpr auto kOcsp = kOf<1, 3, 6, 1, 5, 5, 7, 48, 1>;

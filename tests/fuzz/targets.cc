@@ -73,7 +73,8 @@ bool ExamineClaims(const x509::Claims& claims, const x509::Signed& parts) {
 bool FuzzDer(std::string_view input) {
   if (const auto summary = record::Summary::Of(std::string(input)); summary.ok())
     RNSIGN_CHECK(IsPrintable(summary->subject));
-  x509::CrlHeading::Read(input).IgnoreError();
+  if (const auto crl = x509::Crl::Read(input); crl.ok())
+    return crl->ForEachEntry([](auto&&...) { return absl::OkStatus(); }).ok();
   if (const auto request = x509::Request::Read(input); request.ok())
     return ExamineClaims(request->claims, request->parts);
   if (const auto certificate = x509::Certificate::Read(input); certificate.ok())

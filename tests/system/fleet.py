@@ -2,7 +2,6 @@
 
 import base64
 import itertools
-import json
 import os
 import random
 import signal
@@ -11,14 +10,15 @@ import time
 from pathlib import Path
 
 import pytest
+import records
 from cryptography import x509
 from cryptography.x509 import ocsp
 from programs import BUILD, DATA, SANITIZED, Daemon, put, run, start
+from records import DB
 
 from pki import CA_KEY, PEM, certificates, load_key, request
 
 ROOT_KEY, SPARE_KEY = DATA / "ca/rsa3072-intermediate.key", DATA / "keys/pkcs1.pem"
-DB = ("--db", "ca.db")
 ROOT_CA = ("--key", ROOT_KEY, "--ca-cert", "root.crt")
 DEVICE_CA = ("--key", CA_KEY, "--ca-cert", "ca.crt")
 DELEGATE = ("--key", SPARE_KEY, "--responder-cert", "responder.crt", "--ca-cert", "ca.crt")
@@ -84,20 +84,19 @@ def enrol_responder(ca=DEVICE_CA, flags=("--profile", "ocsp-responder")):
 
 def adopt(path, pem):
     """Imports a certificate that rnsign did not issue, and gives its serial."""
-    run("rnsign", "certs", "import", *DB, put(path, pem))
+    records.take_in(put(path, pem))
     return serial_of(path)
 
 
 def listed(*flags):
     """The record's certificates, by serial."""
-    lines = run("rnsign", "certs", "list", *DB, "--json", *flags).out.splitlines()
-    return {int(entry["serial"], 16): entry for entry in map(json.loads, lines)}
+    return {int(entry["serial"], 16): entry for entry in records.listed(*flags)}
 
 
 def revoke(*arguments, **options):
     """An argument that is a number is a serial."""
     words = (f"{word:X}" if isinstance(word, int) else word for word in arguments)
-    return run("rnsign", "revoke", *DB, *words, **options)
+    return records.revoke(*words, **options)
 
 
 def crl_command(*flags, ca=DEVICE_CA, out="crl.pem"):

@@ -96,9 +96,10 @@ def test_each_ca_counts_its_own_crls_across_files_and_formats():
 
 def test_a_chosen_number_must_be_higher_and_the_count_goes_on_from_it():
     assert number_of(write_crl("--number", 1000)) == 1000
-    for used in (1000, 999, 0, -1):
+    for used in (1000, 999, 0):
         assert "must be above 1000" in refusal(f"--number={used}", out="other.pem")
-    assert "not a number" in refusal("--number", "ten", status=2)
+    for text in ("ten", "-1", "99 99"):
+        assert "not a number" in refusal(f"--number={text}", status=2)
     assert number_of(write_crl()) == 1001
 
 
@@ -175,7 +176,7 @@ def test_it_replaces_nothing_but_a_crl_of_this_ca():
         (both, "more than one CRL"),
         (put("ca.key", CA_KEY), "is not a CRL"),
         ("ca.crt", "is not a CRL"),
-        ("ca.db", "is not a CRL"),
+        ("ca.db", "is one of the record's own files"),
     ]:
         before = Path(path).read_bytes()
         assert complaint in refusal(out=path)
@@ -189,6 +190,11 @@ def test_it_replaces_nothing_but_a_crl_of_this_ca():
 @pytest.mark.parametrize("path", ["ca.db-wal", "ca.db-shm"])
 def test_the_records_own_files_are_no_output(command, path):
     assert path in run(*command(out=path), status=1).err
+
+
+def test_a_change_of_format_gets_a_warning():
+    write_crl("--der")
+    assert "the file was DER, and is now PEM" in run(*crl_command()).err
 
 
 def test_the_files_mode_and_a_link_to_it_stay():

@@ -74,13 +74,6 @@ def test_certificates_are_verified_against_a_given_ca():
     assert subjects() == ["a"]
 
 
-@pytest.mark.parametrize("text", ["01 02", "01\r02\r"])
-def test_two_serials_are_not_taken_for_one(text):
-    take_in("-", stdin=foreign("a", serial=0x0102))
-    assert "must have one a line" in revoke(put("serials.txt", text), status=1).err
-    assert subjects("--state", "valid") == ["a"]
-
-
 def test_the_folder_that_holds_the_record():
     put("a.pem", foreign("a"))
     take_in(".")
@@ -184,3 +177,32 @@ def test_an_index_with_bad_lines_that_never_takes_a_revocation_back():
     assert (
         "only their lines of an index" in run("rnsign", "certs", "list", *DB, "--pem", status=1).err
     )
+
+
+@pytest.mark.parametrize("form", [(), ("--der",)])
+def test_a_crl_brings_back_what_a_backup_lacks(form):
+    take_in("-", stdin=foreign("a") + foreign("b"))
+    shutil.copyfile("ca.db", "backup.db")
+    take_in(put("c.pem", foreign("c")))
+    revoke("--name", "a", "--reason", "key_compromise", "--invalid-since", "2025-01-01")
+    revoke("--name", "c", "--reason", "certificate_hold")
+    crl, ocsp = (("rnsign", name, *CA, *DB, "--out", name) for name in ("crl", "ocsp"))
+    run(*crl, *form)
+    run(*ocsp)
+    before = listed()
+
+    shutil.copyfile("backup.db", "ca.db")
+    assert "has a revocation of" in run(*ocsp, status=1).err
+    assert "as --ca-cert" in take_in("crl", status=1).err
+    assert "which the record lacks" in take_in("--ca-cert", CA_CERT, "crl", status=1).err
+    assert "answers for the certificate" in run(*ocsp, status=1).err
+    assert "is not from this record" in run(*crl, *form, status=1).err
+    take_in("--ca-cert", CA_CERT, "crl", "c.pem")
+    assert listed() == before
+    assert "CRL number 2 has 2 entries" in run(*crl, *form).err
+    assert "1 good, 2 revoked" in run(*ocsp).err
+
+
+def test_an_index_within_a_folder_must_be_named():
+    put("old/index.txt", "V\t400101000000Z\t\t01\tunknown\t/CN=a\n")
+    assert "imported only if you name it" in take_in("old", status=1).err

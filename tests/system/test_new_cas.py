@@ -147,6 +147,14 @@ def test_nothing_is_issued_under_a_revoked_ca():
     revoke("--reason", "ca_compromise", "sub.crt")
     assert subjects("--state", "revoked") == ["O=Example, CN=Example Devices"]
     assert "was revoked at" in issue(*DB, "--out", "out", stdin=HOST, ca=UNDER_SUB, status=1).err
+    rogue = ("--renew", "--old-ca-cert", "sub.crt", "--out", "moved", "rogue")
+    issue("--out", "rogue", stdin=HOST, ca=UNDER_SUB)
+    assert "a key of its old chain" in issue(*DB, *rogue, ca=UNDER_ROOT, status=1).err
+    again = ("--key", SUB_KEY, "--subject", "CN=Again", "--out", "again.crt")
+    assert "revoked as compromised" in init(*DB, *again, status=1).err
+    init(*again)
+    twin = ("--key", SUB_KEY, "--ca-cert", "again.crt")
+    assert "revoked as compromised" in issue(*DB, "--out", "o", stdin=HOST, ca=twin, status=1).err
     Path("sub.crt").unlink()
     assert "revoked as compromised" in make_sub(*DB, status=1).err
 
@@ -207,3 +215,12 @@ def test_a_profile_makes_a_ca_and_a_request_cannot():
 )
 def test_a_profile_that_cannot_be(settings, cause):
     assert cause in issue(*profile(settings), "--dry-run", stdin=HOST, status=1).err
+
+
+@pytest.mark.parametrize("command", ["crl", "ocsp", "issue --renew --ending-within 9d"])
+def test_the_roots_key_does_not_act_for_its_intermediate(command):
+    make_root(*DB)
+    make_sub(*DB)
+    wrong = ("--key", CA_KEY, "--ca-cert", "sub.crt", *DB, "--out", "out")
+    done = run("rnsign", *command.split(), *wrong, status=1)
+    assert "--ca-cert is the chain of 'O=Example, CN=Example Devices'" in done.err

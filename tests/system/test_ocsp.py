@@ -175,12 +175,13 @@ def test_each_key_of_a_rekeyed_ca_answers_for_its_own_certificates():
     assert list(read_responses("new")) == [new]
     assert_answers(read_responses("new")[new], "new.crt", "new-ca.crt")
     assert set(write_responses()) == set(old)
+    assert "of this CA and its key" in refusal(out="new")
 
 
 def test_it_replaces_nothing_but_responses_of_this_ca():
     enrol("a")
     write_responses(ca=ROOT_CA, out="of-the-root")
-    for path in ("of-the-root", "ca.crt", "ca.db", put("ca.key", CA_KEY)):
+    for path in ("of-the-root", "ca.crt", put("ca.key", CA_KEY)):
         before = Path(path).read_bytes()
         assert "will not be replaced" in refusal(out=path)
         assert Path(path).read_bytes() == before

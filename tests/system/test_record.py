@@ -72,6 +72,7 @@ def test_certificates_are_found_across_jobs():
         ("--name", "' OR true --"): [],
         ("--match", "*.example.???"): ["Web"],
         ("--match", "[x*"): ["[x]"],
+        ("--match", "CN=*E*"): ["Web", "later", "gone"],
         ("--serial", "00:ab"): ["old"],
         ("--serial", web.serial_number.to_bytes(20).hex(":")): ["Web"],
         ("--state", "pending,expired"): ["later", "old"],

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from programs import DATA, Daemon, put, run, start, until
 from records import DB, foreign, listed, revoke, sql, subjects, take_in
 
-from pki import CA, CA_CERT, CA_KEY, certificates, entries, extension, issue, make_ca, request
+from pki import CA, CA_CERT, CA_KEY, NOW, certificates, entries, extension, issue, make_ca, request
 
 DUE = (*DB, "--renew", "--ending-within", "30d")
 PROFILE = """[profiles.p]
@@ -33,6 +33,15 @@ def ending_soon(*names):
 
 def common_names(file):
     return [each.subject.rfc4514_string()[3:] for each in certificates(file)]
+
+
+def as_if_killed(output, is_written=False):
+    """Leaves a job as it is between recording its certificates and listing them. Gives them."""
+    whole, manifest = Path(output).read_bytes(), Path(f"{output}.manifest.jsonl")
+    put(output, whole if is_written else "")
+    put(manifest, manifest.read_text().splitlines(keepends=True)[0])
+    sql("UPDATE jobs SET is_finished = false WHERE id = (SELECT max(id) FROM jobs)")
+    return whole
 
 
 def test_what_is_due_is_renewed_once():
@@ -60,7 +69,8 @@ def test_what_is_due_is_renewed_once():
 def test_addresses_stay_under_the_same_ca_only():
     profile = ("--profile-file", put("p.toml", PROFILE), "--profile", "p")
     issue(*DB, *profile, "--out", "old.pem", stdin=request("a.example.com"))
-    assert "warning" not in issue(*DUE, "--out", "same.pem").err
+    for _ in range(2):
+        assert "warning" not in issue(*DUE, "--out", "same.pem").err
     (old,), (same,) = certificates("old.pem"), certificates("same.pem")
     assert set(same.extensions) == set(old.extensions)
 
@@ -68,7 +78,8 @@ def test_addresses_stay_under_the_same_ca_only():
     assert "leaves out the extension 2.5.29.32 (certificatePolicies) and" in plain.err
     key = DATA / "keys/clean/rsa2048.pem"
     new_ca = ("--key", key, "--ca-cert", make_ca("new.crt", key=key))
-    issue(*DUE, "--old-ca-cert", CA_CERT, "--out", "moved.pem", ca=new_ca)
+    moved = issue(*DUE, "--old-ca-cert", CA_CERT, "--out", "moved.pem", ca=new_ca)
+    assert "(crlDistributionPoints)" in moved.err
     with pytest.raises(x509.ExtensionNotFound):
         extension(certificates("moved.pem")[0], x509.CRLDistributionPoints)
 
@@ -87,7 +98,8 @@ def test_a_compromised_key_gets_no_certificate():
     issue(*DB, "--days", 10, "--out", "first.pem", stdin=request("a"))
     issue(*DUE, "--out", "second.pem")
     revoke("--reason", "key_compromise", "first.pem")
-    assert "revoked as compromised" in issue(*DUE, "--out", "third.pem", status=1).err
+    skipped = issue(*DUE, "--out", "third.pem").err
+    assert "revoked as compromised; it is skipped, and should be revoked too" in skipped
     assert "revoked as compromised" in issue(*DB, "--out", "b", stdin=request("b"), status=1).err
     assert subjects() == ["a", "a"]
 
@@ -115,10 +127,9 @@ def test_a_revocation_while_the_job_runs_counts():
 def test_a_stopped_renewal_is_finished_with_what_it_had_picked():
     ending_soon("a", "b")
     issue(*DUE, "--out", "out")
-    whole, manifest = Path("out").read_bytes(), Path("out.manifest.jsonl")
-    put("out", "")
-    put(manifest, manifest.read_text().splitlines(keepends=True)[0])
-    sql("UPDATE jobs SET is_finished = false")
+    whole = as_if_killed("out")
+    for other in ((*DUE, "--chain"), ("--renew", "--old-ca-cert", CA_CERT, "old.pem")):
+        assert "Repeat that job as it was" in issue(*other, "--out", "out", status=1).err
     ending_soon("c")
     assert "out.manifest.jsonl' has not finished" in issue(*DUE, "--out", "other").err
     issue(*DUE, "--out", "out")
@@ -130,7 +141,8 @@ def test_a_stopped_renewal_is_finished_with_what_it_had_picked():
 def test_what_cannot_be_renewed_is_reported():
     ca = ("--key", CA_KEY, "--ca-cert", make_ca("short.crt", days=(-1, 10)))
     issue(*DB, "--out", "old.pem", stdin=request("a"), ca=ca)
-    assert "would end no later" in issue(*DUE, "--out", "1", ca=ca, status=1).err
+    for validity in ((), ("--days", 90), ("--not-after", f"{NOW + timedelta(days=5):%F}")):
+        assert "would end no later" in issue(*DUE, *validity, "--out", "1", ca=ca, status=1).err
     assert "knows nothing of the CA" in issue(*DUE, "--out", "2", status=1).err
 
     end = certificates("old.pem")[0].not_valid_after_utc
@@ -138,3 +150,72 @@ def test_what_cannot_be_renewed_is_reported():
     assert "'ca.db' serial 0A: the record has only" in issue(*DUE, "--out", "3", status=1).err
     missing = run("rnsign", "issue", *CA, "--db", "typo.db", *DUE[2:], "--out", "4", status=1)
     assert "does not exist" in missing.err
+
+
+def test_what_has_expired_is_renewed_on_request():
+    take_in("-", stdin=foreign("missed", (-9, -2)) + foreign("long ago", (-99, -40)))
+    ending_soon("other")
+    narrowly = (*DUE, "--match", "*i*")
+    assert "1 certificates have lately expired" in issue(*narrowly, "--out", "out").err
+    issue(*narrowly, "--ended-within", "7d", "--out", "out")
+    assert common_names("out") == ["missed"]
+
+
+def test_an_earlier_certificate_does_not_bring_a_device_back():
+    take_in(put("old.pem", foreign("a", (-9, -2))))
+    renewal = (*DB, "--renew", "old.pem", "--out")
+    issue(*renewal, "1")
+    (new,) = certificates("1")
+    assert new.not_valid_after_utc - new.not_valid_before_utc == timedelta(days=7)
+    assert "it has been renewed before" in issue(*renewal, "2", "--dry-run").err
+    revoke("--name", "a", "--reason", "certificate_hold")
+    assert "its latest renewal was put on hold" in issue(*renewal, "2", status=1).err
+
+
+def test_an_identity_without_end_stays_so():
+    issue(*DB, "--not-after", "never", "--out", "old.pem", stdin=request("a"))
+    issue(*DB, "--renew", "--out", "new.pem", "old.pem")
+    assert certificates("new.pem")[0].not_valid_after_utc.year == 9999
+
+
+def test_a_revoked_twin_does_not_take_its_twins_renewal():
+    issue(*DB, "--out", "old.pem", stdin=request("a") * 2)
+    revoke(entries("old.pem")[0]["serial"])
+    renewal = (*DB, "--renew", "--out", "out", "old.pem")
+    issue(*renewal, status=1)
+    whole = as_if_killed("out")
+    issue(*renewal, status=1)
+    assert [entry["status"] for entry in entries("out")] == ["refused", "issued"]
+    assert Path("out").read_bytes() == whole
+
+
+def test_revocations_that_change_while_a_job_is_stopped():
+    ending_soon("held", "stolen")
+    revoke("--name", "held", "--reason", "certificate_hold")
+    issue(*DUE, "--out", "out")
+    whole = as_if_killed("out", is_written=True)
+    revoke("--name", "held", "--lift-hold")
+    stolen = listed("--name", "stolen")[0]["serial"]
+    revoke(stolen, "--reason", "key_compromise")
+    assert "which you may want to revoke" in issue(*DUE, "--out", "out").err
+    assert Path("out").read_bytes() == whole
+    assert entries("out")[1]["renews"] == stolen
+    issue(*DUE, "--out", "next")
+    assert common_names("next") == ["held"]
+
+
+def test_a_job_that_recorded_nothing_gives_way_to_another():
+    issue(*DB, "--out", "out", stdin=b"no request", status=1)
+    issue(*DB, "--out", "out", stdin=request("a"))
+    assert subjects() == ["a"]
+
+
+def test_renewals_are_still_known_after_a_restore():
+    issue(*DB, "--days", 10, "--out", "1", stdin=request("a"))
+    issue(*DUE, "--out", "2")
+    issue(*DUE, "--out", "3")
+    before = sorted(listed(), key=str)
+    Path("ca.db").unlink()
+    for number in "312":
+        take_in(f"{number}.manifest.jsonl")
+    assert sorted(listed(), key=str) == before

@@ -125,7 +125,7 @@ def test_one_bad_target_revokes_nothing():
         (put("rounded.txt", f"{a:X}\n4.2E+47\n"), "line 2 is not one serial number"),
         (put("columns.txt", f"{a:X},a\n"), "one a line, and nothing else"),
         (put("empty.txt", ""), "names no certificate"),
-        ("ca.db", "is the record itself"),
+        ("ca.db", "is one of the record's own files"),
     ]:
         done = revoke(a, target, status=1)
         assert complaint in done.err and "Nothing was changed" in done.err and not done.out
@@ -249,14 +249,14 @@ def test_a_compromise_warns_of_other_certificates_for_the_key():
     (other,) = enrol("other", key=ec.generate_private_key(ec.SECP256R1()))
     assert "same key" not in revoke(a, "--reason", "superseded").err
     warning = revoke(a, "--reason", "key_compromise").err
-    assert f"same key stay valid: {twin:X}" in warning and f"{other:X}" not in warning
+    assert f"unless you add --same-key: {twin:X}" in warning and f"{other:X}" not in warning
     assert "same key" not in revoke(a, twin, "--reason", "key_compromise").err
 
 
 def test_revoking_a_renewed_certificate_warns_of_its_renewal():
     (a,) = enrol("a")
     run("rnsign", "issue", *DEVICE_CA, *DB, "--renew", "--out", "new.crt", "a.crt")
-    assert f"same key stay valid: {serial_of('new.crt'):X}" in revoke(a).err
+    assert f"unless you add --same-key: {serial_of('new.crt'):X}" in revoke(a).err
 
 
 def test_several_processes_may_revoke_at_once():

@@ -96,7 +96,8 @@ def test_a_table_gives_the_same_however_it_is_saved(form):
 
 def test_requests_and_keys_in_cells_and_in_files():
     rsa, ed = load_key(DATA / "keys/clean/rsa2048.pem"), ed25519.Ed25519PrivateKey.generate()
-    keys = [SUBJECT_KEY, SUBJECT_KEY, ed, rsa, SUBJECT_KEY]
+    keys = [SUBJECT_KEY, SUBJECT_KEY, ed, rsa, *[SUBJECT_KEY] * 4]
+    spki = SUBJECT_KEY.public_key().public_bytes(DER, SPKI)
     put("data/files/a.csr", FACTORY)
     put("data/b.der", SUBJECT_KEY.public_key().public_bytes(DER, SPKI))
     table = sheet(
@@ -106,6 +107,9 @@ def test_requests_and_keys_in_cells_and_in_files():
         [2, "", base64.b64encode(ed.public_key().public_bytes(DER, SPKI)).decode()],
         [3, "", public(rsa, serialization.PublicFormat.PKCS1)],
         [4, "", "b.der"],
+        [5, "", spki.hex()],
+        [6, "", spki[-65:].hex(":")],
+        [7, "", spki[-64:].hex().upper()],
     )
     done = issue("--table", put("data/t.csv", table), *NAMING, *FILES)
     assert "these rows have the same request or key: rows 2 and 3" in done.err
@@ -123,14 +127,18 @@ def test_a_table_from_standard_input_into_one_file():
 
 
 OFF_CURVE = base64.b64encode(SUBJECT_KEY.public_key().public_bytes(DER, SPKI)[:-8] + bytes(8))
+SCALAR = SUBJECT_KEY.private_numbers().private_value.to_bytes(32)
 BAD_ROWS = [
     (["", FACTORY], "column 'id': the cell is empty"),
     (["a b", FACTORY], "column 'id': the alternative name 'DNS:a b.example.com' is malformed"),
-    (["a\nb", FACTORY], "column 'id': 'a\\nb' has a line break"),
+    (["a\nb", FACTORY], "column 'id': the cell has a line break"),
     (["*", FACTORY], "column 'id': '*' has a *"),
     (["x" * 65, FACTORY], "a length or a character that the attribute CN cannot have"),
     (["1.23457E+11", FACTORY], "column 'id': '1.23457E+11' is a number that a spreadsheet has"),
     (["#N/A", FACTORY], "column 'id': '#N/A' is the error of a spreadsheet's formula"),
+    ([key_pem(SUBJECT_KEY).decode(), FACTORY], "column 'id': the cell has a private key"),
+    (["n", "", SCALAR.hex(":")], "column 'public_key': it is not PEM"),
+    (["o", "", base64.b64encode(SCALAR).decode()], "column 'public_key': it is not PEM"),
     (["c"], "column 'csr': the cell is empty"),
     (["d", "missing.csr"], "column 'csr': cannot open 'missing.csr'"),
     (["e", FACTORY[:200]], "column 'csr': it is truncated"),
@@ -154,8 +162,9 @@ def test_a_bad_row_is_named_and_the_others_go_on():
         assert cause in error
     assert written() == ["first.crt", "last.crt"]
     assert [entry["row"] for entry in entries("out")] == [3, *range(5, 6 + len(BAD_ROWS))]
-    secret = key_pem(SUBJECT_KEY).decode().splitlines()[2]
-    assert secret not in done.err + Path("out.manifest.jsonl").read_text()
+    in_pem = key_pem(SUBJECT_KEY).decode().splitlines()[1]
+    for secret in (in_pem, SCALAR.hex(":"), base64.b64encode(SCALAR).decode()):
+        assert secret not in done.err + Path("out.manifest.jsonl").read_text()
 
 
 def test_a_used_cell_in_another_encoding_is_refused():
@@ -202,6 +211,8 @@ def test_a_cell_is_one_value():
         ("--san", "URI:spiffe://example.com/device/{id}", ".."),
         ("--san", "URI:https://{id}.example.com", "other.test/"),
         ("--san", "UPN:{id}@example.com", "admin@other.test"),
+        ("--subject", "CN={id}.example.com", "*"),
+        ("--subject", "CN={id}@example.com", "admin@other.test"),
         ("--file-name", "{id}.crt", "../escaped"),
         ("--file-name", "{id}.crt", "a\\b"),
         ("--file-name", "{id}", ".."),
@@ -221,7 +232,7 @@ def test_every_kind_of_name_and_optional_cells():
     flags = (
         *("--subject", "/c=FR/OU={unit?}/serialnumber={id}"),
         *("--san", "dns:{id}.example.com, IP:{ip?}", "--san", "email:{id}@example.com"),
-        *("--san", "URI:urn:dev:{ID},UPN:{id}@example.com"),
+        *("--san", "URI:urn:dev:{ID},UPN:{id}@example.com,hardware:1.2.3:SN{id}"),
     )
     from_table(table, *flags, *FILES)
     assert attributes("out/a.crt") == [("C", "FR"), ("OU", "Lab"), ("2.5.4.5", "a")]
@@ -233,6 +244,8 @@ def test_every_kind_of_name_and_optional_cells():
         "urn:dev:a",
     ]
     assert names("out/b.crt")[3].value.endswith(b"b@example.com")
+    module = x509.OtherName(x509.ObjectIdentifier("1.3.6.1.5.5.7.8.4"), b"0\t\6\2*\3\4\3SNb")
+    assert names("out/b.crt")[4] == module
 
 
 def test_what_the_request_asked_for_gives_way():
@@ -300,3 +313,14 @@ def test_corrected_rows_are_added_once():
     assert "row 2 would share a file" in issue("--table", again, *retry, status=1).err
     other = ("--subject", "CN={id}", *FILES)
     assert "other templates" in from_table(devices("a"), *other, status=1).err
+
+
+def test_rows_that_give_the_same_names_get_a_warning():
+    done = from_table(devices("a", "b", "a"), *NAMING, "--out", "out")
+    assert "these rows give the same names: rows 2 and 4" in done.err
+
+
+def test_a_job_is_the_same_however_its_tables_path_is_written():
+    from_table(devices("a") + "b,missing.csr\n", status=1)
+    done = issue("--table", Path("t.csv").resolve(), *NAMING, *FILES, status=1)
+    assert "2 of these by an earlier run" in done.err

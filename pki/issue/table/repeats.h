@@ -3,10 +3,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <cstring>
-
-#include "core/hash.h"
 #include "core/listing.h"
+#include "core/short_hash.h"
 #include "core/text.h"
 
 namespace rnsign::issue {
@@ -17,9 +15,7 @@ class Repeats {
 
   // `label` goes into the message.
   void Add(std::string_view text, size_t row, std::string_view label = "") {
-    uint64_t id = 0;
-    std::memcpy(&id, HashOf(Hash::kSha256, text).data(), sizeof id);
-    const auto [first, is_new] = rows_.try_emplace(id, row);
+    const auto [first, is_new] = rows_.try_emplace(ShortHash(text), row);
     if (is_new) return;
     found_.Add(absl::StrCat("rows ", first->second, " and ", row,
                             label.empty() ? "" : " (" + Quote(label) + ")"));

@@ -29,19 +29,28 @@ std::optional<std::string> ParseTypeInAnyCase(const std::string& name) {
   return in_capitals ? in_capitals : x509::ParseAttributeType(name);
 }
 
+// Programs read hosts and mailboxes out of these, and a common name can become an alternative name.
+bool MayNameHost(std::string_view type) {
+  return type == oid::kCommonName || type == oid::kEmailAddress || type == oid::kUnstructuredName;
+}
+
+absl::Status CheckHasNoneOf(std::string_view marks, std::string_view cell) {
+  const size_t at = cell.find_first_of(marks);
+  if (at == cell.npos) return absl::OkStatus();
+  return Invalid(Quote(cell), " has a ", cell.substr(at, 1),
+                 ", which would change what the name stands for");
+}
+
+absl::Status CheckPartOfHost(std::string_view cell) { return CheckHasNoneOf("*@\\", cell); }
+
 // A cell must not make a name stand for more hosts, or for another place, than its template shows.
 absl::Status CheckPartOfName(std::string_view kind, std::string_view outline,
                              std::string_view cell) {
-  const bool is_uri = kind == "uri";
-  const bool is_urn = is_uri && absl::StartsWithIgnoreCase(outline, "urn:");
-  const size_t at = cell.find_first_of(is_urn ? "/?#" : is_uri ? "/?#@\\%" : "*@\\");
-  if (at != cell.npos) {
-    return Invalid(Quote(cell), " has a ", cell.substr(at, 1),
-                   ", which would change what the name stands for");
-  }
-  if (is_uri && (cell == "." || cell == ".."))
+  if (kind == "hardware") return absl::OkStatus();
+  if (kind != "uri") return CheckPartOfHost(cell);
+  if (cell == "." || cell == "..")
     return Invalid(Quote(cell), " would change what the name stands for");
-  return absl::OkStatus();
+  return CheckHasNoneOf(absl::StartsWithIgnoreCase(outline, "urn:") ? "/?#" : "/?#@\\%", cell);
 }
 
 absl::StatusOr<AltName> MakeName(std::string_view kind, const std::string& text) {
@@ -50,6 +59,11 @@ absl::StatusOr<AltName> MakeName(std::string_view kind, const std::string& text)
                                : AltName::kEmail,
                text};
   if (kind == "upn") name = AltName::Upn(text);
+  if (kind == "hardware") {
+    const size_t colon = text.find(':');
+    const auto type = der::ParseOid(absl::StripAsciiWhitespace(text.substr(0, colon)));
+    name = AltName::HardwareModule(type.value_or(""), text.substr(colon + 1));
+  }
   if (kind == "ip") {
     const std::optional<std::string> address = x509::ParseIpAddress(text);
     if (!address) return Invalid(Quote(text), " is not an IP address");
@@ -112,12 +126,16 @@ absl::Status RowTemplates::ParseSubject(std::string_view text) {
 }
 
 absl::Status RowTemplates::ParseNames(std::string_view text) {
-  constexpr std::array<std::string_view, 5> kKinds = {"dns", "ip", "email", "uri", "upn"};
+  constexpr std::array<std::string_view, 6> kKinds = {"dns", "ip",  "email",
+                                                      "uri", "upn", "hardware"};
   RNSIGN_ASSIGN(std::vector<Template> items, Template::Parse(text, ',', columns_));
   for (Template& item : items) {
     const std::string kind = absl::AsciiStrToLower(item.TakeLabel(':').value_or(""));
     if (std::ranges::count(kKinds, kind) == 0)
-      return Invalid("each name must start with DNS:, IP:, email:, URI: or UPN:");
+      return Invalid("each name must start with DNS:, IP:, email:, URI:, UPN: or hardware:");
+    Template rest = item;
+    if (kind == "hardware" && !der::ParseOid(rest.TakeLabel(':').value_or("")))
+      return Invalid("a hardware module's name is like hardware:1.3.6.1.4.1.32473.1:{serial}");
     if (!item.has_gaps()) RNSIGN_TRY(MakeName(kind, item.Outline()).status());
     names_.push_back({kind, item, item.Columns()});
   }
@@ -143,7 +161,8 @@ absl::StatusOr<Assignment> RowTemplates::Assign(Cells cells) const {
   Assignment assignment;
   std::string relative_names;
   for (const auto& [type, value, columns] : attributes_) {
-    RNSIGN_ASSIGN(const std::optional<std::string> text, value.Fill(cells, AnyPart));
+    RNSIGN_ASSIGN(const std::optional<std::string> text,
+                  value.Fill(cells, MayNameHost(type) ? CheckPartOfHost : AnyPart));
     if (!text) continue;
     const absl::StatusOr<std::string> attribute = x509::WriteRelativeName(type, *text);
     RNSIGN_TRY(Blame(attribute.status(), columns));

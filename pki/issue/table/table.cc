@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
 
 #include "core/hash.h"
 #include "pki/issue/rules.h"
@@ -45,24 +46,32 @@ struct Table::Row {
 
 class Table::Loader {
  public:
-  Loader(Table& table, Heading heading)
+  Loader(Table& table, Heading heading, bool sets_names)
       : table_(table),
+        sets_names_(sets_names),
         heading_(std::move(heading)),
         folder_(table.is_pipe_ ? "" : std::filesystem::path(table.path_).parent_path()) {}
 
   absl::Status Add(const CsvRow& cells) {
     if (cells.number == heading_.row || cells.is_empty()) return absl::OkStatus();
-    const Row row = Read(cells);
+    Row row = Read(cells);
     if (cells.number < heading_.row) {
       if (row.der.empty()) return absl::OkStatus();
       return Invalid("row ", row.number,
                      " has a request or a key, and is above the row that names ",
                      "the columns, which is row ", heading_.row);
     }
-    if (const auto file = table_.templates_.FileName(row.cells); file.ok() && !file->empty())
+    const absl::StatusOr<std::string> file = table_.templates_.FileName(row.cells);
+    if (file.ok() && !file->empty()) {
       files_.Add(absl::AsciiStrToLower(*file), row.number, *file);
+    } else if (file.ok() && sets_names_ && row.fault.empty()) {
+      names_.Add(absl::StrJoin(row.cells, "\n"), row.number);
+    }
     if (!row.der.empty()) objects_.Add(row.der, row.number);
     group_ += row.Der();
+    // A fault's text has paths, which depend on how the table's own was written.
+    row.fault.resize(std::min<size_t>(row.fault.size(), 1));
+    hasher_.Update(AsBytes(row.Der()));
     const bool is_full = ++rows_ % kMaxPartsAtOnce == 0 || group_.size() >= kMaxGroupBytes;
     return is_full ? EndGroup() : absl::OkStatus();
   }
@@ -75,6 +84,8 @@ class Table::Loader {
     if (!objects_.found().empty())
       table_.warnings_.push_back("these rows have the same request or key: " +
                                  objects_.found().Text());
+    if (!names_.found().empty())
+      table_.warnings_.push_back("these rows give the same names: " + names_.found().Text());
     RNSIGN_TRY(EndGroup());
     table_.fingerprint_ = absl::BytesToHexString(AsText(hasher_.Finish()));
     return absl::OkStatus();
@@ -106,15 +117,15 @@ class Table::Loader {
 
   absl::Status EndGroup() {
     if (group_.empty()) return absl::OkStatus();
-    hasher_.Update(AsBytes(group_));
     table_.group_starts_.push_back(table_.group_starts_.back() + group_.size());
     return table_.spool_.Write(AsBytes(std::exchange(group_, {})));
   }
 
   Table& table_;
+  bool sets_names_;
   Heading heading_;
   std::filesystem::path folder_;
-  Repeats files_, objects_;
+  Repeats files_, names_, objects_;
   size_t rows_ = 0;
   std::string group_;
   Hasher hasher_{Hash::kSha256};
@@ -131,9 +142,10 @@ absl::StatusOr<std::unique_ptr<Table>> Table::Open(const TableOptions& options,
   table->is_pipe_ = is_pipe;
   const auto load = [&]() -> absl::Status {
     RNSIGN_ASSIGN(const Heading heading, Heading::Find(file, table->templates_.columns()));
-    if (!heading.csr && options.templates.subject.empty() && options.templates.names.empty())
+    const bool sets_names = !options.templates.subject.empty() || !options.templates.names.empty();
+    if (!heading.csr && !sets_names)
       return Invalid("public keys come with no names, so give --subject or --san");
-    Loader loader(*table, heading);
+    Loader loader(*table, heading, sets_names);
     RNSIGN_TRY(ReadCsv(file, heading.delimiter, SIZE_MAX, [&](const CsvRow& row) {
       options.on_row(row.fraction_read);
       return loader.Add(row);

@@ -28,7 +28,9 @@ absl::StatusOr<std::string_view> ValueOf(std::string_view cell) {
   // Exports write ="007" to keep a spreadsheet from dropping the zeros.
   if (cell.size() >= 3 && cell.starts_with("=\"") && cell.find('"', 2) == cell.size() - 1)
     cell = cell.substr(2, cell.size() - 3);
-  if (cell.find_first_of("\r\n") != cell.npos) return Invalid(Quote(cell), " has a line break");
+  // Columns can slip, so these two are not quoted.
+  if (absl::StrContains(cell, "PRIVATE KEY")) return Invalid("the cell has a private key");
+  if (cell.find_first_of("\r\n") != cell.npos) return Invalid("the cell has a line break");
   if (!IsPrintable(cell))
     return Invalid(Quote(cell), " is not printable text in UTF-8; save the table in that encoding");
   if (IsRoundedNumber(cell)) {
