@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kMaxWriting = 64;
 // A transaction costs a sync and some hundred pages, so with a record the groups are gathered into
 // larger ones, of which fewer may wait.
-constexpr size_t kTransactionEntries = 4096;
+constexpr size_t kTransactionEntries = 2048;
 constexpr std::chrono::milliseconds kTransactionInterval(500);
 constexpr size_t kMaxTransactionsWriting = 2;
 // Where no more threads can be had, a task runs when its result is needed.

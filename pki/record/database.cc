@@ -66,11 +66,11 @@ CREATE INDEX compromised_keys ON certificates (key_sha256) WHERE reason IN (1, 2
 )";
 
 // With a write-ahead log, readers and the writer never wait for each other. FULL syncs that log at
-// each commit. The cache has 16 MiB, and the log is folded into the file when it passes 16 MiB.
+// each commit. The cache has 8 MiB, and the log is folded into the file when it passes 16 MiB.
 constexpr const char* kSettings = R"(
 PRAGMA trusted_schema = OFF;
 PRAGMA synchronous = FULL;
-PRAGMA cache_size = -16384;
+PRAGMA cache_size = -8192;
 PRAGMA wal_autocheckpoint = 4096;
 PRAGMA journal_size_limit = 67108864;
 )";

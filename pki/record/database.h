@@ -9,9 +9,9 @@ namespace rnsign::record {
 // The number of a row, from 1. 0 stands for none.
 using Id = int64_t;
 
-// Names are indexed apart for each block of 2^15 certificates. A job then changes only the last
-// block's pages, however large the record is, and a lookup visits 31 blocks for each million.
-inline constexpr int kNameBlockBits = 15;
+// Names are indexed apart for each block of 2^13 certificates. A job then changes only the last
+// block's pages, however large the record is, and a lookup visits 123 blocks for each million.
+inline constexpr int kNameBlockBits = 13;
 
 enum class IfMissing : uint8_t { kFail, kCreate };
 

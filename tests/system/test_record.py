@@ -97,10 +97,10 @@ def test_a_name_cannot_write_to_the_terminal():
 
 @pytest.mark.skipif(SANITIZED, reason="it takes minutes under a sanitizer")
 def test_names_are_found_in_every_block_of_the_index():
-    count = 2**15 + 10
-    lines = (f"V\t400101000000Z\t\t{n + 1:04X}\tunknown\t/CN=d{n % 2**15}\n" for n in range(count))
+    count = 2**13 + 10
+    lines = (f"V\t400101000000Z\t\t{n + 1:04X}\tunknown\t/CN=d{n % 2**13}\n" for n in range(count))
     take_in("--ca-cert", CA_CERT, put("index.txt", "".join(lines)))
-    assert serials("--name", "d5") == [6, 2**15 + 6]
+    assert serials("--name", "d5") == [6, 2**13 + 6]
 
 
 @pytest.mark.skipif(SANITIZED, reason="it takes minutes under a sanitizer")
