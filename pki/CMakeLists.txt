@@ -10,9 +10,10 @@ rnsign_library(record
   LINK rnsign::x509 absl::flat_hash_map SQLite3::SQLite3)
 
 rnsign_library(pki
-  issue/allowed_name.cc issue/authority.cc issue/backlog.cc issue/ca_signer.cc
-  issue/certificate_form.cc issue/decode.cc issue/due.cc issue/extensions.cc issue/fixed_subject.cc
-  issue/history.cc issue/job.cc issue/ledger.cc issue/lifetime.cc issue/manifest.cc
+  issue/allowed_name.cc issue/assignment.cc issue/authority.cc issue/backlog.cc issue/ca_signer.cc
+  issue/certificate_form.cc issue/decode.cc issue/due.cc issue/due_run.cc issue/extensions.cc
+  issue/fixed_subject.cc issue/history.cc issue/job.cc issue/ledger.cc issue/left_out.cc
+  issue/lifetime.cc issue/manifest.cc
   issue/name_limits.cc issue/names.cc issue/new_ca.cc issue/old_ca.cc issue/output.cc
   issue/profile.cc issue/recorder.cc issue/renewal.cc issue/request_validator.cc issue/screening.cc
   issue/sources.cc issue/stages.cc issue/terms.cc

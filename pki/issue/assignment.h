@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "pki/x509/alt_name.h"
+#include "pki/issue/rules.h"
+#include "pki/x509/certificate.h"
 
 namespace rnsign::issue {
 
@@ -14,6 +15,11 @@ struct Assignment {
   struct Origin {
     std::string value, columns;
   };
+
+  // Gives the claims views of this.
+  void ApplyTo(x509::Claims& claims, const Findings& findings) const;
+  // Names the columns of the value that a fault quotes.
+  absl::Status BlameColumns(const absl::Status& fault) const;
 
   std::optional<std::string> subject;  // Whole DER.
   std::optional<std::vector<x509::AltName>> names;

@@ -3,11 +3,11 @@
 #include <absl/time/clock.h>
 
 #include "core/random.h"
+#include "pki/issue/due_run.h"
 #include "pki/issue/screening.h"
 #include "pki/issue/sources.h"
 #include "pki/issue/stages.h"
 #include "pki/record/jobs.h"
-#include "pki/record/search.h"
 
 namespace rnsign::issue {
 namespace {
@@ -38,14 +38,15 @@ class Job {
   absl::StatusOr<JobSummary> Run() {
     RNSIGN_TRY(OpenLedger());
     RNSIGN_TRY(SettleTerms(past_.rules));
-    RNSIGN_TRY(options_.due ? OpenDueCertificates() : OpenFiles());
+    RNSIGN_TRY(options_.due ? OpenDueCertificates(*options_.due) : OpenFiles());
     if (summary_.has_nothing_due) return summary_;
     const std::string id = past_.id.empty() ? NewJobId() : past_.id;
     if (ledger_) {
       RNSIGN_ASSIGN(const bool has_issued, MayHaveRecorded());
       RNSIGN_TRY(ledger_->Recover(
           HeaderLine({inputs_->fingerprint(), terms_, options_.chain, options_.folder,
-                      options_.table ? &options_.table->templates : nullptr, due_, id}),
+                      options_.table ? &options_.table->templates : nullptr,
+                      due_ ? &due_->selection() : nullptr, id}),
           /*with_other_inputs=*/options_.retry_refused, has_issued));
     }
     RNSIGN_ASSIGN(const std::unique_ptr<Backlog> backlog, FindBacklog());
@@ -61,7 +62,7 @@ class Job {
     summary_.earlier = backlog->settled();
     summary_.now = stages.tally();
     summary_.repeats = backlog->repeats();
-    if (due_ && summary_.now.total() == 0) RNSIGN_TRY(CheckNothingElseIsDue());
+    if (due_ && summary_.now.total() == 0) RNSIGN_TRY(due_->CheckNothingElseIsDue());
     return summary_;
   }
 
@@ -140,53 +141,17 @@ class Job {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<DueSelection> SelectionOfNow() const {
-    RNSIGN_ASSIGN(const record::Id last, LastCertificate(*database_));
-    return DueSelection{options_.due.value_or(DueRule()), x509::ToSecond(now_), last};
-  }
-
-  absl::StatusOr<DueCertificates> FindDue(const DueSelection& selection) const {
+  absl::Status OpenDueCertificates(const DueRule& rule) {
+    RNSIGN_TRY(OpenDatabase(record::IfMissing::kFail));
     const bool is_same_ca = options_.terms.old_ca_certificate == options_.terms.ca_certificate;
-    return DueCertificates::Open(*database_,
+    due_ =
+        std::make_unique<DueRun>(*database_,
                                  is_same_ca ? x509::CaCertificates{terms_.authority.chain.front()}
                                             : LowestOf(terms_.old_ca.certificates),
-                                 selection);
-  }
-
-  absl::Status OpenDueCertificates() {
-    RNSIGN_TRY(OpenDatabase(record::IfMissing::kFail));
-    RNSIGN_ASSIGN(DueSelection selection, SelectionOfNow());
-    const bool goes_on = past_.due && past_.due->rule == selection.rule;
-    if (goes_on) selection = *past_.due;
-    due_ = selection;
-    RNSIGN_ASSIGN(DueCertificates due, FindDue(selection));
-    if (const size_t cas = due.counts().cas; cas > 0)
-      options_.warn(
-          absl::StrCat(cas, " of those that end are CAs' certificates, which are not renewed"));
-    summary_.has_nothing_due = !goes_on && due.counts().leaves == 0;
-    if (const size_t missed = due.counts().missed; missed > 0 && !goes_on) {
-      options_.warn(absl::StrCat(missed,
-                                 " certificates have lately expired without a renewal; "
-                                 "--ended-within takes in such ones"));
-    }
-    inputs_ = std::make_unique<DueCertificates>(std::move(due));
-    if (goes_on) return absl::OkStatus();
-    RNSIGN_ASSIGN(const auto manifests, UnfinishedRenewals(*database_, now_));
-    for (const std::string& manifest : manifests) {
-      options_.warn(
-          absl::StrCat("the job of ", Quote(manifest), " has not finished. What it has ",
-                       "renewed is not renewed again, and may not be written out until it does"));
-    }
+                                 rule, now_);
+    RNSIGN_ASSIGN(inputs_, due_->Begin(past_.due, options_.warn));
+    summary_.has_nothing_due = inputs_ == nullptr;
     return absl::OkStatus();
-  }
-
-  // A finished job renews nothing more, which a daily run with one fixed output must not hide.
-  absl::Status CheckNothingElseIsDue() const {
-    RNSIGN_ASSIGN(const DueSelection selection, SelectionOfNow());
-    RNSIGN_ASSIGN(const DueCertificates due, FindDue(selection));
-    if (due.counts().aged == 0) return absl::OkStatus();
-    return Invalid("the job of this output has finished, and ", due.counts().aged,
-                   " certificates are due now. Choose another output to renew them");
   }
 
   absl::StatusOr<std::unique_ptr<Backlog>> FindBacklog() {
@@ -229,7 +194,7 @@ class Job {
   PastJob past_;
   Terms terms_{};
   std::unique_ptr<record::Database> database_;
-  std::optional<DueSelection> due_;
+  std::unique_ptr<DueRun> due_;
   std::unique_ptr<Inputs> inputs_;
   std::unique_ptr<Recorder> recorder_;
 };

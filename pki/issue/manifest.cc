@@ -95,7 +95,7 @@ std::string HeaderLine(const JobIdentity& job) {
                            {"san", job.templates->names},
                            {"file_name", job.templates->file_name}};
   }
-  if (job.due) {
+  if (job.due != nullptr) {
     header["due"] = {{"at", absl::ToUnixSeconds(job.due->at)},
                      {"ending_within", absl::ToInt64Seconds(job.due->rule.ending_within)},
                      {"ended_within", absl::ToInt64Seconds(job.due->rule.ended_within)},

@@ -24,8 +24,8 @@ struct JobIdentity {
   bool chain;
   bool folder;
   const TemplateTexts* templates;  // Null without a table.
-  std::optional<DueSelection> due;
-  std::string_view id;  // Tells it from its like in the record, if it has one.
+  const DueSelection* due;         // Null unless the record chooses the inputs.
+  std::string_view id;             // Tells it from its like in the record, if it has one.
 };
 
 // What the first run of a job settled, which later runs take from its header.

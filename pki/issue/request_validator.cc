@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "pki/issue/extensions.h"
+#include "pki/issue/left_out.h"
 #include "pki/issue/name_limits.h"
 #include "pki/issue/names.h"
 #include "pki/issue/renewal.h"
@@ -89,48 +90,6 @@ absl::Status Complete(const Terms& terms, const Claims& claims, Draft& draft, En
   return CopyExtensions(claims, terms.profile.copy_extensions, draft);
 }
 
-// Whether nobody would expect the extension to be copied, or it is reported in parts.
-bool GoesWithoutSaying(const Terms& terms, std::string_view id) {
-  if (IsGivenBy(terms.profile, id) && terms.is_renewal()) return true;
-  // With a record, it is to be revoked by these addresses.
-  if (terms.is_recorded && (id == oid::kCrlDistributionPoints || id == oid::kAuthorityInfoAccess))
-    return false;
-  if (id == oid::kPolicies) return false;
-  // In a certificate, these are about the old CA.
-  if (id == oid::kCrlDistributionPoints || id == oid::kAuthorityInfoAccess ||
-      id == oid::kIssuerAltName || id == oid::kNetscapeComment)
-    return terms.is_renewal();
-  return IsOursToWrite(id);
-}
-
-// Warns of what the claims have and the draft lacks.
-void ReportLeftOut(const Terms& terms, const Claims& claims, const Draft& draft,
-                   const Findings& findings) {
-  std::vector<std::string> lacks;
-  const auto note = [&](std::string_view what, std::string_view name) {
-    lacks.push_back(absl::StrCat(what, name));
-  };
-  for (const x509::Extension& extension : claims.extensions) {
-    const std::string_view id = extension.oid;
-    if (GoesWithoutSaying(terms, id)) continue;
-    if (std::ranges::count(draft.copied, id, &x509::Extension::oid) == 0)
-      note(extension.is_critical ? "the critical extension " : "the extension ",
-           der::DescribeOid(id));
-  }
-  if (!terms.keeps_usage) {
-    const absl::StatusOr<x509::Purposes> purposes = claims.ReadPurposes();
-    if (!purposes.ok()) note("its malformed extended key usage", "");
-    for (const std::string& purpose : purposes.value_or(x509::Purposes())) {
-      if (!x509::Covers(draft.usage.purposes, purpose))
-        note("the purpose ", x509::NamePurposes({purpose}));
-    }
-    const uint8_t bits =
-        claims.key_usage.value_or(0) & x509::KeyUsagesOf(draft.key.kind) & ~draft.usage.key_usage;
-    if (bits != 0) note("the key usage ", x509::NameKeyUsages(bits));
-  }
-  if (!lacks.empty()) findings.Warn("its certificate leaves out ", JoinSome(lacks));
-}
-
 // Gives the draft its key, once that is shown to be sound.
 absl::StatusOr<Claims> ReadRequest(const Terms& terms, std::string_view der, bool takes_bare_key,
                                    Draft& draft, const Findings& findings) {
@@ -153,31 +112,6 @@ absl::StatusOr<Claims> ReadRequest(const Terms& terms, std::string_view der, boo
   return std::move(request->claims);
 }
 
-void Assign(const Assignment& assignment, Claims& claims, const Findings& findings) {
-  if (assignment.subject) claims.subject = *assignment.subject;
-  if (!assignment.names) return;
-  std::vector<std::string> lost;
-  for (const x509::AltName& name : std::exchange(claims.names, *assignment.names)) {
-    if (std::ranges::count(claims.names, name.Canonical(), &x509::AltName::Canonical) == 0)
-      lost.push_back(name.Quoted());
-  }
-  if (!lost.empty()) findings.Warn("the templates take the place of the name ", JoinSome(lost));
-}
-
-// Names the columns of the value that a fault quotes.
-absl::Status BlameColumns(const Assignment& assignment, const absl::Status& fault) {
-  if (fault.ok()) return fault;
-  const Assignment::Origin* best = nullptr;
-  for (const Assignment::Origin& origin : assignment.origins) {
-    if (absl::StrContains(fault.message(), origin.value + "'") &&
-        (best == nullptr || origin.value.size() > best->value.size()))
-      best = &origin;
-  }
-  if (best != nullptr) return Annotate(fault, best->columns);
-  const bool has_own_names = !assignment.subject && !assignment.key_column.empty();
-  return has_own_names ? Annotate(fault, assignment.key_column) : fault;
-}
-
 absl::Status DraftForRequest(const Terms& terms, std::string_view der, Draft& draft, Entry& entry,
                              const Findings& findings) {
   static const Assignment kNone;
@@ -190,9 +124,9 @@ absl::Status DraftForRequest(const Terms& terms, std::string_view der, Draft& dr
   if (!terms.profile.is_ca &&
       (claims->is_ca || (claims->key_usage.value_or(0) & x509::kKeyCertSign) != 0))
     findings.Warn("it asks to be a CA, and gets a leaf certificate");
-  Assign(assignment, *claims, findings);
+  assignment.ApplyTo(*claims, findings);
   draft.usage = terms.profile.usage;
-  RNSIGN_TRY(BlameColumns(assignment, Complete(terms, *claims, draft, entry, findings)));
+  RNSIGN_TRY(assignment.BlameColumns(Complete(terms, *claims, draft, entry, findings)));
   ReportLeftOut(terms, *claims, draft, findings);
   return absl::OkStatus();
 }

@@ -1,5 +1,7 @@
 #include "pki/issue/stages.h"
 
+#include <malloc.h>
+
 #include "pki/issue/decode.h"
 
 namespace rnsign::issue {
@@ -12,6 +14,9 @@ constexpr size_t kMaxWriting = 64;
 constexpr size_t kTransactionEntries = 2048;
 constexpr std::chrono::milliseconds kTransactionInterval(500);
 constexpr size_t kMaxTransactionsWriting = 2;
+// Each task's thread may draw on another of glibc's arenas, and each arena keeps the most that it
+// ever held. So free memory is given back after this many transactions.
+constexpr size_t kTransactionsPerTrim = 8;
 // Where no more threads can be had, a task runs when its result is needed.
 constexpr auto kAsideIfPossible = std::launch::async | std::launch::deferred;
 
@@ -123,6 +128,7 @@ absl::Status Stages::OnSigned(const absl::StatusOr<ByteView>& signature) {
   const auto now = std::chrono::steady_clock::now();
   if (gathered_.size() < kTransactionEntries && now < next_transaction_) return absl::OkStatus();
   next_transaction_ = now + kTransactionInterval;
+  if (++transactions_ % kTransactionsPerTrim == 0) malloc_trim(0);
   return Write(std::exchange(gathered_, {}));
 }
 

@@ -48,6 +48,7 @@ class Stages {
   size_t signed_ = 0;  // Of the first of those.
   Entries gathered_;   // Signed, and waiting to share a transaction.
   std::chrono::steady_clock::time_point next_transaction_;
+  size_t transactions_ = 0;
   // The next two are the writing tasks'.
   Tally tally_;
   bool has_warned_of_apple_ = false;

@@ -39,9 +39,10 @@ class Revoker {
   Revoker(record::Database& database, const RevokeOptions& options)
       : database_(database), options_(options) {}
 
-  absl::StatusOr<Revoked> Run(const Targets& targets, const std::vector<std::string>& names) {
+  absl::StatusOr<Revoked> Run(Targets targets, const std::vector<std::string>& names) {
     if (options_.invalid_since > now_) return Invalid("--invalid-since is in the future");
     for (const Target& target : targets.list()) RNSIGN_TRY(Find(target));
+    targets = {};  // A million of them take more memory than all that follows.
     for (const std::string& name : names) RNSIGN_TRY(FindAll({.name = name}));
     for (const std::string& pattern : options_.patterns) RNSIGN_TRY(FindAll({.pattern = pattern}));
     if (!faults_.empty()) return Invalid(faults_.Text());
@@ -199,7 +200,7 @@ absl::StatusOr<Revoked> Revoke(record::Database& database, const RevokeOptions& 
   Targets targets;
   std::vector<std::string> names = options.names;
   const auto run = [&]() -> absl::Status {
-    RNSIGN_ASSIGN(revoked, Revoker(database, options).Run(targets, names));
+    RNSIGN_ASSIGN(revoked, Revoker(database, options).Run(std::move(targets), names));
     return absl::OkStatus();
   };
   absl::Status status = targets.Read(options.targets, database.path());
