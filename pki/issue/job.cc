@@ -192,7 +192,7 @@ class Job {
 
   std::unique_ptr<Ledger> ledger_;
   PastJob past_;
-  Terms terms_{};
+  Terms terms_;
   std::unique_ptr<record::Database> database_;
   std::unique_ptr<DueRun> due_;
   std::unique_ptr<Inputs> inputs_;

@@ -97,7 +97,7 @@ absl::StatusOr<Claims> ReadRequest(const Terms& terms, std::string_view der, boo
   if (!request.ok() && x509::Certificate::Read(der).ok())
     return Invalid("it is a certificate, not a request; see --renew");
   if (!request.ok() && takes_bare_key) {
-    const Claims claims{.subject = {"\x30\x00", 2}, .public_key = der};
+    Claims claims{.subject = {"\x30\x00", 2}, .public_key = der};
     RNSIGN_ASSIGN(draft.key, ReadKey(claims, terms.profile, findings));
     RNSIGN_TRY(draft.key.CheckPoint());
     return claims;

@@ -26,8 +26,8 @@ struct Terms {
   // Whether Apple's systems reject a server's certificate that lasts as long as these.
   bool are_too_long_for_apple() const;
 
-  Rules rules;
-  Algorithm algorithm;
+  Rules rules = Rules::kCurrent;
+  Algorithm algorithm = Algorithm::kRs256;
   absl::Time now;
   Authority authority;
   OldCa old_ca;

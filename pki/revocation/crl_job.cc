@@ -49,7 +49,7 @@ absl::StatusOr<BigInt> ChooseNumber(const CrlOptions& options, const BigInt& in_
         "this record, so it may list revocations that the record lacks. Give it to `rnsign certs ",
         "import`, or pass --number ", BigInt(last + 1).get_str(), " to go on without them"));
   }
-  const BigInt number = options.number.value_or(last + 1);
+  BigInt number = options.number.value_or(last + 1);
   if (number <= last)
     return Invalid("--number must be above ", last.get_str(), ", which has been used");
   if (!x509::FitsCrl(number)) return Invalid("the CRL's number would pass the limit of 20 bytes");

@@ -228,7 +228,7 @@ absl::StatusOr<std::string> WriteRelativeName(std::string_view type, std::string
                    Attribute{.oid = type}.TypeName(), " cannot have");
   }
   const ByteView content(ASN1_STRING_get0_data(value.get()), ASN1_STRING_length(value.get()));
-  const std::string rdn = der::Write(
+  std::string rdn = der::Write(
       der::kSet, der::Sequence(id, der::Write(ASN1_STRING_type(value.get()), AsText(content))));
   const std::string name = der::Sequence(rdn);
   RNSIGN_ASSIGN(const DistinguishedName read, DistinguishedName::Read(name));

@@ -98,7 +98,7 @@ absl::StatusOr<Heading> Heading::Find(const File& file, const std::vector<std::s
   if (found) return *std::move(found);
   RNSIGN_TRY(near_miss);
   if (!absl::IsInvalidArgument(unreadable)) RNSIGN_TRY(unreadable);
-  const absl::Status missing = ExplainNoHeading(file);
+  absl::Status missing = ExplainNoHeading(file);
   if (!is_always_unreadable) return missing;
   return Invalid(missing.message(), " (reading stopped at ", unreadable.message(), ")");
 }

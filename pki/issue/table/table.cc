@@ -109,9 +109,11 @@ class Table::Loader {
     absl::StatusOr<std::string> der = Invalid("the cell is empty");
     if (csr.empty() != key.empty()) der = ReadKeyCell(csr.empty() ? key : csr, folder_);
     if (!csr.empty() && !key.empty()) der = Invalid("column 'csr' is filled too; a row takes one");
-    if (der.ok()) row.der = *std::move(der);
-    if (row.der.empty())
+    if (der.ok()) {
+      row.der = *std::move(der);
+    } else {
       row.fault = absl::StrCat("column '", row.column, "': ", der.status().message());
+    }
     return row;
   }
 

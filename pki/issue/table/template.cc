@@ -60,10 +60,12 @@ absl::StatusOr<std::vector<Template>> Template::Parse(std::string_view text,
       at = end;
     } else if (c == '}') {
       return Invalid("a } lacks its {");
-    } else if (c == '\\' && (++at == text.size() || !absl::ascii_ispunct(text[at]))) {
-      return Invalid("a backslash may come only before punctuation, as in \\, or \\{");
+    } else if (c != '\\') {
+      list.back().texts_.back().push_back(c);
+    } else if (at + 1 < text.size() && absl::ascii_ispunct(text[at + 1])) {
+      list.back().texts_.back().push_back(text[++at]);
     } else {
-      list.back().texts_.back().push_back(text[at]);
+      return Invalid("a backslash may come only before punctuation, as in \\, or \\{");
     }
   }
   for (Template& each : list) each.TrimEnds();
