@@ -66,6 +66,8 @@ Action DefineList(CLI::App& command) {
           "Ends then or earlier")
       ->excludes(within);
   AddPath(command, "--ca-cert", flags->ca_certificate, "Was issued by this CA");
+  AddPath(command, "--job", query.manifest,
+          "Was issued by the job with this manifest, even a lost one");
   Format& format = flags->format;
   auto* json = command.add_flag_callback(
       "--json", [&format] { format = Format::kJsonLines; }, "Print JSON Lines");

@@ -52,7 +52,11 @@ void PrintSummary(const issue::JobOptions& job, const issue::JobSummary& summary
 absl::Status Issue(const KeySource& source, IssueFlags flags) {
   issue::JobOptions& job = flags.job;
   RNSIGN_ASSIGN(job.terms.profile, issue::FindProfile(flags.profile, flags.profile_file));
-  job.terms.profile.lifetime = flags.lifetime.Over(job.terms.profile.lifetime);
+  issue::Profile& profile = job.terms.profile;
+  profile.lifetime = flags.lifetime.Over(profile.lifetime);
+  job.terms.keeps_lifetime =
+      !job.database.empty() && !job.terms.old_ca_certificate.empty() && !flags.lifetime.has_end() &&
+      (!job.terms.profile_was_chosen || (profile.keep_usage && !profile.states_end));
   job.threads =
       source.signer_options.threads != 0 ? source.signer_options.threads : AvailableCores();
   job.spot_check = !source.server.empty();
@@ -142,8 +146,6 @@ void Complete(const CLI::App& command, IssueFlags& flags) {
   issue::JobOptions& job = flags.job;
   issue::TermsOptions& terms = job.terms;
   terms.profile_was_chosen = command.count("--profile") > 0;
-  terms.keeps_lifetime = !job.database.empty() && command.count("--renew") > 0 &&
-                         !terms.profile_was_chosen && !flags.lifetime.has_end();
   if (command.count("--ending-within") > 0) job.due = flags.due;
   job.folder = command.count("--out-dir") > 0;
   if (job.output.empty() && !job.dry_run) throw CLI::RequiredError("--out or --out-dir");

@@ -13,6 +13,7 @@
 #include "pki/issue/authority.h"
 #include "pki/issue/manifest.h"
 #include "pki/record/adding.h"
+#include "pki/record/jobs.h"
 #include "pki/record/revocations.h"
 #include "pki/x509/crl.h"
 #include "pki/x509/crl_file.h"
@@ -51,6 +52,7 @@ class Importer {
   absl::StatusOr<ImportCounts> Run() {
     std::vector<std::string> crls;  // They come last, as they need their certificates.
     for (const std::string& path : options_.inputs) {
+      inputs_begun_ += 1;
       const auto is_it = [&](const fs::path& other) {
         std::error_code ignored;
         return fs::equivalent(path, other, ignored);
@@ -61,9 +63,10 @@ class Importer {
         continue;
       }
       const std::string line = FirstLine(path);
-      const absl::Status status = line.starts_with(issue::kManifestStart) ? AddManifest(path)
-                                  : IndexLine::Resembles(line)            ? AddIndex(path)
-                                                                          : AddCertificates(path);
+      const absl::Status status = line.starts_with(issue::kManifestStart)
+                                      ? AddManifest(path, line + "\n")
+                                  : IndexLine::Resembles(line) ? AddIndex(path)
+                                                               : AddCertificates(path);
       RNSIGN_TRY(failure_);
       if (!status.ok()) intake_.Refuse("", status);
     }
@@ -114,15 +117,33 @@ class Importer {
         });
   }
 
-  absl::Status AddManifest(const std::string& manifest) {
-    return ReadJobOutput(manifest, options_.output, ours_, [&](JobCertificate found) {
+  // A job that had a record can go on with this one, which may have been restored without it.
+  absl::StatusOr<record::Id> RestoreJob(const std::string& header, const std::string& manifest) {
+    record::Id job = 0;
+    if (issue::PastJob::Read(header).value_or(issue::PastJob()).id.empty()) return job;
+    RNSIGN_TRY(Fatal(database_.sql().Writing([&]() -> absl::Status {
+      RNSIGN_ASSIGN(job, FindJob(database_, header));
+      if (job != 0) return absl::OkStatus();
+      RNSIGN_ASSIGN(job, BeginJob(database_, header, manifest));
+      return absl::OkStatus();
+    })));
+    return job;
+  }
+
+  absl::Status AddManifest(const std::string& manifest, const std::string& header) {
+    RNSIGN_ASSIGN(const record::Id job, RestoreJob(header, manifest));
+    const auto add = [&](JobCertificate found) {
       if (found.summary.ok()) {
+        // A CA among the unlisted is most likely one of the chain.
+        const bool is_of_job = job != 0 && (found.is_listed || !found.summary->is_ca);
         return Add({*std::move(found.summary),
                     {},
                     std::move(found.place),
                     found.fraction_read,
                     /*counts_if_known=*/found.is_listed,
-                    std::move(found.renews)});
+                    std::move(found.renews),
+                    is_of_job ? std::optional(job) : std::nullopt,
+                    found.index});
       }
       if (found.is_listed) {
         intake_.Refuse(found.place, found.summary.status(), found.fraction_read);
@@ -132,7 +153,14 @@ class Importer {
             " is not in the manifest, and is left out: ", found.summary.status().message()));
       }
       return absl::OkStatus();
-    });
+    };
+    RNSIGN_ASSIGN(const bool has_ended, ReadJobOutput(manifest, options_.output, ours_, add));
+    if (job == 0) return absl::OkStatus();
+    if (has_ended) return Fatal(FinishJob(database_, job));
+    options_.observer.warn(absl::StrCat("the job of ", Quote(manifest),
+                                        " has not finished. Finish it ",
+                                        "before any other renewal, which could repeat its work"));
+    return absl::OkStatus();
   }
 
   absl::Status AddIndex(const std::string& path) {
@@ -189,7 +217,13 @@ class Importer {
   const x509::CaCertificates cas_;
   record::Database& database_;
   const std::vector<fs::path> ours_ = record::Database::FilesOf(options_.database);
-  Intake intake_{database_, options_.observer};
+  double inputs_begun_ = 0;
+  // Turns the fraction of one input into that of all.
+  const Observer observer_{[this](const absl::Status& outcome, double fraction) {
+    options_.observer.step(
+        outcome, (inputs_begun_ - 1 + fraction) / static_cast<double>(options_.inputs.size()));
+  }};
+  Intake intake_{database_, observer_};
   absl::Status failure_;
 };
 

@@ -56,7 +56,8 @@ absl::Status Intake::Store(const Item& item) {
     if (is_root) return absl::OkStatus();
   }
   const absl::StatusOr<record::Added> added =
-      record::Add(database_, certificate, {.renews = item.renews});
+      record::Add(database_, certificate,
+                  {item.job, item.job ? std::optional(item.job_index) : std::nullopt, item.renews});
   if (absl::IsAlreadyExists(added.status())) {
     Refuse(item.place, added.status(), item.fraction_read);
     return absl::OkStatus();

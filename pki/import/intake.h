@@ -36,6 +36,8 @@ class Intake {
     double fraction_read = 0;
     bool counts_if_known = true;
     std::string renews;  // A serial.
+    std::optional<record::Id> job;
+    size_t job_index = 0;
   };
 
   Intake(record::Database& database, const Observer& observer)

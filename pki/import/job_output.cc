@@ -51,19 +51,25 @@ class Records {
 };
 
 // The certificate, and then its chain if that was written.
-absl::Status VisitRecord(std::string_view record, std::string renews, const std::string& place,
-                         double fraction, Visitor visit) {
+absl::Status VisitRecord(std::string_view record, const issue::PastEntry& entry,
+                         const std::string& place, double fraction, Visitor visit) {
   RNSIGN_ASSIGN(const std::vector<ArmoredObject> objects, Unarmor(AsBytes(record)));
+  std::string renews = x509::ParseSerial(entry.renews).value_or("");
   for (const ArmoredObject& object : objects) {
     RNSIGN_TRY(object.der.status());
     RNSIGN_TRY(visit({record::Summary::Of(std::string(AsText(*object.der))), place, fraction,
-                      /*is_listed=*/true, std::exchange(renews, {})}));
+                      /*is_listed=*/true, std::exchange(renews, {}), entry.index}));
   }
   return absl::OkStatus();
 }
 
+struct Extent {
+  size_t last_index = 0;
+  bool has_last = false;
+};
+
 absl::Status VisitListed(LineReader& lines, const std::string& name, const double& fraction,
-                         Records& records, Visitor visit) {
+                         Records& records, Extent& extent, Visitor visit) {
   std::string line;
   for (size_t number = 2;; ++number) {
     RNSIGN_ASSIGN(const bool has_line, lines.Next(line, issue::kMaxManifestLineBytes));
@@ -75,19 +81,19 @@ absl::Status VisitListed(LineReader& lines, const std::string& name, const doubl
       RNSIGN_ASSIGN(const bool has_more, lines.Next(line, 0));
       return has_more ? Invalid(place, ": the manifest is damaged") : absl::OkStatus();
     }
+    extent = {entry->index, extent.has_last || entry->is_last};
     if (entry->outcome != issue::Outcome::kIssued) continue;
     const absl::StatusOr<std::string> record = records.Next(*entry);
     if (absl::IsDataLoss(record.status())) return Annotate(record.status(), place);
-    RNSIGN_TRY(record.ok() ? VisitRecord(*record, x509::ParseSerial(entry->renews).value_or(""),
-                                         place, fraction, visit)
+    RNSIGN_TRY(record.ok() ? VisitRecord(*record, *entry, place, fraction, visit)
                            : visit({record.status(), place, fraction}));
   }
 }
 
 }  // namespace
 
-absl::Status ReadJobOutput(const fs::path& manifest, fs::path output,
-                           const std::vector<fs::path>& ours, Visitor visit) {
+absl::StatusOr<bool> ReadJobOutput(const fs::path& manifest, fs::path output,
+                                   const std::vector<fs::path>& ours, Visitor visit) {
   const std::string name = Quote(manifest.native());
   if (output.empty()) output = absl::StripSuffix(manifest.native(), issue::kManifestSuffix);
   if (std::error_code ignored; output == manifest || !exists(output, ignored)) {
@@ -108,14 +114,17 @@ absl::Status ReadJobOutput(const fs::path& manifest, fs::path output,
   RNSIGN_TRY(Annotate(job.status(), "the manifest " + name));
 
   Records records(output, job->has_folder);
-  RNSIGN_TRY(VisitListed(lines, name, fraction, records, visit));
-  if (!records.has_more()) return absl::OkStatus();
+  Extent extent;
+  RNSIGN_TRY(VisitListed(lines, name, fraction, records, extent, visit));
+  if (!records.has_more()) return extent.has_last;
   std::vector<fs::path> passed_over = ours;
   passed_over.push_back(manifest);
-  return ReadCertificates(
+  RNSIGN_TRY(ReadCertificates(
       output, passed_over, [&](const issue::Entry& entry, absl::StatusOr<record::Summary> summary) {
-        return visit({std::move(summary), entry.Place(), entry.fraction_read, /*is_listed=*/false});
-      });
+        return visit({std::move(summary), entry.Place(), entry.fraction_read, /*is_listed=*/false,
+                      "", extent.last_index + 1});
+      }));
+  return extent.has_last;
 }
 
 }  // namespace rnsign::import

@@ -28,8 +28,9 @@ absl::StatusOr<std::unique_ptr<Inputs>> DueRun::Begin(
   }
   RNSIGN_ASSIGN(const auto manifests, UnfinishedRenewals(database_, now_));
   for (const std::string& manifest : manifests) {
-    warn(absl::StrCat("the job of ", Quote(manifest), " has not finished. What it has renewed is ",
-                      "not renewed again, and may not be written out until it does"));
+    warn(absl::StrCat("the job of ", Quote(manifest), " has not finished, and what it has renewed ",
+                      "is not renewed again. Finish it or, if its files are lost, get its ",
+                      "certificates from `rnsign certs list --job`"));
   }
   return counts.leaves == 0 ? nullptr : std::make_unique<DueCertificates>(std::move(due));
 }

@@ -121,7 +121,9 @@ void ReadProfile(Settings& settings, Profile& profile) {
     RNSIGN_ASSIGN(profile, Choose(BuiltInProfiles(), name));
     return absl::OkStatus();
   });
-  profile.lifetime = ReadLifetime(settings).Over(profile.lifetime);
+  const Lifetime lifetime = ReadLifetime(settings);
+  profile.lifetime = lifetime.Over(profile.lifetime);
+  profile.states_end = lifetime.has_end();
   ReadCaSettings(settings, profile);
   settings.Read("ocsp_no_check", profile.ocsp_no_check);
   settings.Read("min_rsa_bits", profile.min_rsa_bits, 1024, 16384);

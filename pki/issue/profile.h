@@ -18,7 +18,8 @@ inline constexpr size_t kMaxPathLength = 100;
 
 struct Profile {
   Lifetime lifetime = kOneYear;
-  x509::Usage usage;  // A key usage that does not suit a subject's key is left out.
+  bool states_end = false;  // Whether its file, and not its base, says when that ends.
+  x509::Usage usage;        // A key usage that does not suit a subject's key is left out.
   std::vector<std::string> policies, copy_extensions;  // Object identifiers.
   std::vector<std::string> crl_urls, ocsp_urls, issuer_urls;
   std::optional<std::vector<AllowedName>> allowed_names;  // By default, any.

@@ -45,7 +45,9 @@ absl::Status Recorder::Begin(std::string_view header, const std::filesystem::pat
 }
 
 void Recorder::Adopt(const CertificateForm& form, Entry& entry) {
-  const auto [first, end] = unwritten_.equal_range({entry.old_serial, entry.own_fields});
+  auto [first, end] = unwritten_.equal_range({entry.old_serial, entry.own_fields});
+  // Of one that was imported from the output, the record cannot know what it renews.
+  if (first == end) std::tie(first, end) = unwritten_.equal_range({"", entry.own_fields});
   if (first != end && form.Adopt(first->second, entry)) unwritten_.erase(first);
 }
 

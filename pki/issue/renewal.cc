@@ -103,12 +103,13 @@ bool StaysWithItsCa(const Terms& terms, const x509::Certificate& old) {
          (old.AuthorityKeyId() == terms.authority.key_id || FindIssuer({ca}, old) != nullptr);
 }
 
-void KeepAddresses(const Profile& profile, const x509::Certificate& old, Draft& draft) {
+void KeepExtensions(const Profile& profile, const x509::Certificate& old, bool stays_with_ca,
+                    Draft& draft) {
   for (const std::string_view id : {oid::kPolicies, oid::kCrlDistributionPoints,
                                     oid::kAuthorityInfoAccess, oid::kOcspNoCheck}) {
     const x509::Extension* extension = old.claims.Find(id);
-    if (extension != nullptr && !IsGivenBy(profile, id) &&
-        std::ranges::count(draft.copied, id, &x509::Extension::oid) == 0)
+    if (extension != nullptr && (stays_with_ca || id == oid::kOcspNoCheck) &&
+        !IsGivenBy(profile, id) && std::ranges::count(draft.copied, id, &x509::Extension::oid) == 0)
       draft.copied.push_back(*extension);
   }
 }

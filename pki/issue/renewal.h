@@ -23,8 +23,10 @@ absl::Status CheckCanEndLater(const Terms& terms, const x509::Certificate& old);
 
 // Whether a recorded job renews it under the CA that issued it, whose addresses then still hold.
 bool StaysWithItsCa(const Terms& terms, const x509::Certificate& old);
-// Copies those, its policies and a responder's mark, unless the profile has its own.
-void KeepAddresses(const Profile& profile, const x509::Certificate& old, Draft& draft);
+// Copies a responder's mark and, if it `stays_with_ca`, those and its policies, unless the profile
+// has its own.
+void KeepExtensions(const Profile& profile, const x509::Certificate& old, bool stays_with_ca,
+                    Draft& draft);
 
 // Each purpose, key usage and name that the draft has and the old certificate was not good for, as
 // text for a message. Empty if there is none.

@@ -170,7 +170,8 @@ absl::Status DraftForRenewal(const Terms& terms, std::string_view der, Draft& dr
   if (terms.keeps_lifetime) RNSIGN_TRY(KeepLifetime(terms, *old, draft, findings));
   const bool stays_with_ca = StaysWithItsCa(terms, *old);
   if (stays_with_ca && terms.picks_renewals) RNSIGN_TRY(CheckCanEndLater(terms, *old));
-  if (stays_with_ca && terms.keeps_usage) KeepAddresses(terms.profile, *old, draft);
+  if (terms.is_recorded && terms.keeps_usage)
+    KeepExtensions(terms.profile, *old, stays_with_ca, draft);
   ReportLeftOut(terms, old->claims, draft, findings);
   return absl::OkStatus();
 }

@@ -78,12 +78,17 @@ absl::StatusOr<record::Id> Screening::Judge(Entry& entry, bool warns) const {
     warn(!objection.empty() && terms_.picks_renewals && !entry.is_adopted,
          objection + "; it is skipped, and should be revoked too");
   }
-  if (objection.empty()) return old.id;
-  warn(entry.is_adopted,
-       absl::StrCat("the run that stopped had issued it as ", x509::SerialText(entry.serial),
-                    ", which you may want to revoke, since now ", objection));
-  if (!entry.is_adopted)
+  if (!entry.is_adopted && !objection.empty())
     entry.Reject(objection, terms_.picks_renewals ? Outcome::kSkipped : Outcome::kRefused);
+  if (!entry.is_adopted || !warns) return old.id;
+
+  RNSIGN_ASSIGN(const record::Standing own,
+                StandingOf(database_, terms_.authority.certificate().claims.subject, entry.serial));
+  const std::string issued =
+      "the run that stopped had issued it as " + x509::SerialText(entry.serial);
+  if (own.revocation) entry.warnings.push_back(issued + ", which was " + own.revocation->Text());
+  warn(!own.revocation && !objection.empty(),
+       issued + ", which you may want to revoke, since now " + objection);
   return old.id;
 }
 

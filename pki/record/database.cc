@@ -178,4 +178,9 @@ std::string Printable(std::string text) {
   return IsPrintable(text) ? std::move(text) : absl::CHexEscape(text);
 }
 
+std::string StoredPath(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return Printable(absolute(path, ignored).lexically_normal());
+}
+
 }  // namespace rnsign::record

@@ -51,5 +51,7 @@ class Database {
 
 // Text as the record keeps it: escaped, unless it is printable UTF-8.
 std::string Printable(std::string text);
+// The same for the whole of a path, if there is one.
+std::string StoredPath(const std::filesystem::path& path);
 
 }  // namespace rnsign::record

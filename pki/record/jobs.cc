@@ -8,11 +8,10 @@ namespace rnsign::record {
 absl::StatusOr<Id> BeginJob(Database& database, std::string_view header,
                             const std::filesystem::path& manifest) {
   RNSIGN_ASSIGN(const Id last, LastCertificate(database));
-  std::error_code ignored;
   return database.sql().Number(
       "INSERT INTO jobs (header_sha256, manifest, after_certificate, is_finished) "
       "VALUES (?, ?, ?, false) ON CONFLICT DO UPDATE SET is_finished = false RETURNING id",
-      {Sha256Hex(header), Printable(absolute(manifest, ignored)), last});
+      {Sha256Hex(header), StoredPath(manifest), last});
 }
 
 absl::Status FinishJob(Database& database, Id job) {
@@ -51,8 +50,9 @@ absl::StatusOr<std::vector<JobCertificate>> CertificatesAfter(Database& database
 absl::StatusOr<std::vector<std::string>> UnfinishedRenewals(Database& database, absl::Time now) {
   std::vector<std::string> manifests;
   RNSIGN_TRY(database.sql().ForEach(
-      "SELECT manifest FROM jobs WHERE NOT is_finished AND id IN (SELECT job FROM certificates "
-      "WHERE renews IS NOT NULL AND not_after >= ? AND revoked_at IS NULL)",
+      "SELECT manifest FROM jobs WHERE NOT is_finished AND id IN ("
+      "SELECT new.job FROM certificates old JOIN certificates new ON new.id = old.renewed_by "
+      "WHERE old.not_after >= ? AND new.revoked_at IS NULL)",
       {now}, [&](sql::Row row) {
         manifests.emplace_back(row.TakeBytes());
         return absl::OkStatus();

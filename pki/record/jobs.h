@@ -24,7 +24,7 @@ struct JobCertificate {
 absl::StatusOr<std::vector<JobCertificate>> CertificatesAfter(Database& database, Id job,
                                                               size_t index);
 
-// The manifests of the unfinished jobs that have renewed a certificate that is still in force.
+// The manifests of the unfinished jobs that have renewed a certificate that has not expired.
 absl::StatusOr<std::vector<std::string>> UnfinishedRenewals(Database& database, absl::Time now);
 
 }  // namespace rnsign::record

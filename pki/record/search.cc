@@ -14,8 +14,8 @@ using sql::Blob;
 
 // Without a kind before it, and with an address in its one indexed spelling.
 std::string Bare(std::string_view name) {
-  for (const std::string_view kind :
-       {"cn=", "serialnumber=", "emailaddress=", "dns:", "ip:", "email:", "uri:", "upn:"}) {
+  for (const std::string_view kind : {"cn=", "serialnumber=", "emailaddress=", "dns:", "ip:",
+                                      "email:", "uri:", "upn:", "hardware:"}) {
     if (absl::ConsumePrefix(&name, kind)) break;
   }
   const std::optional<std::string> address = x509::ParseIpAddress(name);
@@ -35,6 +35,8 @@ absl::Status Select(Database& database, std::string_view columns, const Query& q
   const std::string name = IndexedForm(query.name), bare_name = Bare(name);
   const std::string glob = absl::StrReplaceAll(IndexedForm(query.pattern), {{"[", "[[]"}});
   const std::string bare_glob = Bare(glob);
+  const std::string manifest = StoredPath(query.manifest);
+  require(!manifest.empty(), "job IN (SELECT id FROM jobs WHERE manifest = ?)", {manifest});
   require(query.id != 0, "id = ?", {query.id});
   require(query.issuer != 0, "issuer = ?", {query.issuer});
   require(!query.serial.empty(), "serial = ?", {Blob{query.serial}});

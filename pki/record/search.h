@@ -35,6 +35,7 @@ struct Found {
 struct Query {
   Id id = 0;
   Id issuer = 0;
+  std::filesystem::path manifest;  // Of the job that issued it.
   std::string serial;
   // A common name, a subject's serial number or mailbox, or an alternative name: whole, in any
   // ASCII case, and with or without its kind before it.

@@ -43,6 +43,10 @@ void AddName(const x509::AltName& name, Summary& summary) {
   if (const auto upn = name.OtherText(oid::kUserPrincipalName)) text = absl::StrCat("UPN:", *upn);
   if (const auto mailbox = name.OtherText(oid::kSmtpUtf8Mailbox))
     text = absl::StrCat("email:", *mailbox);
+  if (const auto module = name.HardwareText()) {
+    text = "hardware:" + *module;
+    summary.IndexName(module->substr(module->find(':') + 1));
+  }
   summary.IndexName(std::string_view(text).substr(text.find(':') + 1));
   absl::StrAppend(&summary.names, summary.names.empty() ? "" : "\n", Printable(std::move(text)));
 }

@@ -36,6 +36,10 @@ absl::StatusOr<OldCrl> ReadOldCrl(const std::filesystem::path& path,
   const x509::CrlHeading& heading = crl->heading;
   if (!ca.IsNamed(heading.issuer))
     return refuse("is the CRL of " + x509::QuoteName(heading.issuer));
+  // Verifiers take a CRL only from the key that signed the certificate.
+  const auto key = x509::SubjectKey::Read(ca.fields.claims.public_key);
+  if (!key.ok() || !Verify(crl->parts, *key).ok())
+    return refuse("is the CRL of another key of this CA, whose certificates still need it");
   return OldCrl{heading.number, heading.this_update, file.is_pem};
 }
 

@@ -85,8 +85,11 @@ class Revoker {
       RNSIGN_ASSIGN(const std::string doubt, FindDoubt(target, ids_.back()));
       return doubt.empty() ? absl::OkStatus() : refuse(doubt);
     }
-    return refuse(options_.issuer == 0 ? "is not in the record"
-                                       : "is not in the record for that CA");
+    RNSIGN_ASSIGN(const size_t named,
+                  target.digits.empty() ? size_t{0} : Count(database_, {.name = target.digits}));
+    return refuse(
+        absl::StrCat("is not in the record", options_.issuer == 0 ? "" : " for that CA",
+                     named == 0 ? "" : ", though a name is so written; for that, use --name"));
   }
 
   // Why the certificate with the target's serial may not be the one that is meant. Empty if it is.
@@ -109,10 +112,11 @@ class Revoker {
     return is_own_name ? "" : doubt;
   }
 
-  // Of those that were not named one by one. An expired one still marks its key as compromised.
+  // Of those that were not named one by one. An expired one could still be renewed, or mark its key
+  // as compromised.
   bool IsMeant(const Found& found) const {
     if (lifts()) return found.StateAt(now_) == record::State::kHeld;
-    return found.not_after >= now_ || IsCompromise(options_.reason);
+    return found.not_after >= now_ || found.renewed_by == 0 || IsCompromise(options_.reason);
   }
 
   absl::Status FindAll(record::Query query) {
@@ -126,9 +130,7 @@ class Revoker {
       return absl::OkStatus();
     }));
     if (ids_.size() > before) return absl::OkStatus();
-    const char* which = lifts()              ? "on hold "
-                        : query.name.empty() ? "that has not expired, and is no CA's, "
-                                             : "that has not expired ";
+    const char* which = lifts() ? "on hold " : query.name.empty() ? "of a leaf in use " : "in use ";
     faults_.Add(absl::StrCat("no certificate ", matches == 0 ? "" : which,
                              query.name.empty() ? "matches " : "has the name ",
                              Quote(query.name + query.pattern)));

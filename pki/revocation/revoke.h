@@ -8,7 +8,8 @@ namespace rnsign::revocation {
 
 struct RevokeOptions {
   std::vector<std::string> targets;  // See `Targets`.
-  std::vector<std::string> names;    // Each stands for all that have it, apart from expired ones.
+  std::vector<std::string>
+      names;  // Each stands for all that have it, apart from the long replaced.
   std::vector<std::string> name_files, patterns;  // The same, a name a line; and with wildcards.
   bool with_same_key = false;  // Takes in each certificate that has the key of one of those.
   record::Id issuer = 0;       // If given, only its certificates are meant.

@@ -154,6 +154,16 @@ std::optional<std::string_view> AltName::OtherText(std::string_view type) const 
   return text.content;
 }
 
+std::optional<std::string> AltName::HardwareText() const {
+  if (OtherType() != oid::kHardwareModuleName) return std::nullopt;
+  der::Fault fault;
+  der::Reader fields(ReadOther(value, fault).second.content, fault);
+  const std::string type = der::OidText(fields.TakeOid());
+  const std::string_view serial = fields.Take(der::kOctetString).content;
+  if (fault) return std::nullopt;
+  return type + ":" + (IsPrintable(serial) ? std::string(serial) : absl::BytesToHexString(serial));
+}
+
 std::string AltName::Text() const {
   if (tag == kDns) return "DNS:" + value;
   if (tag == kEmail) return "email:" + value;

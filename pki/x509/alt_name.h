@@ -31,6 +31,8 @@ struct AltName {
   std::string_view OtherType() const;
   // The text of an otherName of that type, if it is a UTF8String.
   std::optional<std::string_view> OtherText(std::string_view type) const;
+  // As in "1.3.6.1.4.1.32473.1:007", if it is a hardware module's name.
+  std::optional<std::string> HardwareText() const;
 
   // As in "DNS:example.com". Manifests hold this form.
   std::string Text() const;

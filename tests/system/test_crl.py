@@ -258,3 +258,10 @@ def test_a_server_signs_it():
     revoke(a)
     ca = (*fleet.through_a_server(CA_KEY), "--ca-cert", "ca.crt")
     assert serials_in(write_crl(ca=ca)) == [a]
+
+
+def test_a_new_key_does_not_replace_the_old_keys_crl():
+    write_crl()
+    new = fleet.make_intermediate("CN=Devices", fleet.SPARE_KEY, "new.crt")
+    assert "another key of this CA" in refusal(ca=new)
+    assert number_of(write_crl(ca=new, out="new.crl")) == 2

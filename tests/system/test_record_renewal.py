@@ -1,6 +1,7 @@
 """With a record, `rnsign issue --renew` picks what ends soon, and nothing that is revoked."""
 
 import os
+import shutil
 import signal
 import subprocess
 from datetime import timedelta
@@ -219,3 +220,43 @@ def test_renewals_are_still_known_after_a_restore():
     for number in "312":
         take_in(f"{number}.manifest.jsonl")
     assert sorted(listed(), key=str) == before
+
+
+def test_a_device_that_is_shut_out_while_expired_stays_out():
+    take_in("-", stdin=foreign("a", (-9, -2)))
+    revoke("--name", "a", "--reason", "privilege_withdrawn")
+    assert "No certificate is due" in issue(*DUE, "--ended-within", "7d", "--out", "out").err
+
+
+def test_a_profile_that_keeps_usage_keeps_the_lifetime_too():
+    ending_soon("a")
+    for output, more, days in [("1", "", 90), ("2", "days = 5", 5)]:
+        profile = put("p.toml", f"[profiles.p]\nkeep_usage = true\n{more}")
+        issue(
+            *DB, "--renew", "--profile-file", profile, "--profile", "p", "--out", output, "old.pem"
+        )
+        (new,) = certificates(output)
+        assert round((new.not_valid_after_utc - new.not_valid_before_utc) / timedelta(1)) == days
+
+
+def test_a_stopped_job_is_finished_after_a_restore():
+    ending_soon("a", "b")
+    shutil.copyfile("ca.db", "backup.db")
+    issue(*DUE, "--out", "out")
+    whole = as_if_killed("out", is_written=True)
+    shutil.copyfile("backup.db", "ca.db")
+    assert "Finish it before any other" in take_in("out.manifest.jsonl").err
+    issue(*DUE, "--out", "out")
+    assert Path("out").read_bytes() == whole
+    assert [bool(each["renewed_as"]) for each in listed()] == [True, True, False, False]
+
+
+def test_the_record_gives_a_lost_jobs_certificates():
+    ending_soon("a")
+    issue(*DUE, "--out", "out")
+    whole = as_if_killed("out")
+    Path("out.manifest.jsonl").unlink()
+    assert (
+        run("rnsign", "certs", "list", *DB, "--job", "./out.manifest.jsonl", "--pem").stdout
+        == whole
+    )

@@ -142,13 +142,6 @@ def test_a_name_takes_every_certificate_that_has_all_of_it():
     assert revoked() == {*twins, serial_of("alias.crt")}
 
 
-def test_a_name_takes_expired_certificates_only_for_a_compromise():
-    old = adopt("old.crt", Ca("Old CA").certify("a", days=(-9, -1)))
-    assert "that has not expired" in revoke("--name", "a", status=1).err
-    revoke("--name", "a", "--reason", "key_compromise")
-    assert listed()[old]["reason"] == "key_compromise"
-
-
 def test_every_reason_of_rfc_5280_is_recorded():
     serials = dict(zip(REASONS, fleet.enrol_many(len(REASONS)), strict=True))
     for reason, serial in serials.items():

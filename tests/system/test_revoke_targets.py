@@ -3,7 +3,9 @@
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from programs import put
-from records import foreign, revoke, subjects, take_in
+from records import DB, foreign, listed, revoke, subjects, take_in
+
+from pki import issue
 
 
 def revoked():
@@ -45,3 +47,17 @@ def test_by_pattern_and_by_key():
     assert revoked() == ["B05-1", "B05-2"]
     assert "warning" not in revoke(*stolen, "--same-key").err
     assert revoked() == ["B05-1", "B05-2", "identity"]
+
+
+def test_a_name_takes_what_is_renewed_and_expired_only_for_a_compromise():
+    take_in(put("old.pem", foreign("a", (-9, -2))))
+    issue(*DB, "--renew", "--out", "new.pem", "old.pem")
+    revoke("--name", "a")
+    assert [each["state"] for each in listed()] == ["expired", "revoked"]
+    revoke("--name", "a", "--reason", "key_compromise")
+    assert revoked() == ["a", "a"]
+
+
+def test_a_name_in_place_of_a_serial_gets_a_hint():
+    take_in("-", stdin=foreign("000012"))
+    assert "for that, use --name" in revoke("000012", status=1).err

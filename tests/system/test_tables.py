@@ -12,6 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from programs import DATA, put
+from records import DB, listed
 from verifiers import Case, assert_accepted
 
 from pki import (
@@ -234,7 +235,9 @@ def test_every_kind_of_name_and_optional_cells():
         *("--san", "dns:{id}.example.com, IP:{ip?}", "--san", "email:{id}@example.com"),
         *("--san", "URI:urn:dev:{ID},UPN:{id}@example.com,hardware:1.2.3:SN{id}"),
     )
-    from_table(table, *flags, *FILES)
+    from_table(table, *flags, *FILES, *DB)
+    for name in ("snb", "hardware:1.2.3:SNb"):
+        assert [each["names"][-1] for each in listed("--name", name)] == ["hardware:1.2.3:SNb"]
     assert attributes("out/a.crt") == [("C", "FR"), ("OU", "Lab"), ("2.5.4.5", "a")]
     assert attributes("out/b.crt") == [("C", "FR"), ("2.5.4.5", "b")]
     assert [str(name.value) for name in names("out/a.crt")[:4]] == [
