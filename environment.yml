@@ -21,7 +21,7 @@ dependencies:
   - openssl=3.6
   - gmp
   - libiconv
-  - libsqlite
+  - libsqlite=3.53.4=h0c1763c_0  # Without the 40 MB of ICU. Later such builds conflict with Boost.
   - libboost-devel>=1.88
   - p11-kit
   - catch2=3

@@ -17,6 +17,7 @@ BUILT_IN = {
     "cuda-cudart-static_linux-64",
     "cuda-cccl_linux-64",
 }
+PUBLIC_DOMAIN = {"libsqlite"}
 OWN_MODULE = "lib/librnsign-pkcs11.so"
 LIBCSV = "libcsv 3: LGPL-2.1-or-later, as the system's package libcsv3 has it\n"
 HEADER = """\
@@ -36,6 +37,8 @@ def main(environment: Path, folder: Path) -> None:
             continue
         unexplained -= shipped
         lines.append(f"{name} {package['version']}: {package['license']}\n")
+        if name in PUBLIC_DOMAIN:
+            continue
         target = folder / "licenses" / name
         texts = Path(package["link"]["source"]) / "info/licenses"
         if not texts.exists():  # GCC's libraries install theirs.

@@ -53,6 +53,17 @@ def programs(tmp_path_factory):
     return folder / "bin"
 
 
+def test_every_shipped_library_has_its_notice(programs):
+    environment = ROOT / ".toolchain/env"
+    records = [json.loads(file.read_text()) for file in environment.glob("conda-meta/*.json")]
+    if not records or not all(Path(each["link"]["source"]).exists() for each in records):
+        pytest.skip("the licences are in the package cache of ./dev's toolchain")
+    run(sys.executable, ROOT / "scripts/notices.py", environment, programs.parent)
+    notices = (programs.parent / "licenses/README.txt").read_text()
+    assert "libsqlite" in notices and "libcsv" in notices
+    assert not list(programs.parent.glob("lib/libicu*"))
+
+
 def test_programs_take_libraries_from_no_folder_that_a_stranger_might_own(programs):
     for program in ("rnsign", "rnsignd", "rnsign-bench"):
         assert "" not in library_path(BUILD / "bin" / program)  # That is the current folder.
